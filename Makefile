@@ -1,5 +1,4 @@
 # docs/testing.md describes these targets.
-PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.cache/tools/bin
 # Many CI images set this, and the tests start Python thousands of times.
 unexport PYTHONDONTWRITEBYTECODE
@@ -12,10 +11,10 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
 
 setup: ## Install the simulator, Ansible and the development tools
-	@PYTHON='$(PYTHON)' scripts/setup.sh
+	@scripts/setup.sh
 
 setup-tests: ## Also install the programs that only some tests need
-	@PYTHON='$(PYTHON)' scripts/setup.sh --all
+	@scripts/setup.sh --all
 
 lock: setup ## Pin requirements/*.in; UPGRADE=--upgrade moves the pins
 	$(COMPILE) $(UPGRADE) --python-version 3.11 requirements/*.in -o requirements/dev.txt

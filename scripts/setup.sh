@@ -4,7 +4,9 @@ set -euo pipefail
 shopt -s nullglob
 cd "$(dirname "$0")/.."
 
-python=${PYTHON:-python3}
+# A distribution's Python is built with optimisation, and pyenv's by default is not. The suite is bound by it.
+pythons=(/usr/bin/python3 python3)
+[[ -z ${PYTHON-} ]] || pythons=("$PYTHON")
 everything=false
 [[ ${1-} == --all ]] && everything=true
 
@@ -12,9 +14,16 @@ entries() {
   sed -E 's/#.*//; s/[[:space:]]+//g; /^$/d' /dev/null "$@"
 }
 
+usable_python() {
+  local python
+  for python in "${pythons[@]}"; do
+    "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo "$python" && return
+  done
+}
+
 wanted_debian_packages() {
   echo gcc libc6-dev
-  [[ -x .venv/bin/python ]] || "$python" -c 'import ensurepip' 2>/dev/null || echo python3 python3-venv
+  [[ -x .venv/bin/python ]] || usable_python >/dev/null || echo python3 python3-venv
   # The others in this list boot hosts, which only root can do.
   if ((EUID == 0)); then entries requirements/debian.txt; fi
   if $everything; then entries requirements/debian-*.txt; fi
@@ -46,7 +55,11 @@ install_debian_packages() {
 
 install_python_packages() {
   if [[ ! -x .venv/bin/uv ]]; then
-    "$python" -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON.")'
+    local python
+    if ! python=$(usable_python); then
+      echo "Python 3.11 or later is needed, with its venv module: set PYTHON." >&2
+      exit 1
+    fi
     echo "Installing the Python packages of requirements/dev.txt into .venv"
     "$python" -m venv .venv
     .venv/bin/pip install --quiet --disable-pip-version-check --constraint requirements/dev.txt uv

@@ -41,6 +41,7 @@ QUICK_CHECKS = [
     Stage("format", ("ruff", "format", "--check")),
     Stage("mypy", ("mypy",)),
 ]
+QUICK_TESTS = ("-m", "not slow and not booted")
 SLOW_CHECKS = [
     Stage("sanity", (sys.executable, "scripts/sanity.py")),
     Stage("ansible-lint", ("ansible-lint",)),
@@ -57,9 +58,8 @@ def scenarios() -> list[Stage]:
 
 
 def all_stages() -> list[Stage]:
-    # The first scenario may have to build the hosts' root filesystem, which the others would only wait for.
-    first, *others = sorted(scenarios(), key=lambda stage: not stage.boots_hosts)
-    return [first, *QUICK_CHECKS, *SLOW_CHECKS, *others]
+    # Scenarios wait for reboots and jobs, so they go while pytest can use that time.
+    return [*QUICK_CHECKS, *sorted(scenarios(), key=lambda stage: not stage.boots_hosts), *SLOW_CHECKS]
 
 
 def run(stage: Stage, *, live: bool = False) -> Outcome:
@@ -113,12 +113,14 @@ def main() -> int:
         left_out = [f"{stage.name}: {reason}" for stage in stages if stage.boots_hosts]
         stages = [stage for stage in stages if not stage.boots_hosts]
 
-    with ThreadPoolExecutor(CORES) as pool:
-        outcomes = list(pool.map(run, stages))
-    if "pytest" in chosen:
-        outcome, skipped = run_pytest(*(("-m", "not slow and not booted") if arguments.quick else ("--durations=10",)))
-        outcomes.append(outcome)
-        left_out += skipped
+    with ThreadPoolExecutor(max(1, CORES // 2) if "pytest" in chosen else CORES) as pool:
+        running = pool.map(run, stages)
+        outcomes = []
+        if "pytest" in chosen:
+            outcome, skipped = run_pytest(*(QUICK_TESTS if arguments.quick else ("--durations=10",)))
+            outcomes.append(outcome)
+            left_out += skipped
+        outcomes = [*running, *outcomes]
 
     complete = not (left_out and os.environ.get("CI") == "true")
     total = Outcome("in all", complete and all(each.passed for each in outcomes), time.monotonic() - started)

@@ -4,13 +4,13 @@ import subprocess
 import sys
 
 import pytest
-from support.modules import run_module
+from support.modules import PROJECT, run_module
 
 READS = ("gpu_facts", "health_info", "plan_info")
 
 
 class ThisMachine:
-    booted = False
+    code = PROJECT / "collections"
     python = sys.executable
 
     def run(self, *argv, **options):

@@ -1,17 +1,11 @@
-"""Booted hosts for the driver's tests. Modules run there directly, which saves Ansible's start-up on each call."""
+"""Booted hosts for the driver's tests. They have nvidia-ml-py from the start."""
 
-import importlib.util
-import json
 import shutil
-import subprocess
 from pathlib import Path
 
-import ansible
-from gpusim.host.fleet import inside
-from gpusim.host.guest.paths import SHARED
-from gpusim.host.record import Host
+import pynvml
+from support.modules import run_module
 
-PROJECT = Path(__file__).resolve().parents[2]
 # NVSwitches, and few GPUs, since each costs time.
 HGX = "xe9680-h100,gpus=h100-80gb-sxm*2"
 DRIVER_NAMES = ("nvidia", "cuda-drivers", "libcuda1")
@@ -25,32 +19,17 @@ class DriverHost:
         self._host = fleet.boot(spec)
         self.inject, self.reboot = self._host.inject, self._host.reboot
         self.machine = self._host.machine
-        self._record = Host.load(fleet.folder, self._host.name)
-        self.shared = self._record.shared
+        self.run, self.shared, self.code = self._host.run, self._host.shared, self._host.code
         self.uses_rpm = "os=rocky" in spec or "os=al2023" in spec
         self._seen = 0
-        core, code = Path(ansible.__file__).parent, self.shared / "code"
-        shutil.copytree(core / "module_utils", code / "ansible/module_utils")
-        shutil.copy(core / "release.py", code / "ansible")
-        (code / "ansible/__init__.py").touch()
-        shutil.copy(importlib.util.find_spec("pynvml").origin, code)
-        shutil.copytree(PROJECT / "plugins", code / "ansible_collections/gpufleet/nvidia/plugins")
+        # With its bytecode, which a host would otherwise compile anew.
+        for file in (Path(pynvml.__file__), Path(pynvml.__cached__)):
+            copy = self.shared / "code" / file.relative_to(Path(pynvml.__file__).parent)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copy2(file, copy)
 
-    def run(self, *argv, check=False, **options):
-        command = inside(self._record, [str(word) for word in argv])
-        return subprocess.run(command, capture_output=True, text=True, check=check, **options)
-
-    def module(self, name, *, check=False, user="root", **arguments):
-        arguments |= {"_ansible_check_mode": check, "_ansible_diff": True, "_ansible_no_log": True}
-        done = self.run(
-            *("setpriv", f"--reuid={user}", "env", f"PYTHONPATH={SHARED}/code", "python3", "-m"),
-            f"ansible_collections.gpufleet.nvidia.plugins.modules.{name}",
-            input=json.dumps({"ANSIBLE_MODULE_ARGS": arguments}),
-        )
-        assert done.stdout.strip().startswith("{"), done.stdout + done.stderr
-        result = json.loads(done.stdout)
-        warnings = [each["event"]["msg"] if isinstance(each, dict) else each for each in result.get("warnings", [])]
-        return {"failed": False, **result, "warnings": warnings}
+    def module(self, name, **arguments):
+        return run_module(self._host, name, diff=True, **arguments)
 
     def driver(self, **arguments):
         result = self.module("driver", **arguments)

@@ -1,14 +1,21 @@
 """Simulated hosts for tests, behind the `fleet` fixture."""
 
+import functools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import ansible
 from gpusim.fleet import Fleet, host_layer
+from gpusim.host.fleet import inside
+from gpusim.host.guest.paths import SHARED
+from gpusim.host.record import Host as Record
 from gpusim.light import LightHost
 from gpusim.spec import parse_spec
 from support.data import skip_or_fail
+from support.pythons import PROJECT
 
 GPUSIM = Path(sys.executable).with_name("gpusim")
 
@@ -19,7 +26,7 @@ def require_bootable():
 
 
 class Host:
-    """`root`, `python` and `environment` belong to light hosts; a booted one is reached with `run` or Ansible."""
+    """`root` and `environment` belong to light hosts, and `shared` to booted ones."""
 
     def __init__(self, fleet, name):
         self._fleet = fleet
@@ -27,15 +34,30 @@ class Host:
         self.inventory = fleet.inventory
         self.machine = fleet.machine(name)
         self.booted = fleet.is_booted(name)
-        if not self.booted:
+        if self.booted:
+            self._record = Record.load(fleet.folder, name)
+            self.shared, self.python = self._record.shared, "python3"
+        else:
             light = LightHost(fleet.folder, name)
             self.root, self.python, self.environment = light.root, light.python, light.environment
+
+    @functools.cached_property
+    def code(self):
+        """The folder, as the host sees it, from which its Python can import the collection's modules."""
+        if not self.booted:
+            return PROJECT / "collections"
+        core, code = Path(ansible.__file__).parent, self.shared / "code"
+        shutil.copytree(core / "module_utils", code / "ansible/module_utils")
+        shutil.copy(core / "release.py", code / "ansible")
+        (code / "ansible/__init__.py").touch()
+        shutil.copytree(PROJECT / "plugins", code / "ansible_collections/gpufleet/nvidia/plugins")
+        return Path(SHARED, "code")
 
     def run(self, *argv, check=False, **options):
         """Run a command on the host, and return the CompletedProcess with its output as text."""
         argv = [str(word) for word in argv]
         if self.booted:
-            argv = [GPUSIM, "exec", self._fleet.folder, self.name, "--", *argv]
+            argv = inside(self._record, argv)
         else:
             options["env"] = os.environ | self.environment | options.get("env", {})
         return subprocess.run(argv, capture_output=True, text=True, check=check, **options)

@@ -4,7 +4,7 @@ import re
 
 import testinfra.host
 from gpusim.fleet import Fleet
-from support.fleet import GPUSIM
+from support.fleet import Host
 from testinfra.backend.base import BaseBackend
 
 # Packages that carry the driver's version. The container toolkit and the kernel's flavour do not.
@@ -14,22 +14,23 @@ DRIVER_PACKAGE = re.compile(r"(?!.*(container|pinning))(kmod-|lib)?nvidia|cuda-d
 class GpusimBackend(BaseBackend):
     NAME = "gpusim"
 
-    def __init__(self, folder, name):
-        super().__init__(name)
-        self._folder = str(folder)
+    def __init__(self, simulated):
+        super().__init__(simulated.name)
+        self._simulated = simulated
 
     def run(self, command, *args, **kwargs):
         command = self.get_command(command, *args)
-        return self.run_local("%s exec %s %s -- /bin/sh -c %s", str(GPUSIM), self._folder, self.hostname, command)
+        done = self._simulated.run("/bin/sh", "-c", command)
+        return self.result(done.returncode, self.encode(command), done.stdout, done.stderr)
 
 
 class InspectedHost(testinfra.host.Host):
     def __init__(self, folder, name):
-        super().__init__(GpusimBackend(folder, name))
+        self._simulated = Host(Fleet(folder), name)
+        super().__init__(GpusimBackend(self._simulated))
         self.backend.set_host(self)
         self.name = name
-        self._fleet = Fleet(folder)
-        self.booted = self._fleet.is_booted(name)
+        self.booted = self._simulated.booted
 
     def finish_booting(self):
         """SSH answers before the MIG layout is restored."""
@@ -38,7 +39,7 @@ class InspectedHost(testinfra.host.Host):
 
     def writes(self, kind=None):
         """What the simulator saw the host receive."""
-        return [entry for entry in self._fleet.machine(self.name).log() if kind in (None, entry["kind"])]
+        return [entry for entry in self._simulated.log() if kind in (None, entry["kind"])]
 
     def query(self, field):
         """A field of `nvidia-smi --query-gpu`, for each GPU."""

@@ -18,10 +18,8 @@ BIN = Path(sys.executable).parent
 BACKENDS = ("nvml", "nvidia-smi")
 
 
-def run_module(host, name, *, check=False, diff=False, **arguments):
-    """A module's result. On a light host it runs as its own process without Ansible's controller, which is quick."""
-    if host.booted:
-        return _run_through_ansible(host, name, check, diff, arguments)
+def run_module(host, name, *, check=False, diff=False, user=None, **arguments):
+    """A module's result. It runs as its own process on the host, without Ansible's controller, which is quick."""
     arguments |= {"_ansible_check_mode": check, "_ansible_diff": diff, "_ansible_no_log": True}
     if name in ("plan_info", "boot_restore", "host_change"):
         arguments["runtime"] = {file: hashlib.sha256(data).hexdigest() for file, data in runtime_files().items()}
@@ -30,11 +28,10 @@ def run_module(host, name, *, check=False, diff=False, **arguments):
             file: base64.b64encode(data).decode() for file, data in runtime_files().items()
         }
     done = host.run(
-        host.python,
-        "-m",
+        *(("setpriv", f"--reuid={user}") if user else ()),
+        *("env", f"--chdir={host.code}", host.python, "-m"),
         f"ansible_collections.gpufleet.nvidia.plugins.modules.{name}",
         input=json.dumps({"ANSIBLE_MODULE_ARGS": arguments}),
-        cwd=PROJECT / "collections",
     )
     assert done.stdout.strip().startswith("{"), done.stdout + done.stderr
     result = json.loads(done.stdout)
@@ -51,14 +48,10 @@ def facts(host, **arguments):
     return result["ansible_facts"]["nvidia"]
 
 
-def _run_through_ansible(host, name, check, diff, arguments):
-    tree = host.inventory.parent / "results"
-    argv = ["ansible", "-i", host.inventory, host.name, "--become", "--tree", tree, "-m", f"gpufleet.nvidia.{name}"]
-    done = _ansible([*argv, "-a", json.dumps(arguments), *(["--check"] * check), *(["--diff"] * diff)])
-    assert (tree / host.name).exists(), done.stdout
-    result = json.loads((tree / host.name).read_text())
-    (tree / host.name).unlink()
-    return {**result, "warnings": re.findall(r"^\[WARNING\]: (.*)", done.stdout, re.M), "failed": done.returncode != 0}
+def payloads_kept_in(folder):
+    """The environment in which Ansible packs each module only once. The collection must not change meanwhile."""
+    callbacks = Path(__file__).with_name("callbacks")
+    return {"ANSIBLE_CALLBACK_PLUGINS": str(callbacks), "GPUFLEET_TEST_PAYLOADS": str(folder)}
 
 
 @dataclass
@@ -86,13 +79,8 @@ def run_playbook(fleet, *options, playbook="gpu_setup.yml", hosts=None, environm
     """`variables` become inventory variables of all hosts, and `hosts` has those of single hosts by name."""
     wanted = fleet.folder / "wanted.yml"
     wanted.write_text(yaml.safe_dump({"all": {"vars": variables, "hosts": hosts or {}}}))
-    done = _ansible(["ansible-playbook", "-i", fleet.inventory, "-i", wanted, playbook, *options], environment)
-    return Run(done.returncode, done.stdout)
-
-
-def _ansible(argv, environment=None):
-    return subprocess.run(
-        [BIN / argv[0], *argv[1:]],
+    done = subprocess.run(
+        [BIN / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, playbook, *options],
         cwd=PROJECT,
         env=os.environ | {"ANSIBLE_INJECT_FACT_VARS": "false", "ANSIBLE_NOCOLOR": "1"} | (environment or {}),
         stdin=subprocess.DEVNULL,
@@ -101,3 +89,4 @@ def _ansible(argv, environment=None):
         text=True,
         check=False,
     )
+    return Run(done.returncode, done.stdout)

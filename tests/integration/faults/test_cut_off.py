@@ -4,7 +4,6 @@ import itertools
 import json
 
 import pytest
-from gpusim.host.guest.paths import SHARED
 from support.driver_hosts import DriverHost
 from support.mig import devices, modes, placed, query, split
 
@@ -64,7 +63,7 @@ def test_a_driver_change_killed_at_every_write_survives_a_reboot_and_is_finished
     for nth in itertools.count(1):
         host = DriverHost(fleet, f"h{nth}=xe9680-h100,driver=570.172.08")
         arguments = json.dumps({"ANSIBLE_MODULE_ARGS": wanted})
-        done = host.run("env", f"PYTHONPATH={SHARED}/code", "python3", "-Bc", KILLER, nth, input=arguments)
+        done = host.run("env", f"PYTHONPATH={host.code}", "python3", "-Bc", KILLER, nth, input=arguments)
         if done.returncode == 0:
             break
         assert (done.returncode, nth < 20) == (137, True), done.stdout + done.stderr

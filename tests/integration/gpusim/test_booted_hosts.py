@@ -9,7 +9,7 @@ import pytest
 from gpusim.errors import SimulatorError
 from gpusim.host import cgroups
 from gpusim.host.record import Host
-from support.fleet import FleetFixture
+from support.fleet import GPUSIM, FleetFixture
 
 pytestmark = pytest.mark.booted
 
@@ -33,6 +33,13 @@ def test_fleets_with_equal_names_are_reached_apart_with_their_own_logins(fleet, 
         assert {"root", "6.8.0-90-generic"} <= set(ansible_stdout(other, "id -un && uname -r"))
     finally:
         other.down()
+
+
+def test_exec_passes_on_input_output_and_the_exit_status(fleet):
+    fleet.boot("gpu=cpu-only")
+    argv = [GPUSIM, "exec", fleet.folder, "gpu", "--", "sh", "-c", "cat - /etc/hostname; exit 3"]
+    done = subprocess.run(argv, input="on ", capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (3, "on gpu\n")
 
 
 def test_a_host_has_its_models_network_and_no_route_out(fleet):
