@@ -1,13 +1,13 @@
 import pytest
 from support.fleet import FleetFixture, require_bootable
-from support.modules import payloads_kept_in
+from support.shortcuts import caching_in
 
 
 @pytest.fixture(scope="session", autouse=True)
-def shared_payloads(tmp_path_factory):
-    """The molecule scenarios, the benchmarks and `support.commands` run Ansible without this."""
+def shortcuts(tmp_path_factory):
+    """The molecule scenarios, the demo and the benchmarks go without."""
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in payloads_kept_in(tmp_path_factory.mktemp("payloads")).items():
+        for name, value in caching_in(tmp_path_factory.mktemp("cache")).items():
             patch.setenv(name, value)
         yield
 

@@ -48,12 +48,6 @@ def facts(host, **arguments):
     return result["ansible_facts"]["nvidia"]
 
 
-def payloads_kept_in(folder):
-    """The environment in which Ansible packs each module only once. The collection must not change meanwhile."""
-    callbacks = Path(__file__).with_name("callbacks")
-    return {"ANSIBLE_CALLBACK_PLUGINS": str(callbacks), "GPUFLEET_TEST_PAYLOADS": str(folder)}
-
-
 @dataclass
 class Run:
     rc: int

@@ -19,7 +19,7 @@ class CallbackModule(CallbackBase):
     CALLBACK_NEEDS_ENABLED = False
 
     def v2_playbook_on_start(self, playbook):
-        kept = Path(os.environ["GPUFLEET_TEST_PAYLOADS"], __version__)
+        kept = Path(os.environ["GPUFLEET_TEST_CACHE"], __version__)
         kept.mkdir(exist_ok=True)
         cache = Path(constants.DEFAULT_LOCAL_TMP, "ansiballz_cache")
         if not cache.exists():
