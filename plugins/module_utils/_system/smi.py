@@ -30,6 +30,7 @@ _CODES_BY_TEXT = {
     "Unable to determine the device handle": GPU_LOST,
     "n use by another": IN_USE,
 }
+_CUDA_OF_BRANCH_470 = "11.4"
 
 
 class Smi:
@@ -103,20 +104,21 @@ class Smi:
         # `-L` takes no `-i`, and lists the healthy GPUs beside a lost one.
         names = smi_output.parse_list(self._run("-L", accept="GPU ")) if "<mig_device>" in xml else {}
         report = smi_output.parse_report(xml, names)
-        query = self._query(*only)
+        query = self._query(report.cuda, *only)
         rows = smi_output.parse_query(query)
         if any(gpu.pci_address not in rows for gpu in report.gpus):
             raise smi_output.UnknownOutput("list of GPUs", query)
         gpus = [_identified(gpu, *rows[gpu.pci_address]) for gpu in report.gpus]
         return Reading(report.cuda, tuple(self._with_instances(self._with_profiles(gpus))))
 
-    def _query(self, *only: str) -> str:
-        try:
-            return self._run(*only, "--query-gpu=pci.bus_id,index,compute_cap", "--format=csv,noheader")
-        except DeviceError as error:
-            if "not a valid field" not in str(error):
-                raise
-        # Branch 470 has no compute_cap.
+    def _query(self, cuda: str | None, *only: str) -> str:
+        # Branch 470 is known to have no compute_cap. Any other is asked.
+        if cuda != _CUDA_OF_BRANCH_470:
+            try:
+                return self._run(*only, "--query-gpu=pci.bus_id,index,compute_cap", "--format=csv,noheader")
+            except DeviceError as error:
+                if "not a valid field" not in str(error):
+                    raise
         return self._run(*only, "--query-gpu=pci.bus_id,index", "--format=csv,noheader")
 
     def _with_profiles(self, gpus: list[Gpu]) -> list[Gpu]:

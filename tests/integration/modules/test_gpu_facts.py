@@ -10,6 +10,7 @@ from support.workloads import write
     [
         "xe9680-h100,driver=525.60.13",
         "aws-g4dn",
+        "aws-g4dn,driver=450.80.02",
         "aws-g4dn,driver=470.82.01",
         "aws-p4d,driver=535.104.12",
         "generic,gpus=t4+a30+rubin-vr-nvl72,driver=620.70.06",
@@ -41,8 +42,11 @@ def test_a_split_host(fleet):
     }
 
 
-def test_a_full_host_takes_one_initialisation_or_six_processes(fleet):
-    host = fleet.light("h=xe9680-h100")
+@pytest.mark.parametrize("spec", ["xe9680-h100", "aws-p4d,driver=470.82.01"])
+def test_a_full_host_takes_one_initialisation_or_six_processes(fleet, spec):
+    host = fleet.light(f"h={spec}")
+    host.run("nvidia-smi", "-mig", 1)
+    host.reboot()  # An A100 in a virtual machine needs one.
     assert run_module(host, "mig", layout=[{"profiles": {"1g": "max"}}])["changed"]
     costs = []
     for backend in ("nvml", "nvidia-smi"):
