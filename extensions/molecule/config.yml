@@ -14,6 +14,7 @@ ansible:
       callback_result_format: yaml
       display_skipped_hosts: false
       inject_facts_as_vars: false
+      internal_poll_interval: 0.005
     connection:
       pipelining: true
   env:
