@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from gpusim import caps, errors, mig
+from gpusim import errors, mig
 from gpusim.errors import DeviceError
 from gpusim.lifecycle import clients_of, driver_gpus, forget_volatile
 from gpusim.machine import Machine
@@ -261,6 +261,8 @@ class Driver:
         self._write(minor, "destroy_instance", rule, profile_id=instance.profile_id, start=instance.start)
 
     def create_compute_instance(self, minor: int, instance: GpuInstance, profile_id: int) -> ComputeInstance:
+        from gpusim import caps  # most processes start faster without it
+
         def rule(_: State, gpu: Gpu) -> ComputeInstance:
             created = mig.create_compute_instance(gpu, find_instance(gpu, instance.serial), profile_id)
             for file in caps.device_files(gpu, instance, created).values():

@@ -86,6 +86,8 @@ class LightHost:
         python_path = shlex.quote(variables.pop("PYTHONPATH"))
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         exports += f'export PYTHONPATH={python_path}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
+        # Python would read each piped module a byte at a time. Over SSH, a host never inherits the variable.
+        exports += "unset PYTHONUNBUFFERED\n"
         _write(self.python, f'#!/bin/sh\n{exports}exec {shlex.quote(sys.executable)} "$@"\n', 0o755)
         for program in HARMLESS_PROGRAMS.split():
             (self.folder / "bin" / program).symlink_to(shutil.which(program, path=os.defpath) or program)

@@ -13,7 +13,6 @@ Standard library only: a booted host imports this through a bind mount, with the
 from __future__ import annotations
 
 import fcntl
-import json
 import os
 
 from gpusim import lifecycle
@@ -88,10 +87,14 @@ class Machine:
 
     def append_log(self, kind: str, **details: object) -> None:
         """Record a write. `kind` is gpu, package, service or reboot; `action` is the usual first detail."""
+        import json  # slow to import, and most processes only read
+
         with open(f"{self.folder}/log.jsonl", "a") as file:
             file.write(json.dumps({"kind": kind, **details}) + "\n")
 
     def log(self) -> list[dict[str, object]]:
+        import json
+
         with open(f"{self.folder}/log.jsonl") as file:
             return [json.loads(line) for line in file]
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
+import _json
 
-# Every simulated nvidia-smi imports this file, and `typing` and `dataclasses` would double its start-up time.
+# Every simulated nvidia-smi imports this file, and `typing`, `dataclasses` and `json` would triple its start-up time.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dataclasses import dataclass as record
@@ -172,12 +172,22 @@ class State:
 
 
 def encode(state: State) -> str:
+    import json
+
     return json.dumps(state, default=lambda item: {"record": type(item).__name__, **vars(item)})
 
 
-def decode(text: str) -> State:
-    def revive(fields: dict[str, Any]) -> Any:
+class _Decoding:
+    """The settings that `json.loads` would give its scanner."""
+
+    strict = True
+    object_pairs_hook = None
+    parse_int, parse_float, parse_constant = int, float, float
+
+    def object_hook(self, fields: dict[str, Any]) -> Any:
         return _RECORDS[fields.pop("record")](**fields) if "record" in fields else fields
 
-    state: State = json.loads(text, object_hook=revive)
+
+def decode(text: str) -> State:
+    state: State = _json.make_scanner(_Decoding())(text, 0)[0]  # type: ignore[arg-type]
     return state

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 from gpusim.host.guest.paths import SHARED
-from support.driver_hosts import PROJECT, summaries, transactions
+from support.driver_hosts import summaries, transactions
+from support.modules import PROJECT
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 
