@@ -35,6 +35,7 @@ class Host:
         self.inventory = fleet.inventory
         self.machine = fleet.machine(name)
         self.booted = fleet.is_booted(name)
+        self.light = not self.booted
         if self.booted:
             self._record = Record.load(fleet.folder, name)
             self.shared, self.python = self._record.shared, "python3"
@@ -44,9 +45,7 @@ class Host:
 
     @functools.cached_property
     def code(self):
-        """The folder, as the host sees it, from which its Python can import the collection's modules."""
-        if not self.booted:
-            return PROJECT / "collections"
+        """The folder, as a booted host sees it, from which its Python can import the collection's modules."""
         core, code = Path(ansible.__file__).parent, self.shared / "code"
         shutil.copytree(core / "module_utils", code / "ansible/module_utils")
         shutil.copy(core / "release.py", code / "ansible")

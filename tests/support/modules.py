@@ -12,6 +12,7 @@ from pathlib import Path
 
 import yaml
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
+from support.shortcuts.forked import MODULES, run_forked
 
 PROJECT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
@@ -27,12 +28,12 @@ def run_module(host, name, *, check=False, diff=False, user=None, **arguments):
         arguments["runtime_contents"] = {
             file: base64.b64encode(data).decode() for file, data in runtime_files().items()
         }
-    done = host.run(
-        *(("setpriv", f"--reuid={user}") if user else ()),
-        *("env", f"--chdir={host.code}", host.python, "-m"),
-        f"ansible_collections.gpufleet.nvidia.plugins.modules.{name}",
-        input=json.dumps({"ANSIBLE_MODULE_ARGS": arguments}),
-    )
+    request = json.dumps({"ANSIBLE_MODULE_ARGS": arguments})
+    if host.light and not user:
+        done = run_forked(host, f"{MODULES}.{name}", request)
+    else:
+        as_user = ("setpriv", f"--reuid={user}") if user else ()
+        done = host.run(*as_user, "env", f"--chdir={host.code}", host.python, "-m", f"{MODULES}.{name}", input=request)
     assert done.stdout.strip().startswith("{"), done.stdout + done.stderr
     result = json.loads(done.stdout)
     result.pop("invocation", None)

@@ -60,7 +60,7 @@ def converge(session, options):
     return status
 
 
-if __name__ == "__main__":
+def main():
     order = json.load(sys.stdin)
     if order.get("die_at"):
         die_at_write(order["die_at"])

@@ -2,7 +2,7 @@ import json
 import signal
 
 import pytest
-from support.modules import PROJECT
+from support.shortcuts.forked import run_forked
 
 
 @pytest.fixture
@@ -10,12 +10,8 @@ def converge():
     """Makes a whole change on a light host, and returns how it ended, or "killed"."""
 
     def run(host, options, backend="nvml", die_at=None):
-        done = host.run(
-            host.python,
-            PROJECT / "tests/support/whole_change.py",
-            input=json.dumps({"options": options, "backend": backend, "die_at": die_at}),
-            env={"PYTHONPATH": str(PROJECT / "collections")},
-        )
+        order = {"options": options, "backend": backend, "die_at": die_at}
+        done = run_forked(host, "support.whole_change", json.dumps(order))
         assert done.returncode in (0, -signal.SIGKILL), done.stderr
         return done.stdout.strip() or "killed"
 
@@ -28,7 +24,6 @@ def reboot():
 
     def run(host):
         host.reboot()
-        entry = "from ansible_collections.gpufleet.nvidia.plugins.module_utils._apply.boot import main; exit(main())"
-        return host.run(host.python, "-c", entry, env={"PYTHONPATH": str(PROJECT / "collections")})
+        return run_forked(host, "ansible_collections.gpufleet.nvidia.plugins.module_utils._apply.boot")
 
     return run

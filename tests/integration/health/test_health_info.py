@@ -143,7 +143,7 @@ def test_a_missing_libcuda_fails(fleet):
     (host.root / "usr/lib/x86_64-linux-gnu/libcuda.so.1").unlink()
     message = run_module(host, "health_info")["msg"]
     # The loader stopped inside the simulated host, and so never looks for this machine's library.
-    assert f"libcuda.so.1 cannot be loaded ({fleet.folder}" in message
+    assert "libcuda.so.1 cannot be loaded (../../last-library/" in message
 
 
 def test_jobs_are_not_disturbed_and_the_callers_devices_do_not_matter(fleet, monkeypatch):

@@ -1,4 +1,4 @@
-"""Caches for work that Ansible repeats at every run. They change no result, only how long a test takes."""
+"""Ways to do only once the work that Ansible and Python repeat at every run."""
 
 import os
 from pathlib import Path

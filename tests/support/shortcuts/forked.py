@@ -1,0 +1,53 @@
+"""Runs Python on a light host in a fork of a process that has imported the collection, which is most of the work."""
+
+import importlib
+import multiprocessing
+import multiprocessing.forkserver
+import os
+import sys
+import tempfile
+import threading
+from functools import cache
+from pathlib import Path
+from subprocess import CompletedProcess
+from unittest import mock
+
+PROJECT = Path(__file__).resolve().parents[3]
+MODULES = "ansible_collections.gpufleet.nvidia.plugins.modules"
+_STARTING = threading.Lock()
+
+
+def run_forked(host, module, text=""):
+    """Calls the Python module's `main`, with `text` on its standard input."""
+    # The loader reads its path only at start-up. A relative one lets each fork choose a host by its working directory.
+    libraries = [os.path.relpath(each, host.root) for each in host.environment["LD_LIBRARY_PATH"].split(":")]
+    with tempfile.TemporaryDirectory() as scratch:
+        stdin, stdout, stderr = streams = [Path(scratch, name) for name in ("stdin", "stdout", "stderr")]
+        stdin.write_text(text)
+        with _STARTING:
+            task = (module, streams, host.root, os.environ | host.environment)
+            process = _server(":".join(libraries)).Process(target=_run, args=task)
+            process.start()
+        process.join()
+        return CompletedProcess(module, process.exitcode, stdout.read_text(), stderr.read_text())
+
+
+@cache
+def _server(libraries):
+    context = multiprocessing.get_context("forkserver")
+    modules = [f"{MODULES}.{path.stem}" for path in PROJECT.glob("plugins/modules/*.py")]
+    context.set_forkserver_preload([__name__, *modules])
+    with mock.patch.dict(os.environ, LD_LIBRARY_PATH=libraries, PYTHONPATH=f"{PROJECT}/collections:{PROJECT}/tests"):
+        multiprocessing.forkserver.ensure_running()
+    return context
+
+
+def _run(module, streams, root, environment):
+    os.chdir(root)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.path.insert(0, environment["PYTHONPATH"])
+    sys.argv = [module]
+    for number, stream in zip((sys.stdin.fileno(), 1, 2), streams, strict=True):
+        os.dup2(os.open(stream, os.O_RDWR | os.O_CREAT), number)
+    sys.exit(importlib.import_module(module).main())
