@@ -25,7 +25,7 @@ class Machine:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = os.path.abspath(folder)
         self.root = f"{self.folder}/root"
-        self._text = ""
+        self._saved = b""
         self._state: State | None = None
 
     @classmethod
@@ -35,10 +35,11 @@ class Machine:
 
     def read(self) -> State:
         """The current state. Change it only through `change`."""
-        with open(f"{self.folder}/state.json") as file:
-            text = file.read()
-        if self._state is None or text != self._text:
-            self._text, self._state = text, decode(text)
+        # Every NVML call comes here, so nothing is decoded unless it has changed.
+        with open(f"{self.folder}/state.json", "rb", buffering=0) as file:
+            saved = file.read()
+        if self._state is None or saved != self._saved:
+            self._saved, self._state = saved, decode(saved.decode())
         return self._state
 
     def save(self, state: State) -> None:
