@@ -115,12 +115,12 @@ def main() -> int:
 
     with ThreadPoolExecutor(max(1, CORES // 2) if "pytest" in chosen else CORES) as pool:
         running = pool.map(run, stages)
-        outcomes = []
+        tested = []
         if "pytest" in chosen:
             outcome, skipped = run_pytest(*(QUICK_TESTS if arguments.quick else ("--durations=10",)))
-            outcomes.append(outcome)
+            tested = [outcome]
             left_out += skipped
-        outcomes = [*running, *outcomes]
+    outcomes = [*running, *tested]
 
     complete = not (left_out and os.environ.get("CI") == "true")
     total = Outcome("in all", complete and all(each.passed for each in outcomes), time.monotonic() - started)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _json
 
-# Every simulated nvidia-smi imports this file, and `typing`, `dataclasses` and `json` would triple its start-up time.
+# Every simulated nvidia-smi imports this file, so it avoids `typing`, `dataclasses` and `json`, which load slowly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dataclasses import dataclass as record

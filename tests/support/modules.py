@@ -12,9 +12,9 @@ from pathlib import Path
 
 import yaml
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
+from support.pythons import PROJECT
 from support.shortcuts.forked import MODULES, run_forked
 
-PROJECT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 BACKENDS = ("nvml", "nvidia-smi")
 

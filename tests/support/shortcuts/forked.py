@@ -12,7 +12,8 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from unittest import mock
 
-PROJECT = Path(__file__).resolve().parents[3]
+from support.pythons import PROJECT
+
 MODULES = "ansible_collections.gpufleet.nvidia.plugins.modules"
 _STARTING = threading.Lock()
 
