@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 from ansible.utils.display import Display
 
-from ..module_utils._model.errors import Refused
-from ..module_utils._model.handover.devices import CDI_KIND, Device, count_seen, why_fewer_are_seen
-from ..module_utils._model.handover.wanted import parse_types
-from ..module_utils._plan.handover.slurm import describe_gres
+from ..module_utils._host.model.errors import Refused
+from ..module_utils._resources.workloads.model.devices import CDI_KIND, Device, count_seen, why_fewer_are_seen
+from ..module_utils._resources.workloads.model.wanted import parse_types
+from ..module_utils._resources.workloads.plan.slurm import describe_gres
 from ..plugin_utils._devices import Facts, checked, entries_of, predetermined_minors, select, to_devices
 from ..plugin_utils._filters import as_filter
 

@@ -37,7 +37,7 @@ _value:
 
 from collections.abc import Callable
 
-from ..module_utils._model.values import switch
+from ..module_utils._host.model.values import switch
 from ..plugin_utils._filters import as_filter
 
 

@@ -71,9 +71,9 @@ from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 from ansible.utils.unsafe_proxy import wrap_var
 
+from ..module_utils._host.model.errors import GpufleetError
 from ..module_utils._lambda_api import LambdaApi
 from ..module_utils._lambda_records import Record
-from ..module_utils._model.errors import GpufleetError
 
 _GROUP = "lambda"
 _GROUPED_BY = {"region": "region", "type": "instance_type", "gpu": "gpu_model"}

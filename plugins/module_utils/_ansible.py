@@ -7,12 +7,11 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from . import _bytecode  # noqa: F401 # pylint: disable=unused-import
-from ._model.errors import GpufleetError, Refused
-from ._model.plan import Difference
-from ._model.values import tidied
-from ._system.gpu_access import BACKENDS
-from ._system.session import DEFAULT_TIMEOUT, Session
+from ._host.gpu_access import BACKENDS
+from ._host.model.errors import GpufleetError, Refused
+from ._host.model.plan import Difference
+from ._host.model.values import tidied
+from ._host.session import DEFAULT_TIMEOUT, Session
 
 Options = Mapping[str, Any]
 ArgumentSpec = dict[str, dict[str, Any]]

@@ -14,8 +14,8 @@ from urllib.parse import urlencode, urlsplit
 
 from ansible.module_utils.urls import open_url
 
+from ._host.model.errors import GpufleetError
 from ._lambda_records import Record, instance_record, instance_type_record
-from ._model.errors import GpufleetError
 
 T = TypeVar("T")
 

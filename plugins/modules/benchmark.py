@@ -119,9 +119,9 @@ status:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._apply.benchmark import run_benchmark
-from ..module_utils._model.benchmark.wanted import BENCHMARK_OPTIONS, parse_benchmark
-from ..module_utils._system.session import Session
+from ..module_utils._benchmark.model.wanted import BENCHMARK_OPTIONS, parse_benchmark
+from ..module_utils._benchmark.run import run_benchmark
+from ..module_utils._host.session import Session
 
 
 def measure(session: Session, options: Options) -> dict[str, object]:

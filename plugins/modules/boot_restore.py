@@ -64,10 +64,10 @@ status:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._apply.boot_restore import apply_boot_restore, remove_boot_restore
-from ..module_utils._model.layout import parse_layout
-from ..module_utils._model.settings import parse_settings
-from ..module_utils._system.session import Session
+from ..module_utils._host.session import Session
+from ..module_utils._resources.boot.apply import apply_boot_restore, remove_boot_restore
+from ..module_utils._resources.mig.model import parse_layout
+from ..module_utils._resources.settings.model import parse_settings
 
 
 def converge(session: Session, options: Options) -> None:

@@ -63,10 +63,10 @@ status:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._apply.handover.converge import apply_handover
-from ..module_utils._model.consent import Consent
-from ..module_utils._model.handover.wanted import CDI, WantedHandover
-from ..module_utils._system.session import Session
+from ..module_utils._host.model.consent import Consent
+from ..module_utils._host.session import Session
+from ..module_utils._resources.workloads.apply.converge import apply_handover
+from ..module_utils._resources.workloads.model.wanted import CDI, WantedHandover
 
 
 def converge(session: Session, options: Options) -> None:

@@ -108,13 +108,13 @@ from dataclasses import asdict
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._ansible import Options
-from ..module_utils._apply.drain import on_host
-from ..module_utils._apply.drain.at_scheduler import Conversation
-from ..module_utils._apply.drain.progress import Progress
-from ..module_utils._model.drain.wanted import parse_drain
-from ..module_utils._model.errors import GpufleetError, Refused
-from ..module_utils._model.request import busy_timeout
-from ..module_utils._system.session import Session
+from ..module_utils._change.model import busy_timeout
+from ..module_utils._drain import on_host
+from ..module_utils._drain.at_scheduler import Conversation
+from ..module_utils._drain.model.wanted import parse_drain
+from ..module_utils._drain.progress import Progress
+from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._host.session import Session
 
 STAGES = ["recall", "inspect", "record", "drain", "wait", "evict", "resume", "forget"]
 

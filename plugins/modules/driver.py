@@ -143,10 +143,10 @@ status:
 """
 
 from ..module_utils._ansible import CONSENT_OPTIONS, Options, run_module
-from ..module_utils._apply.driver.converge import apply_driver
-from ..module_utils._model.consent import parse_consent
-from ..module_utils._model.driver.wanted import DRIVER_OPTIONS, parse_driver
-from ..module_utils._system.session import Session
+from ..module_utils._host.model.consent import parse_consent
+from ..module_utils._host.session import Session
+from ..module_utils._resources.driver.apply.converge import apply_driver
+from ..module_utils._resources.driver.model.wanted import DRIVER_OPTIONS, parse_driver
 
 
 def converge(session: Session, options: Options) -> None:

@@ -67,10 +67,10 @@ status:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._apply.ecc import apply_ecc
-from ..module_utils._model.selector import parse_selector
-from ..module_utils._model.values import switch
-from ..module_utils._system.session import Session
+from ..module_utils._host.model.selector import parse_selector
+from ..module_utils._host.model.values import switch
+from ..module_utils._host.session import Session
+from ..module_utils._resources.ecc.apply import apply_ecc
 
 
 def converge(session: Session, options: Options) -> None:

@@ -87,12 +87,12 @@ ansible_facts:
 """
 
 from ..module_utils._ansible import ArgumentSpec, Options, run_module
-from ..module_utils._model.facts import describe_host
-from ..module_utils._model.host import PLATFORMS
-from ..module_utils._model.platforms import as_declared
-from ..module_utils._model.request import parse_private_ip
-from ..module_utils._plan.driver.fabric import fabric_problem
-from ..module_utils._system.session import Session
+from ..module_utils._change.model import parse_private_ip
+from ..module_utils._host.model.facts import describe_host
+from ..module_utils._host.model.host import PLATFORMS
+from ..module_utils._host.model.platforms import as_declared
+from ..module_utils._host.session import Session
+from ..module_utils._resources.driver.plan.fabric import fabric_problem
 
 
 def gather(session: Session, options: Options) -> dict[str, object]:

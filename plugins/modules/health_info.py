@@ -56,9 +56,9 @@ findings:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._model.health.finding import explained, failures
-from ..module_utils._survey.health import check_health
-from ..module_utils._system.session import Session
+from ..module_utils._health.check import check_health
+from ..module_utils._health.model.finding import explained, failures
+from ..module_utils._host.session import Session
 
 
 def examine(session: Session, _options: Options) -> dict[str, object]:

@@ -146,10 +146,10 @@ status:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._apply import change
-from ..module_utils._model.request import REQUEST_OPTIONS
-from ..module_utils._survey.host import request_for
-from ..module_utils._system.session import Session
+from ..module_utils._change import engine as change
+from ..module_utils._change.model import REQUEST_OPTIONS
+from ..module_utils._change.survey import request_for
+from ..module_utils._host.session import Session
 
 _OPENING = {"begin": change.begin, "wait": change.wait}
 _STOPPING = ("fail", "withdraw")

@@ -77,10 +77,10 @@ status:
 """
 
 from ..module_utils._ansible import CONSENT_OPTIONS, Options, run_module
-from ..module_utils._apply.mig import apply_mig
-from ..module_utils._model.consent import parse_consent
-from ..module_utils._model.layout import parse_layout
-from ..module_utils._system.session import Session
+from ..module_utils._host.model.consent import parse_consent
+from ..module_utils._host.session import Session
+from ..module_utils._resources.mig.apply import apply_mig
+from ..module_utils._resources.mig.model import parse_layout
 
 
 def converge(session: Session, options: Options) -> None:

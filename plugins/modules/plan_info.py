@@ -73,8 +73,8 @@ in_effect:
 """
 
 from ..module_utils._ansible import run_module
-from ..module_utils._model.request import REQUEST_OPTIONS
-from ..module_utils._survey.host import describe_plan
+from ..module_utils._change.model import REQUEST_OPTIONS
+from ..module_utils._change.survey import describe_plan
 
 
 def main() -> None:

@@ -70,9 +70,9 @@ gpus:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._model.handover.wanted import parse_path
-from ..module_utils._survey.pytorch import describe_pytorch
-from ..module_utils._system.session import Session
+from ..module_utils._host.session import Session
+from ..module_utils._resources.workloads.model.wanted import parse_path
+from ..module_utils._resources.workloads.survey.pytorch import describe_pytorch
 
 
 def check(session: Session, options: Options) -> dict[str, object]:

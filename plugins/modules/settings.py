@@ -58,9 +58,9 @@ status:
 """
 
 from ..module_utils._ansible import Options, run_module
-from ..module_utils._apply.settings import apply_settings
-from ..module_utils._model.settings import parse_settings
-from ..module_utils._system.session import Session
+from ..module_utils._host.session import Session
+from ..module_utils._resources.settings.apply import apply_settings
+from ..module_utils._resources.settings.model import parse_settings
 
 
 def converge(session: Session, options: Options) -> None:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..module_utils._model.errors import Refused
-from ..module_utils._model.gpu import listed
-from ..module_utils._model.handover.devices import CDI_KIND, Device
-from ..module_utils._model.values import items, shown
+from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.gpu import listed
+from ..module_utils._host.model.values import items, shown
+from ..module_utils._resources.workloads.model.devices import CDI_KIND, Device
 
 Facts = Mapping[str, Any]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ansible.errors import AnsibleFilterError
 
-from ..module_utils._model.errors import Refused
+from ..module_utils._host.model.errors import Refused
 
 
 def as_filter(function: Callable[..., object]) -> Callable[..., object]:

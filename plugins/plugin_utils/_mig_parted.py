@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from ..module_utils._model.errors import Refused
-from ..module_utils._model.layout import parse_entry
-from ..module_utils._model.values import is_unset, items, mapping, shown, switch
+from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.values import is_unset, items, mapping, shown, switch
+from ..module_utils._resources.mig.model import parse_entry
 
 MAX_FILE = 1_000_000
 

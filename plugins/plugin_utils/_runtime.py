@@ -14,12 +14,12 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import merge_hash
 
-from ..module_utils._model.errors import Refused
-from ..module_utils._model.runtime import BINDING, CORE
-from ..module_utils._model.values import switch
+from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.runtime import BINDING, CORE
+from ..module_utils._host.model.values import switch
 
 _PACKAGE = "gpufleet_core"
-_MAIN = f"from {_PACKAGE}._apply.boot import main\n\nraise SystemExit(main())\n"
+_MAIN = f"from {_PACKAGE}._resources.boot.entry import main\n\nraise SystemExit(main())\n"
 
 
 @functools.cache

@@ -33,7 +33,7 @@ PING = [{"hosts": "all", "gather_facts": False, "become": True, "tasks": [{"ansi
 READ_THE_SIMULATOR = """
 import sys, time
 sys.path.insert(0, "/usr/local/lib/gpufleet/core.zip")
-from gpufleet_core._system.session import Session
+from gpufleet_core._host.session import Session
 session = Session()
 started = time.perf_counter()
 session.gpus.open().read([])

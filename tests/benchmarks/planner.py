@@ -5,12 +5,12 @@ import random
 import statistics
 import time
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.consent import Consent
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import MigProfile
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Driver, Host
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.layout import parse_layout
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan import demand, placement
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.mig import plan_mig
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import Consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import MigProfile
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.model import parse_layout
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.plan import demand, placement
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.plan.steps import plan_mig
 from gpusim.models import load_gpu_type
 from support.mig import observed
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import _json
+import json
 
-# Every simulated nvidia-smi imports this file, so it avoids `typing`, `dataclasses` and `json`, which load slowly.
+# Every simulated nvidia-smi imports this file, so it avoids `typing` and `dataclasses`, which load slowly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dataclasses import dataclass as record
@@ -172,22 +172,13 @@ class State:
 
 
 def encode(state: State) -> str:
-    import json
-
     return json.dumps(state, default=lambda item: {"record": type(item).__name__, **vars(item)})
 
 
-class _Decoding:
-    """The settings that `json.loads` would give its scanner."""
-
-    strict = True
-    object_pairs_hook = None
-    parse_int, parse_float, parse_constant = int, float, float
-
-    def object_hook(self, fields: dict[str, Any]) -> Any:
-        return _RECORDS[fields.pop("record")](**fields) if "record" in fields else fields
+def _as_record(fields: dict[str, Any]) -> Any:
+    return _RECORDS[fields.pop("record")](**fields) if "record" in fields else fields
 
 
 def decode(text: str) -> State:
-    state: State = _json.make_scanner(_Decoding())(text, 0)[0]  # type: ignore[arg-type]
+    state: State = json.loads(text, object_hook=_as_record)
     return state

@@ -2,10 +2,14 @@
 
 from dataclasses import replace
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.packages import Installed, Package
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.system import Distribution, Kernel, System
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Driver, Fabric, Host, PciDevice
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Fabric, Host, PciDevice
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.packages import Installed, Package
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import (
+    Distribution,
+    Kernel,
+    System,
+)
 
 UBUNTU = Distribution("Ubuntu 24.04", "ubuntu", "ubuntu2404")
 H100, V100, T4, B200 = "2330", "1db1", "1eb8", "2901"

@@ -14,7 +14,6 @@ from gpusim.host.guest.paths import SHARED
 from gpusim.host.record import Host as Record
 from gpusim.light import LightHost
 from gpusim.spec import parse_spec
-from support import shortcuts
 from support.data import skip_or_fail
 from support.pythons import PROJECT
 
@@ -94,8 +93,6 @@ class FleetFixture:
         specs = [parse_spec(text) for text in texts]
         self._fleet.up(specs, light=light)
         hosts = [Host(self._fleet, spec.name) for spec in specs]
-        for host in hosts if light else ():
-            shortcuts.add_to(host)
         return hosts[0] if len(hosts) == 1 else hosts
 
     def down(self):

@@ -2,7 +2,7 @@
 
 import re
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import (
     Gpu,
     Instance,
     MigDevice,
@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import 
     Mode,
     Process,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
 
 BALANCED = {"3g.40gb": 1, "2g.20gb": 1, "1g.10gb": 2}
 BALANCED_PLACED = ["2g.20gb@0", "1g.10gb@2", "1g.10gb@3", "3g.40gb@4"]

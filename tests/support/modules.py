@@ -12,8 +12,8 @@ from pathlib import Path
 
 import yaml
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
+from support.forked import MODULES, run_forked
 from support.pythons import PROJECT
-from support.shortcuts.forked import MODULES, run_forked
 
 BIN = Path(sys.executable).parent
 BACKENDS = ("nvml", "nvidia-smi")

@@ -9,15 +9,15 @@ import os
 import signal
 import sys
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._apply import change
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._apply.boot_restore import apply_boot_restore
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._apply.ecc import apply_ecc
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._apply.mig import apply_mig
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._apply.settings import apply_settings
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import GpufleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._survey.host import describe_plan, request_for
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.session import Session
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.worker import Worker
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change import engine as change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.survey import describe_plan, request_for
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.worker import Worker
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.apply import apply_boot_restore
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.ecc.apply import apply_ecc
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.apply import apply_mig
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.apply import apply_settings
 
 
 def die_at_write(nth):

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ...module_utils._model.health.finding import HOST, Finding
+from ...module_utils._health.model.finding import HOST, Finding
 from .outcomes import Outcome, Outcomes, gpu_model, gpus_of, name_gpus
 
 _Gpu = Mapping[str, Any]

@@ -12,7 +12,6 @@ from support.commands import clean_environment, list_inventory
 from support.cores import core_bin
 from support.lambda_cloud import KEY, instance, lambda_cloud
 from support.modules import facts
-from support.shortcuts import caching_in
 
 pytestmark = pytest.mark.slow
 WANTED = {"gpu_mig_layout": [{"profiles": {"7g": 1}}], "gpu_benchmark_samples": 5}
@@ -43,7 +42,7 @@ class Controller:
             playbook=template["playbook"],
             inventory=str(self.folder / "inventory.yml"),
             cmdline=" ".join([*options, f"-e @{self.folder / 'extra.json'}"]),
-            envvars=clean_environment(self.bin) | self.environment | caching_in(self.folder),
+            envvars=clean_environment(self.bin) | self.environment,
             suppress_env_files=True,
             quiet=True,
         )

@@ -2,7 +2,7 @@ import json
 import signal
 
 import pytest
-from support.shortcuts.forked import run_forked
+from support.forked import run_forked
 
 
 @pytest.fixture
@@ -24,6 +24,6 @@ def reboot():
 
     def run(host):
         host.reboot()
-        return run_forked(host, "ansible_collections.gpufleet.nvidia.plugins.module_utils._apply.boot")
+        return run_forked(host, "ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.entry")
 
     return run

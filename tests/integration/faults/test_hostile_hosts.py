@@ -5,8 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import GpufleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.machine import Machine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError
 from support.driver_hosts import DriverHost
 from support.mig import placed
 from support.modules import facts, run_module, run_playbook

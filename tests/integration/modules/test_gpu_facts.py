@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.session import DEFAULT_TIMEOUT
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import DEFAULT_TIMEOUT
 from support.mig import query, split
 from support.modules import facts, run_module
 from support.workloads import write

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.platforms import FAMILIES
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.platforms import FAMILIES
 from support.commands import clean_environment, list_inventory
 from support.cores import PYTHONS, require_python
 from support.pythons import CACHE, PROJECT, UV, built_once

@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.holders import find_holders
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.machine import Machine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.holders import find_holders
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from support.mig import placed, split
 from support.modules import run_module
 

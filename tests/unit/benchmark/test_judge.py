@@ -1,18 +1,18 @@
 import random
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.benchmark.series import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.model.series import (
     HOST_TO_DEVICE,
     Device,
     Metric,
     Series,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Gpu, Mode, Settings
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.benchmark.judge import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.plan.judge import (
     judge_baselines,
     judge_siblings,
     judge_steadiness,
 )
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu, Mode, Settings
 
 SPEED, TIME = Metric("command", "images/s"), Metric("command", "ms", higher_is_better=False)
 

@@ -7,8 +7,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.benchmark import kernel
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.cuda import SIGNATURES
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.model import kernel
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.cuda import SIGNATURES
 from gpusim.cuda.memory import Memory
 from gpusim.cuda.ptx import parse_module
 from support.data import skip_or_fail

@@ -5,9 +5,9 @@ import random
 import re
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import GpufleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Instance, Mode
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system import smi_output
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host import smi_output
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Instance, Mode
 from support.data import data_path
 from support.modules import facts
 

@@ -1,11 +1,11 @@
 """Requests as people write them."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import Refused
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Driver, Host
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.request import parse_request
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.selector import parse_selector
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.model import parse_request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.selector import parse_selector
 
 HOST = Host(
     driver=Driver("ok"),

@@ -4,17 +4,11 @@ import ast
 import importlib.util
 import sys
 
-import pytest
 from support.modules import PROJECT
 
 PLUGINS = PROJECT / "plugins"
-MAY_IMPORT = {
-    "_model": {"_model"},
-    "_plan": {"_model", "_plan"},
-    "_system": {"_model", "_system"},
-    "_survey": {"_model", "_plan", "_system", "_survey"},
-    "_apply": {"_model", "_plan", "_system", "_survey", "_apply"},
-}
+CORE = PLUGINS / "module_utils"
+PURE = {"model", "plan"}
 
 
 def imports(path):
@@ -27,22 +21,26 @@ def imports(path):
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", MAY_IMPORT)
-def test_a_layer_imports_only_those_below_it_and_the_standard_library(layer):
-    found = {(path.name, name) for path in (PLUGINS / "module_utils" / layer).rglob("*.py") for name in imports(path)}
-    allowed = tuple(f"plugins.module_utils.{other}." for other in MAY_IMPORT[layer])
+def is_pure(parts):
+    return bool(PURE & set(parts))
+
+
+def outside_the_standard_library(paths):
+    found = {(path.name, name) for path in paths for name in imports(path)}
     assert found
-    assert {
-        (file, name)
-        for file, name in found
-        if not name.startswith(allowed) and name.split(".")[0] not in sys.stdlib_module_names
-    } == set()
+    return {(file, name) for file, name in found if name.split(".")[0] not in sys.stdlib_module_names}
 
 
-def test_modules_that_only_read_do_not_import_the_appliers():
-    readers = [*PLUGINS.glob("modules/*_info.py"), *PLUGINS.glob("modules/*_facts.py")]
-    assert readers
-    assert [name for path in readers for name in imports(path) if "._apply" in name] == []
+def test_the_core_needs_only_the_standard_library():
+    found = outside_the_standard_library(CORE.glob("_*/**/*.py"))
+    assert {(file, name) for file, name in found if not name.startswith("plugins.module_utils.")} == set()
+    assert {(file, name) for file, name in found if "._ansible." in name} == set()
+
+
+def test_models_and_planners_import_no_input_or_output():
+    pure = [path for path in CORE.rglob("*.py") if is_pure(path.relative_to(CORE).with_suffix("").parts)]
+    assert {(file, name) for file, name in outside_the_standard_library(pure) if not is_pure(name.split("."))} == set()
+    assert {name.split(".")[0] for path in pure for name in imports(path)} & {"os", "pathlib", "subprocess"} == set()
 
 
 def test_the_simulator_and_the_product_do_not_know_each_other():

@@ -6,10 +6,10 @@ import random
 from collections import Counter
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.catalogue import MODELS
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.consent import Consent
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.layout import parse_layout
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.mig import plan_mig
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.catalogue import MODELS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import Consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.model import parse_layout
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.plan.steps import plan_mig
 from support.data import data_path
 from support.mig import observed, reference_profiles
 

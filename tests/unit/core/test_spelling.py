@@ -2,7 +2,7 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.request import REQUEST_OPTIONS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.model import REQUEST_OPTIONS
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._spelling import near_misses
 from support.modules import PROJECT
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.drain.wanted import parse_drain
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import Refused
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.wanted import parse_drain
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from support.modules import PROJECT
 
 COMMANDS = {"method": "command", "command": ["close"], "resume_command": ["open"], "status_command": ["show"]}

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.drain.pods import work_of
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.pods import work_of
 
 
 def pod(owner="ReplicaSet", phase="Running", annotations=(), **spec):

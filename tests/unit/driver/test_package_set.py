@@ -3,27 +3,27 @@
 from datetime import date
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.consent import Consent
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.actions import Target
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.naming import names_for
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.packages import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import Consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Target
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.naming import names_for
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.packages import (
     Change,
     Installed,
     Package,
     Request,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.system import Distribution
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.wanted import parse_driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import Refused
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver.goal import is_whole, kept_target
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver.request import request_for
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver.review import review
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver.steps import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import Distribution
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.goal import is_whole, kept_target
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.request import request_for
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.review import review
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.steps import (
     Situation,
     Sourcing,
     plan_present,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver.target import choose_target
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.target import choose_target
 from support.driver_models import H100, host_with, packages, system_with
 
 OLD, NEW = "570.172.08-0ubuntu1", "570.211.01-0ubuntu1"

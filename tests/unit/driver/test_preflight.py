@@ -4,13 +4,13 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.support import advisories
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.system import Kernel, Toolchain
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.wanted import parse_driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import Refused
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver import preflight
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver.fabric import fabric_problem
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.driver.target import choose_flavour
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.support import advisories
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import Kernel, Toolchain
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan import preflight
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.fabric import fabric_problem
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.target import choose_flavour
 from support.driver_models import B200, H100, T4, V100, host_with, packages, system_with
 
 TODAY = date(2026, 12, 1)

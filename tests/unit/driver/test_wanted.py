@@ -1,12 +1,12 @@
 """The driver's options, as they arrive from YAML, from `-e` and from surveys."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.wanted import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import (
     DRIVER_OPTIONS,
     ModuleOption,
     parse_driver,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import Refused
 
 
 def refusal(**options):

@@ -3,18 +3,18 @@
 import re
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import GpufleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.health.readings import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.model.readings import (
     GpuHealth,
     NvLinks,
     PcieWidth,
     RemappedRows,
     RetiredPages,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Host
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.health.gpus import check_gpus
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.health.smi import parse_health, parse_links
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.plan.gpus import check_gpus
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.system.smi import parse_health, parse_links
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Host
 from support.data import data_path
 
 FULL = PcieWidth(16, 16)

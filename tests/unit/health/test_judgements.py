@@ -1,19 +1,19 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.health.readings import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.model.readings import (
     CudaProbe,
     GpuHealth,
     NvLinks,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Driver, Fabric, Host, Platform
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.health.gpus import check_gpus
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.health.host import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.plan.gpus import check_gpus
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.plan.host import (
     check_count,
     check_cuda,
     check_driver,
     check_fabric,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.health.xids import check_xids
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.plan.xids import check_xids
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Fabric, Host, Platform
 
 GPUS = (Gpu("0000:19:00.0", "2330", index=0), Gpu("0000:db:00.0", "2330", index=1))
 LOADED = "[    9.1] NVRM: loading NVIDIA UNIX x86_64 Kernel Module  535.104.12  Wed Sep 20 09:35:17 UTC 2023"

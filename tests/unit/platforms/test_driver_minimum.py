@@ -1,12 +1,12 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.driver.actions import Target, Transact
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Driver, Host, Platform
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.plan import Plan, Step
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.request import parse_request
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._survey import platform as survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change import platform as survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.model import parse_request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Target, Transact
 
 XE9680 = Platform("xe9680", expected_model="H100", minimum_driver="525.85.12")
 P5 = Platform("aws", "p5.48xlarge", expected_model="H100", minimum_driver="530")

@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Host, PciDevice, Platform
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.platforms import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Host, PciDevice, Platform
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.platforms import (
     as_declared,
     default_reboot_timeout,
     unexpected_gpus,

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils import _lambda_api
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._lambda_api import LambdaApi
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import GpufleetError
 from support.lambda_cloud import JUPYTER_TOKEN, KEY, error, instance, lambda_cloud
 
 NOW = 1_800_000_000

@@ -1,6 +1,6 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.machine import Machine
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._system.platform import read_platform
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.platform import read_platform
 from gpusim.kernel_tree import _fib_trie, _routes
 from gpusim.state import Interface
 

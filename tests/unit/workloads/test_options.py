@@ -1,8 +1,8 @@
 import re
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.errors import Refused
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.handover.wanted import parse_handover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import parse_handover
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.handover.pytorch import Build, Installation
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._model.host import Driver, Host
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._plan.handover.pytorch import judge, remedy
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.pytorch import (
+    Build,
+    Installation,
+)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.plan.pytorch import judge, remedy
 from support.workloads import OLD_ARCHITECTURES
 
 CUDA = {"470.57.02": "11.4", "535.104.12": "12.2", "570.172.08": "12.8", "580.178.04": "13.0"}

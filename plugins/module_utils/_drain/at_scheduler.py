@@ -1,0 +1,187 @@
+"""The stages of a drain that talk to the scheduler, on the host or on a delegate."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+from .._host.machine import wait_for
+from .._host.model.errors import Deferred, GpufleetError, Refused
+from .._host.session import Session
+from .model.node import Node, Work
+from .model.wanted import NODE_NAME, WantedDrain
+from .progress import Progress
+from .system.command import Command
+from .system.kubernetes import Kubernetes
+from .system.scheduler import Scheduler
+from .system.slurm import Slurm
+
+# One execution waits this long at most, so that no connection sits silent for an hour.
+_POLL_SECONDS = 15
+_LOOK_SECONDS = 5
+_MOST_NAMED = 5
+
+
+class Conversation:
+    def __init__(self, session: Session, wanted: WantedDrain, progress: Progress) -> None:
+        if not progress.names or not all(map(NODE_NAME.fullmatch, progress.names)):
+            raise Refused("progress names no node. Pass on what the stage before returned.")
+        self._session = session
+        self._progress = progress
+        self._scheduler = _scheduler_for(wanted, recorded=progress.recorded)
+
+    @property
+    def _name(self) -> str:
+        return self._progress.names[0]
+
+    def inspect(self, busy_timeout: int) -> None:
+        progress = self._progress
+        try:
+            node = self._find()
+            # Without the right to list jobs, the wait would run to its limit.
+            self._scheduler.work(node.name)
+        except GpufleetError as error:
+            raise Refused(f"Cannot drain the host: {error}") from error
+        progress.names, progress.node = [node.name], node.name
+        progress.deadline = time.time() + busy_timeout
+        progress.polls = math.ceil(busy_timeout / _POLL_SECONDS) + 1
+        if node.drained_by == "others":
+            self._session.warnings.append(_theirs(node))
+            self._go_on_to_wait(node)
+        else:
+            progress.next = "drain" if progress.recorded else "record"
+
+    def drain(self) -> None:
+        node = self._find()
+        if node.drained_by:
+            self._go_on_to_wait(node)
+            return
+        if self._session.check_mode:
+            self._progress.add_step(f"drain {node.name}")
+            return
+        problem = f"The request succeeded, but {self._scheduler.title} still has it in service."
+        try:
+            self._scheduler.drain(node.name)
+        except GpufleetError as error:
+            problem = str(error)
+        node = self._find()
+        if node.drained_by is None:
+            # A record left behind could later pass an administrator's drain off as ours.
+            self._progress.refusal, self._progress.next = f"Cannot drain {node.name}. {problem}", "forget"
+            return
+        if node.drained_by == "us":
+            self._progress.add_step(f"drain {node.name}")
+        else:
+            self._session.warnings.append(
+                f"The drain of {node.name} does not show as ours, so it will not be resumed. Either somebody else "
+                "drained it just now, or gpu_drain_owner_pattern does not match."
+            )
+        self._go_on_to_wait(node)
+
+    def wait(self) -> None:
+        """Nothing is evicted while a job runs, since it may depend on those pods, and the host may yet be deferred."""
+        progress = self._progress
+
+        def jobs() -> Sequence[str]:
+            work = self._work()
+            progress.evicting = list(work.evictable)
+            return work.jobs
+
+        if self._poll(jobs) and progress.evicting:
+            progress.next = "evict"
+
+    def evict(self) -> None:
+        scheduler, progress = self._scheduler, self._progress
+        if not isinstance(scheduler, Kubernetes):
+            raise Refused("Only Kubernetes has pods to evict.")
+        staying = set(progress.evicting)
+
+        def pods() -> Sequence[str]:
+            work = self._work()
+            if work.jobs:
+                return work.jobs
+            objections = {pod: scheduler.evict(pod) for pod in work.evictable}
+            staying.intersection_update(pod for pod, objection in objections.items() if objection)
+            return [f"pod {pod} ({objections.get(pod) or 'terminating'})" for pod in self._work().evictable]
+
+        try:
+            self._poll(pods)
+        finally:
+            for pod in sorted(set(progress.evicting) - staying):
+                progress.add_step(f"evict pod {pod}")
+
+    def resume(self) -> None:
+        progress, scheduler = self._progress, self._scheduler
+        node = scheduler.node(self._name)
+        if node is None:
+            raise GpufleetError(f"Cannot resume {self._name}: {scheduler.title} has no such node.")
+        if node.drained_by == "us" and not self._session.check_mode:
+            scheduler.resume(node.name)
+            after = self._find()
+            if after.drained_by == "us":
+                raise GpufleetError(f"{node.name} was resumed, but {scheduler.title} still has it drained.")
+            node = after if after.drained_by else node
+        progress.next = "forget"
+        if node.drained_by == "us":
+            progress.add_step(f"resume {node.name}")
+            return
+        progress.drained_by = node.drained_by
+        progress.add_step(f"forget the drain of {node.name}, which is no longer ours")
+        if node.drained_by:
+            progress.msg = _theirs(node)
+            self._session.warnings.append(progress.msg)
+
+    def _find(self) -> Node:
+        for name in self._progress.names:
+            if node := self._scheduler.node(name):
+                return node
+        names = " or ".join(self._progress.names)
+        raise GpufleetError(f"{self._scheduler.title} has no node called {names}. Set gpu_drain_node.")
+
+    def _go_on_to_wait(self, node: Node) -> None:
+        self._progress.drained_by = node.drained_by
+        self._progress.msg = _theirs(node) if node.drained_by == "others" else f"{node.name} is drained."
+        self._progress.next = None if self._session.check_mode else "wait"
+
+    def _work(self) -> Work:
+        work = self._scheduler.work(self._name)
+        # Asked second, since an empty node means nothing if it can take a job again.
+        if self._find().drained_by is None:
+            raise Deferred(f"Somebody put {self._name} back in service while its jobs were waited for.")
+        return work
+
+    def _poll(self, remaining: Callable[[], Sequence[str]]) -> bool:
+        """Whether nothing remains. Past the deadline, anything that does defers the host."""
+        progress = self._progress
+
+        def nothing_remains() -> bool:
+            try:
+                progress.waiting_for = list(remaining())
+            except Deferred:
+                raise
+            except GpufleetError as error:
+                # A scheduler may restart during a long wait. Until it answers, the node counts as busy.
+                progress.waiting_for = [f"an answer ({error})"]
+            return not progress.waiting_for
+
+        seconds = min(_POLL_SECONDS, progress.deadline - time.time())
+        if wait_for(nothing_remains, seconds, interval=min(_LOOK_SECONDS, seconds)):
+            return True
+        if time.time() < progress.deadline:
+            return False
+        named, more = progress.waiting_for[:_MOST_NAMED], len(progress.waiting_for) - _MOST_NAMED
+        raise Deferred(
+            f"{self._name} is still waiting for {', '.join(named)}{f' and {more} more' if more > 0 else ''}. "
+            "Run again later, or raise gpu_busy_timeout."
+        )
+
+
+def _scheduler_for(wanted: WantedDrain, *, recorded: bool) -> Scheduler:
+    if wanted.commands:
+        return Command(wanted, wanted.commands, recorded=recorded)
+    return Slurm(wanted) if wanted.method == "slurm" else Kubernetes(wanted)
+
+
+def _theirs(node: Node) -> str:
+    return f"Somebody else has drained {node.name}{f' ({node.reason})' if node.reason else ''}, so it stays drained."

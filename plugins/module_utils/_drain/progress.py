@@ -1,0 +1,30 @@
+"""What one stage of a drain hands to the next. They run on two machines, so it travels through the role."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._host.model.plan import Step
+
+
+@dataclass
+class Progress:
+    next: str | None = None
+    # What the node may be called, until the scheduler has said which it is.
+    names: list[str] = field(default_factory=list)
+    node: str | None = None
+    recorded: bool = False
+    drained_by: str | None = None
+    # By the clock of the machine that talks to the scheduler.
+    deadline: float = 0
+    # The most executions that a stage which waits can take.
+    polls: int = 1
+    waiting_for: list[str] = field(default_factory=list)
+    evicting: list[str] = field(default_factory=list)
+    # Why the drain did not take. It is raised once the host's record is gone.
+    refusal: str | None = None
+    steps: list[dict[str, str]] = field(default_factory=list)
+    msg: str = ""
+
+    def add_step(self, summary: str) -> None:
+        self.steps.append(Step("drain", self.node or "host", summary).describe())

@@ -1,0 +1,49 @@
+"""Any other scheduler, through the operator's commands."""
+
+from __future__ import annotations
+
+from ..._host.machine import Completed
+from ..._host.model.errors import GpufleetError
+from ..model.node import Node, Work
+from ..model.wanted import Argv, Commands, WantedDrain
+from .scheduler import Scheduler
+
+
+class Command(Scheduler):
+    title = "the scheduler"
+
+    def __init__(self, wanted: WantedDrain, commands: Commands, *, recorded: bool) -> None:
+        super().__init__(wanted)
+        self._commands = commands
+        self._recorded = recorded
+
+    def node(self, name: str) -> Node:
+        commands = self._commands
+        done = self._run_for(name, commands.status)
+        if commands.status_pattern:
+            drained = bool(commands.status_pattern.search(done.check().stdout))
+        elif done.rc in (0, 1):
+            drained = done.rc == 0
+        else:
+            raise GpufleetError(
+                f"gpu_drain_status_command exited with {done.rc}, not 0 (drained) or 1 (in service): "
+                f"{(done.stdout + done.stderr).strip()[-500:]}"
+            )
+        if not drained:
+            return Node(name, None)
+        # With no pattern for the owner, the host's record is all there is to go by.
+        ours = self._recorded and (commands.owner_pattern is None or commands.owner_pattern.search(done.stdout))
+        return Node(name, "us" if ours else "others")
+
+    def work(self, name: str) -> Work:
+        listed = self._run_for(name, self._commands.jobs).check().stdout if self._commands.jobs else ""
+        return Work(tuple(" ".join(line.split()) for line in listed.splitlines() if line.strip()))
+
+    def drain(self, name: str) -> None:
+        self._run_for(name, self._commands.drain).check()
+
+    def resume(self, name: str) -> None:
+        self._run_for(name, self._commands.resume).check()
+
+    def _run_for(self, name: str, argv: Argv) -> Completed:
+        return self._run(*(word.replace("{node}", name) for word in argv))

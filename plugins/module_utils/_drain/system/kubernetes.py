@@ -1,0 +1,96 @@
+"""Kubernetes, through kubectl. The node's annotation and field ownership say whose cordon it is."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from typing import Any
+
+from ..._host.machine import Completed
+from ..._host.model.errors import GpufleetError
+from ..model.node import REASON, Node, Work
+from ..model.pods import work_of
+from .scheduler import Scheduler
+
+_ANNOTATION = "gpufleet.nvidia/drain"
+_MANAGER = "gpufleet"
+_ATTEMPTS = 5
+
+
+class Kubernetes(Scheduler):
+    title = "Kubernetes"
+
+    def node(self, name: str) -> Node | None:
+        found = self._get_node(name)
+        return _node(found) if found else None
+
+    def work(self, name: str) -> Work:
+        pods = self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={name}")
+        return work_of(pods.get("items", ()), evict=self.wanted.evict)
+
+    def drain(self, name: str) -> None:
+        self._cordon(name, on=True)
+
+    def resume(self, name: str) -> None:
+        self._cordon(name, on=False)
+
+    def evict(self, pod: str) -> str | None:
+        """Ask for a pod's eviction. Returns the objection, such as a disruption budget's, if there is one."""
+        namespace, name = pod.split("/")
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as body:
+            json.dump({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}, body)
+            body.flush()
+            path = f"/api/v1/namespaces/{namespace}/pods/{name}/eviction"
+            done = self._kubectl("create", f"--raw={path}", f"--filename={body.name}")
+        return done.stderr.strip() if done.rc else None
+
+    def _cordon(self, name: str, *, on: bool) -> None:
+        """One write, which the server turns down if anybody has changed the node since we looked."""
+        for _attempt in range(_ATTEMPTS):
+            found = self._get_node(name)
+            if not found or _node(found).drained_by != (None if on else "us"):
+                return
+            metadata = {
+                "resourceVersion": found["metadata"]["resourceVersion"],
+                "annotations": {_ANNOTATION: REASON if on else None},
+            }
+            patch = json.dumps({"metadata": metadata, "spec": {"unschedulable": on or None}})
+            options = ("--type=merge", f"--field-manager={_MANAGER}", f"--patch={patch}")
+            done = self._kubectl("patch", "node", found["metadata"]["name"], *options)
+            if "(Conflict)" not in done.stderr:
+                break
+        done.check()
+
+    def _get_node(self, name: str) -> dict[str, Any]:
+        # The kubelet registers its host's name in lower case.
+        return self._get("node", name.lower(), "--ignore-not-found", "--show-managed-fields")
+
+    def _get(self, *what: str) -> dict[str, Any]:
+        done = self._kubectl("get", *what, "--output=json").check()
+        try:
+            return dict(json.loads(done.stdout or "{}"))
+        except ValueError:
+            raise GpufleetError(f"`{' '.join(done.argv)}` did not print JSON. Check gpu_drain_kubectl.") from None
+
+    def _kubectl(self, *arguments: str) -> Completed:
+        wanted = self.wanted
+        options = [f"--kubeconfig={os.path.expanduser(wanted.kubeconfig)}"] if wanted.kubeconfig else []
+        options += [f"--context={wanted.context}"] if wanted.context else []
+        return self._run(*wanted.kubectl, *options, *arguments)
+
+
+def _node(found: dict[str, Any]) -> Node:
+    metadata = found["metadata"]
+    if not found.get("spec", {}).get("unschedulable"):
+        return Node(metadata["name"], None)
+    # Our annotation outlasts somebody's uncordon and cordon, but the field then has another manager.
+    managers = [
+        entry.get("manager", "")
+        for entry in metadata.get("managedFields", ())
+        if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
+    ]
+    others = [manager for manager in managers if manager != _MANAGER]
+    if _ANNOTATION in metadata.get("annotations", {}) and not others:
+        return Node(metadata["name"], "us")
+    return Node(metadata["name"], "others", f"cordoned with {', '.join(others)}" if others else "")

@@ -1,0 +1,60 @@
+"""What a drain needs of a scheduler, and the way to its programs."""
+
+from __future__ import annotations
+
+import abc
+import os
+import shutil
+from pathlib import Path
+
+from ..._host.machine import Completed, Machine
+from ..._host.model.errors import GpufleetError
+from ..model.node import Node, Work
+from ..model.wanted import WantedDrain
+
+
+class _SearchingMachine(Machine):
+    """Schedulers are installed wherever a site likes, so the operator's paths and PATH count."""
+
+    def __init__(self, search_path: str | None) -> None:
+        super().__init__()
+        self._search_path = search_path
+
+    def which(self, program: str) -> Path | None:
+        found = shutil.which(os.path.expanduser(program), path=self._search_path)
+        return Path(found).absolute() if found else super().which(program)
+
+
+class Scheduler(abc.ABC):
+    title: str
+
+    def __init__(self, wanted: WantedDrain) -> None:
+        self.wanted = wanted
+        self._machine = _SearchingMachine(wanted.environment.get("PATH"))
+
+    @abc.abstractmethod
+    def node(self, name: str) -> Node | None:
+        """None if the scheduler has no such node."""
+
+    @abc.abstractmethod
+    def work(self, name: str) -> Work:
+        """What runs on the node."""
+
+    @abc.abstractmethod
+    def drain(self, name: str) -> None:
+        """Keep new jobs off a node that is in service. Running ones go on."""
+
+    @abc.abstractmethod
+    def resume(self, name: str) -> None:
+        """End a drain that is ours."""
+
+    def _run(self, *argv: str) -> Completed:
+        if self._machine.which(argv[0]) is None:
+            raise GpufleetError(
+                f"{argv[0]} is not a program on {os.uname().nodename}. Install it, set PATH in gpu_drain_environment, "
+                "or name a host that has it in gpu_drain_delegate."
+            )
+        try:
+            return self._machine.run(argv, environment=self.wanted.environment)
+        except OSError as error:
+            raise GpufleetError(f"Cannot run {argv[0]}: {error.strerror}.") from error

@@ -1,0 +1,77 @@
+"""Slurm, through scontrol and squeue. A node's Reason says whose drain it is."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from ..._host.model.errors import GpufleetError
+from ..model.node import REASON, Node, Work
+from .scheduler import Scheduler
+
+_WAS_DOWN = "; was down: "
+# Newer releases append their own remarks to a reason.
+_OUR_REASON = re.compile(
+    rf"{re.escape(REASON)}(?:{_WAS_DOWN}(.*)|(?: : (?:Not responding|Node unexpectedly rebooted))*)"
+)
+
+
+@dataclass(frozen=True)
+class _Shown:
+    states: frozenset[str]
+    reason: str
+
+
+class Slurm(Scheduler):
+    title = "Slurm"
+
+    def node(self, name: str) -> Node | None:
+        shown = self._show(name)
+        if shown is None:
+            return None
+        if not shown.states & {"DRAIN", "FAIL"}:
+            return Node(name, None)
+        return Node(name, "us") if _OUR_REASON.fullmatch(shown.reason) else Node(name, "others", shown.reason)
+
+    def work(self, name: str) -> Work:
+        listed = self._run("squeue", "--all", "--noheader", f"--nodelist={name}", "--format=job %i of %u").check()
+        jobs = tuple(listed.stdout.splitlines())
+        # PrivateData hides other users' jobs, but not that the node is in use.
+        if not jobs and self._existing(name).states & {"ALLOCATED", "MIXED", "COMPLETING"}:
+            jobs = ("a job that squeue does not show",)
+        return Work(jobs)
+
+    def drain(self, name: str) -> None:
+        # A node that is only down needs the drain too: with ReturnToService, our reboot would bring it back.
+        shown = self._existing(name)
+        earlier = f"{_WAS_DOWN}{shown.reason or 'unknown'}" if "DOWN" in shown.states else ""
+        self._update(name, "State=DRAIN", f"Reason={REASON}{earlier}")
+
+    def resume(self, name: str) -> None:
+        ours = _OUR_REASON.fullmatch(self._existing(name).reason)
+        if ours and ours[1]:
+            self._update(name, "State=UNDRAIN", f"Reason={ours[1]}")
+        elif ours:
+            # Slurm marks a node down for a reboot that it did not order. RESUME clears that too.
+            self._update(name, "State=RESUME")
+
+    def _update(self, name: str, *settings: str) -> None:
+        self._run("scontrol", "update", f"NodeName={name}", *settings).check()
+
+    def _existing(self, name: str) -> _Shown:
+        if shown := self._show(name):
+            return shown
+        raise GpufleetError(f"Slurm no longer has the node {name}.")
+
+    def _show(self, name: str) -> _Shown | None:
+        done = self._run("scontrol", "--all", "show", "node", name)
+        if f"Node {name} not found" in done.stdout + done.stderr:
+            return None
+        # Slurm would also answer for an alias or for ALL.
+        if re.findall(r"^NodeName=(\S+)", done.check().stdout, re.M) != [name]:
+            return None
+        state = re.search(r"^ +State=(\S+)", done.stdout, re.M)
+        if state is None:
+            raise GpufleetError(f"`scontrol show node {name}` shows no State.")
+        reason = re.search(r"^ +Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$", done.stdout, re.M)
+        return _Shown(frozenset(re.findall(r"[A-Z_]+", state[1])), reason[1] if reason else "")

@@ -1,0 +1,49 @@
+"""Asks the driver, CUDA and the kernel how the GPUs are. Nothing here disturbs a job, or raises for a sick host."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Sequence
+
+from ..._host.cuda import Cuda, CudaError
+from ..._host.machine import Machine
+from ..._host.model.errors import GpufleetError
+from ..._host.model.host import Host
+from ..._host.worker import Worker
+from ..model.readings import CudaProbe, GpuHealth
+from .nvml import NvmlHealth
+from .smi import SmiHealth
+
+# The kernel's own buffer wraps around, and not every host has a journal, so both are read.
+_KERNEL_LOGS = (("dmesg",), ("journalctl", "--dmesg", "--boot", "--quiet", "--output=cat", "--grep=NVRM: "))
+
+
+def read_health(machine: Machine, host: Host, timeout: float) -> dict[str, GpuHealth] | str:
+    """By PCI address, through the back end that observed the host. A text says why there is no answer."""
+    try:
+        if host.backend != "nvml":
+            return SmiHealth(machine, timeout).health(host.gpus)
+        with contextlib.closing(Worker(functools.partial(NvmlHealth, machine), timeout)) as worker:
+            return dict(worker.health(host.gpus))
+    except GpufleetError as error:
+        return str(error).rstrip(".")
+
+
+def probe_cuda(uuids: Sequence[str], timeout: float) -> CudaProbe:
+    try:
+        with contextlib.closing(Worker(functools.partial(Cuda, uuids), timeout)) as worker:
+            return CudaProbe(len(uuids), worker.device_count())
+    except GpufleetError as error:
+        return CudaProbe(len(uuids), error=str(error), code=error.code if isinstance(error, CudaError) else None)
+
+
+def read_kernel_log(machine: Machine, timeout: float) -> str | None:
+    """Of the logs of this boot that can be read, the one that has the most of the driver's messages."""
+    logs = []
+    for command in _KERNEL_LOGS:
+        with contextlib.suppress(GpufleetError):
+            done = machine.run(command, timeout=timeout)
+            if done.rc == 0 and done.stdout:
+                logs.append(done.stdout)
+    return max(logs, key=lambda log: log.count("NVRM: "), default=None)

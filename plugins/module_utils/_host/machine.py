@@ -1,0 +1,188 @@
+"""The host's files and programs. Every path is taken under one root, so that nothing outside it can be reached."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import io
+import os
+import select
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .model.errors import GpufleetError, Refused, Unresponsive
+
+_PROGRAM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_MAX_OUTPUT_MIB = 64
+_LOCK = "/run/gpufleet.lock"
+
+
+@dataclass(frozen=True)
+class Completed:
+    argv: tuple[str, ...]
+    rc: int
+    stdout: str
+    stderr: str
+
+    def check(self) -> Completed:
+        if self.rc:
+            said = "\n".join((self.stdout + self.stderr).strip().splitlines()[-15:])
+            raise GpufleetError(f"`{' '.join(self.argv)}` exited with {self.rc}: {said}")
+        return self
+
+
+class Machine:
+    def __init__(self) -> None:
+        self.root = Path(os.environ.get("GPUFLEET_ROOT", "/"))
+
+    def path(self, path: str) -> Path:
+        return self.root / path.lstrip("/")
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(self.path(path))
+
+    def glob(self, pattern: str) -> list[str]:
+        """Matching paths as the host names them, sorted."""
+        return sorted(f"/{found.relative_to(self.root)}" for found in self.root.glob(pattern.lstrip("/")))
+
+    def read(self, path: str) -> str | None:
+        """A file's text, or None if it cannot be read."""
+        try:
+            return self.path(path).read_text(encoding="utf-8", errors="replace")
+        except OSError:
+            return None
+
+    def value(self, path: str) -> str | None:
+        """The content of a one-line file, as in /sys."""
+        return (self.read(path) or "").strip() or None
+
+    def link(self, path: str) -> str | None:
+        try:
+            return os.readlink(self.path(path))
+        except OSError:
+            return None
+
+    def write(self, path: str, content: str | bytes, *, private: bool = False) -> None:
+        """Replace a file atomically and durably. Unless private, it is readable by all, whatever the umask."""
+        target = self.path(path)
+        draft = target.with_name(f".{target.name}.new")
+        umask = os.umask(0o022)
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.umask(0o077 if private else 0o022)
+            draft.unlink(missing_ok=True)
+            with draft.open("wb") as stream:
+                stream.write(content.encode() if isinstance(content, str) else content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+            _sync(target.parent)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            raise GpufleetError(f"Cannot write {path}: {error.strerror}.") from error
+        finally:
+            os.umask(umask)
+
+    def remove(self, path: str) -> None:
+        try:
+            self.path(path).unlink(missing_ok=True)
+        except OSError as error:
+            raise GpufleetError(f"Cannot remove {path}: {error.strerror}.") from error
+
+    def which(self, program: str) -> Path | None:
+        candidates = (self.path(f"{folder}/{program}") for folder in _PROGRAM_FOLDERS)
+        return next((path for path in candidates if os.access(path, os.X_OK)), None)
+
+    def run(
+        self, argv: Sequence[str], *, timeout: float = 120, environment: Mapping[str, str] | None = None
+    ) -> Completed:
+        """Run a program in the C locale. One that outlives the timeout, or floods us, is killed and not waited for."""
+        program = self.which(argv[0])
+        if program is None:
+            raise GpufleetError(f"{argv[0]} is not installed.")
+        try:
+            process = subprocess.Popen(
+                [str(program), *argv[1:]],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, "LC_ALL": "C", "LANGUAGE": "", **(environment or {})},
+            )
+        except OSError as error:
+            raise GpufleetError(f"{argv[0]} cannot be started: {error.strerror}.") from error
+        try:
+            stdout, stderr = _collect(process, timeout)
+        except Unresponsive as error:
+            # subprocess.run would wait here, for ever if the program is stuck inside the driver.
+            process.kill()
+            raise Unresponsive(f"`{' '.join(argv)}` {error}.") from None
+        return Completed(tuple(argv), process.returncode, stdout, stderr)
+
+    @contextlib.contextmanager
+    def locked(self, timeout: float) -> Iterator[None]:
+        """Be the host's one writer. The kernel frees the lock if the holder dies."""
+        try:
+            self.path(_LOCK).parent.mkdir(exist_ok=True)
+            descriptor = os.open(self.path(_LOCK), os.O_RDWR | os.O_CREAT, 0o600)
+        except PermissionError:
+            raise Refused("Changing a GPU host needs root. Use `become: true`.") from None
+        try:
+            if not wait_for(lambda: _try_lock(descriptor), timeout):
+                raise GpufleetError(f"Another run, or the boot restore, has held {_LOCK} for {timeout:g} s.")
+            yield
+        finally:
+            # A forked child that is stuck in the driver shares the descriptor, and must not keep the lock.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            os.close(descriptor)
+
+
+def wait_for(condition: Callable[[], object], timeout: float, interval: float = 0.5) -> bool:
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(interval)
+    return True
+
+
+def _collect(process: subprocess.Popen[bytes], timeout: float) -> list[str]:
+    """Like `communicate`, with a limit on the output too."""
+    deadline = time.monotonic() + timeout
+    late = Unresponsive(f"did not finish within {timeout:g} s")
+    outputs = {stream.fileno(): bytearray() for stream in (process.stdout, process.stderr) if stream}
+    still_open = list(outputs)
+    while still_open:
+        ready = select.select(still_open, [], [], max(deadline - time.monotonic(), 0))[0]
+        if time.monotonic() >= deadline:
+            raise late
+        for descriptor in ready:
+            outputs[descriptor] += (chunk := os.read(descriptor, 2**20))
+            if not chunk:
+                still_open.remove(descriptor)
+            elif len(outputs[descriptor]) > _MAX_OUTPUT_MIB * 2**20:
+                raise Unresponsive(f"printed more than {_MAX_OUTPUT_MIB} MiB")
+    try:
+        process.communicate(timeout=max(deadline - time.monotonic(), 1))
+    except subprocess.TimeoutExpired:
+        raise late from None
+    return [io.TextIOWrapper(io.BytesIO(output), "utf-8", "replace").read() for output in outputs.values()]
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,36 @@
+"""What the planners of per-GPU resources have in common."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from ..model.errors import Refused
+from ..model.gpu import Gpu, listed
+from ..model.host import Host
+from ..model.plan import Plan, combined
+
+T = TypeVar("T")
+
+
+def plan_each(host: Host, targets: Iterable[tuple[Gpu, T]], planner: Callable[[Gpu, T], Plan]) -> Plan:
+    """Plan GPU by GPU. A planner raises Refused with a text that follows the GPU's name, and equal texts are joined."""
+    plans = []
+    refused: dict[str, list[Gpu]] = defaultdict(list)
+    for gpu, wanted in targets:
+        try:
+            if gpu.error and host.answers:
+                raise Refused(f"does not answer: {gpu.error}. Repair it, or leave it out of the selection.")
+            plans.append(planner(gpu, wanted))
+        except Refused as error:
+            refused[f"{f'({gpu.name}) ' if gpu.name else ''}{error}"].append(gpu)
+    refusals = tuple(f"GPU {listed(gpu.label.split()[1] for gpu in gpus)} {text}" for text, gpus in refused.items())
+    plan = combined(plans) + Plan(refusals=refusals)
+    return plan if host.answers or not plan.steps else replace(plan, provisional=True)
+
+
+def require_driver(host: Host) -> None:
+    if host.gpus and not host.answers:
+        raise Refused(f"The GPUs cannot be changed: {host.driver.error}. Set gpu_driver_version, or repair the driver.")

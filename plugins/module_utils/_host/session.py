@@ -1,0 +1,68 @@
+"""One execution of a module: its way to the host, and the account of what it did."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from . import store
+from .gpu_access import GpuAccess
+from .machine import Machine
+from .model.host import Host
+from .model.plan import Difference, Plan, Step
+from .observe import observe
+
+DEFAULT_TIMEOUT = 120
+# Longer than the boot restore may run.
+_LOCK_TIMEOUT = 330
+
+
+class Session:
+    def __init__(self, *, backend: str = "auto", timeout: float = DEFAULT_TIMEOUT, check_mode: bool = False) -> None:
+        self.machine = Machine()
+        self.gpus = GpuAccess(self.machine, backend, timeout)
+        self.timeout = timeout
+        self.check_mode = check_mode
+        # Steps that were taken or, in check mode, would be. They are reported on failure too.
+        self.steps: list[Step] = []
+        self.warnings: list[str] = []
+        self.differences: list[Difference] = []
+        self.reboot_required = False
+        self.provisional = False
+        # A module's own results that are returned on failure too.
+        self.results: dict[str, object] = {}
+
+    def observe(self) -> Host:
+        """Read the host afresh."""
+        return observe(self.machine, self.gpus)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the host's lock, except in check mode. Observe inside it."""
+        if self.check_mode:
+            yield
+            return
+        with self.machine.locked(_LOCK_TIMEOUT):
+            earlier = len(self.steps)
+            try:
+                yield
+            finally:
+                self._add_to_change(self.steps[earlier:])
+
+    def admit(self, plan: Plan) -> bool:
+        """Take a plan into the account, and say whether there are steps to run. Raises if it is blocked."""
+        self.warnings += plan.warnings
+        self.reboot_required = any(reboot.staged for reboot in plan.reboots)
+        plan.raise_if_blocked()
+        self.differences += plan.differences
+        if self.check_mode:
+            self.steps += plan.steps
+            self.reboot_required = bool(plan.reboots)
+            self.provisional = plan.provisional
+        return bool(plan.steps) and not self.check_mode
+
+    def _add_to_change(self, steps: list[Step]) -> None:
+        """The change under way keeps its own list of steps, which outlasts a run that is cut off."""
+        if steps and (change := store.load(self.machine, store.CHANGE)):
+            change["steps"] += [step.describe() for step in steps]
+            store.save(self.machine, store.CHANGE, change)

@@ -1,0 +1,89 @@
+"""The files that the collection keeps on a host. Each is JSON with a format number, and is written atomically."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from .machine import Machine
+from .model.errors import Refused
+
+FORMAT = 1
+STATE = "/etc/gpufleet/state.json"
+HANDOVER = "/etc/gpufleet/handover.json"
+CHANGE = "/var/lib/gpufleet/change.json"
+LAST_CHANGE = "/var/lib/gpufleet/last_change.json"
+CLOCKS = "/var/lib/gpufleet/clocks.json"
+DRAIN = "/var/lib/gpufleet/drain.json"
+BASELINES = "/var/lib/gpufleet/baselines.json"
+
+# What a file must hold to be taken for whole.
+_CHANGE_KEYS = {
+    "before": dict,
+    "steps": list,
+    "attempt": int,
+    "touched": dict,
+    "outdated": dict,
+    "keep": dict,
+    "reboots": list,
+}
+_KEYS: dict[str, dict[str, type]] = {
+    STATE: {"gpus": dict},
+    HANDOVER: {},
+    CHANGE: _CHANGE_KEYS,
+    LAST_CHANGE: _CHANGE_KEYS,
+    CLOCKS: {"gpus": dict},
+    DRAIN: {"method": str, "node": str},
+    BASELINES: {"workloads": dict},
+}
+
+
+def load(machine: Machine, path: str) -> dict[str, Any] | None:
+    """None if there is no such file. One that cannot be understood is refused, so that it is never overwritten."""
+    if not machine.exists(path):
+        return None
+    try:
+        content = json.loads(machine.path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise Refused(f"{path} cannot be read ({error}). Repair it, or move it away.") from None
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise Refused(f"{path} has format {version}, from a newer gpufleet.nvidia. Upgrade the collection.")
+    if version != FORMAT or not all(isinstance(content.get(key), kind) for key, kind in _KEYS[path].items()):
+        raise Refused(f"{path} is damaged: it lacks what a file of format {FORMAT} holds. Repair it, or move it away.")
+    return dict(content)
+
+
+def save(machine: Machine, path: str, content: Mapping[str, object]) -> None:
+    machine.write(path, json.dumps({**content, "format": FORMAT}, indent=2, sort_keys=True) + "\n")
+
+
+def load_saved(machine: Machine) -> dict[str, Any]:
+    """What is restored at boot, by PCI address."""
+    saved: dict[str, Any] = (load(machine, STATE) or {"gpus": {}})["gpus"]
+    for address, entry in saved.items():
+        if not isinstance(entry, dict) or not all(isinstance(entry.get(key, {}), dict) for key in ("mig", "settings")):
+            raise Refused(f"{STATE} is damaged at {address}. Repair it, or move it away.")
+    return saved
+
+
+def load_clocks(machine: Machine, boot_id: str | None) -> dict[str, Any]:
+    """The clocks that were locked in this boot, by PCI address."""
+    record = load(machine, CLOCKS)
+    if record is None or record.get("boot_id") != boot_id:
+        return {}
+    return {
+        address: tuple(clocks) if isinstance(clocks, list) else clocks for address, clocks in record["gpus"].items()
+    }
+
+
+def save_clocks(machine: Machine, boot_id: str | None, clocks: Mapping[str, object]) -> None:
+    save(machine, CLOCKS, {"boot_id": boot_id, "gpus": clocks})
+
+
+def forget_clocks(machine: Machine, address: str | None = None) -> None:
+    """An unload unlocks every GPU's clocks, and a reset those of one."""
+    if record := load(machine, CLOCKS):
+        kept = {other: clocks for other, clocks in record["gpus"].items() if address not in (None, other)}
+        save_clocks(machine, record.get("boot_id"), kept)

@@ -1,0 +1,83 @@
+"""Installs the boot restore, and records what it is to restore."""
+
+from __future__ import annotations
+
+import base64
+import py_compile
+import shutil
+from collections.abc import Mapping, Sequence
+
+from ..._host import store, systemd
+from ..._host.machine import Machine
+from ..._host.model.errors import GpufleetError
+from ..._host.model.plan import Plan
+from ..._host.model.runtime import BINDING, CORE, RUNTIME_FOLDER, UNIT, UNIT_PATH, UNIT_TEXT
+from ..._host.plan.targets import require_driver
+from ..._host.session import Session
+from ..mig.model import Layout
+from ..settings.model import SettingsEntry
+from .files import read_boot_files
+from .plan.steps import COPY_RUNTIME, INSTALL_UNIT, REMOVE_ALL, Record, plan_boot, plan_removal
+
+
+def apply_boot_restore(
+    session: Session,
+    layout: Layout,
+    settings: Sequence[SettingsEntry],
+    digests: Mapping[str, str],
+    contents: Mapping[str, str],
+) -> None:
+    with session.writing():
+        host = session.observe()
+        if (layout or settings) and not session.check_mode:
+            require_driver(host)
+
+        def plan() -> Plan:
+            locked, files = store.load_clocks(session.machine, host.boot_id), read_boot_files(session.machine)
+            return plan_boot(host, layout, settings, locked, files, digests, foresee=session.check_mode)
+
+        if run_boot_plan(session, plan(), contents) and (left := plan().steps):
+            raise GpufleetError(f"The host does not show what was written: {'; '.join(s.summary for s in left)}.")
+
+
+def remove_boot_restore(session: Session) -> None:
+    with session.writing():
+        run_boot_plan(session, plan_removal(read_boot_files(session.machine)), {})
+
+
+def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> bool:
+    """`contents` has the controller's copies, in base64. Says whether anything was done."""
+    if not session.admit(plan):
+        return False
+    machine = session.machine
+    for step in plan.steps:
+        if step.action == COPY_RUNTIME:
+            _copy_runtime(machine, contents)
+        elif step.action == INSTALL_UNIT:
+            machine.write(UNIT_PATH, UNIT_TEXT)
+            systemd.control(machine, "enable", UNIT)
+        elif step.action == REMOVE_ALL:
+            _remove_all(machine)
+        elif isinstance(step.action, Record):
+            store.save(machine, store.STATE, {"gpus": step.action.saved})
+        session.steps.append(step)
+    return True
+
+
+def _copy_runtime(machine: Machine, contents: Mapping[str, str]) -> None:
+    files = {name: base64.b64decode(contents[name]) for name in (CORE, BINDING) if name in contents}
+    for name, content in files.items():
+        machine.write(f"{RUNTIME_FOLDER}/{name}", content)
+    machine.remove(f"{RUNTIME_FOLDER}/bytecode.zip")  # A cache that version 0.1.0 left.
+    if BINDING in files:
+        # Reading runs write no bytecode, and would each compile its 300 kB.
+        py_compile.compile(str(machine.path(f"{RUNTIME_FOLDER}/{BINDING}")), quiet=2)
+
+
+def _remove_all(machine: Machine) -> None:
+    if systemd.is_enabled(machine, UNIT) and systemd.is_present(machine):
+        systemd.control(machine, "disable", UNIT)
+    machine.remove(UNIT_PATH)
+    machine.remove(store.STATE)
+    if machine.exists(RUNTIME_FOLDER):
+        shutil.rmtree(machine.path(RUNTIME_FOLDER))

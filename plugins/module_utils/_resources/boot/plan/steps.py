@@ -1,0 +1,169 @@
+"""Plans what is restored at boot. Only what the GPUs are seen to have is recorded."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...._host.model.consent import Consent
+from ...._host.model.errors import Refused
+from ...._host.model.gpu import Gpu
+from ...._host.model.host import Host
+from ...._host.model.plan import Difference, Plan, Step
+from ...._host.model.runtime import RUNTIME_FOLDER, UNIT, UNIT_TEXT, BootFiles
+from ...mig.model import Layout, LayoutEntry
+from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
+from ...settings.model import SettingsEntry
+from ...settings.plan import LockedClocks, plan_setting, settings_by_gpu
+from .saved import Saved, saved_mig, saved_settings
+
+RESOURCE = "boot_restore"
+COPY_RUNTIME, INSTALL_UNIT, REMOVE_ALL = "copy runtime", "install unit", "remove all"
+# By PCI address: "mig", and the names of settings.
+Parts = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Record:
+    saved: Saved
+
+
+def managed_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry]) -> Parts:
+    parts = {gpu.pci_address: list(values) for gpu, values in settings_by_gpu(host, settings)}
+    for gpu, _entry in entries_by_gpu(host, layout):
+        parts.setdefault(gpu.pci_address, []).append("mig")
+    return parts
+
+
+def unsettled_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks) -> Parts:
+    """The managed parts that are not yet as they are wanted."""
+    parts = {
+        gpu.pci_address: [name for name, value in values.items() if not _is_met(plan_setting, gpu, name, value, locked)]
+        for gpu, values in settings_by_gpu(host, settings)
+    }
+    for gpu, entry in entries_by_gpu(host, layout):
+        if not _is_met(plan_gpu_mig, host, gpu, entry, Consent()):
+            parts.setdefault(gpu.pci_address, []).append("mig")
+    return {address: names for address, names in parts.items() if names}
+
+
+def _is_met(planner: Callable[..., Plan], *arguments: object) -> bool:
+    try:
+        plan = planner(*arguments)
+    except Refused:
+        return False
+    return not (plan.steps or plan.reboots)
+
+
+def without(saved: Saved, parts: Parts) -> dict[str, Any]:
+    kept = {}
+    for address, entry in saved.items():
+        dropped = parts.get(address, [])
+        settings = {name: value for name, value in entry.get("settings", {}).items() if name not in dropped}
+        content = {"mig": None if "mig" in dropped else entry.get("mig"), "settings": settings}
+        if any(content.values()):
+            kept[address] = {
+                "device_id": entry.get("device_id"),
+                **{key: part for key, part in content.items() if part},
+            }
+    return kept
+
+
+def plan_boot(
+    host: Host,
+    layout: Layout,
+    settings: Sequence[SettingsEntry],
+    locked: LockedClocks,
+    files: BootFiles,
+    digests: Mapping[str, str],
+    *,
+    foresee: bool,
+) -> Plan:
+    """With `foresee`, the unsettled parts are taken to be applied first. Without it they are not recorded."""
+    unsettled = unsettled_parts(host, layout, settings, locked)
+    # A mode that waits for a reboot must not be turned back by the restore after it.
+    waiting = {gpu.pci_address for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
+    saved = without(
+        _merged(host, layout, settings, locked, files.saved, unsettled),
+        {address: ["mig"] for address in waiting if "mig" in unsettled.get(address, [])},
+    )
+    turning_off = {gpu.pci_address for gpu, entry in entries_by_gpu(host, layout) if not entry.enabled}
+    coming = [
+        address
+        for address, parts in unsettled.items()
+        if parts != ["mig"] or not (address in waiting or (address in turning_off and address not in saved))
+    ]
+    plan = _plan_record(files.saved, saved)
+    if coming and foresee:
+        plan = Plan((Step(RESOURCE, "host", "record the MIG layout and settings for boot, once they are applied"),))
+    elif coming:
+        plan += Plan(warnings=(f"Not recorded for boot, since not as wanted: the GPUs at {', '.join(coming)}.",))
+    if saved or files.names_devices or (coming and foresee):
+        return plan_runtime(files, digests) + _plan_unit(files) + plan
+    return plan + (plan_runtime(files, digests) if files.digests else Plan())
+
+
+def plan_runtime(files: BootFiles, digests: Mapping[str, str]) -> Plan:
+    stale = [name for name, digest in digests.items() if files.digests.get(name) != digest]
+    if not stale:
+        return Plan()
+    return Plan((Step(RESOURCE, "host", f"copy {' and '.join(stale)} to {RUNTIME_FOLDER}", action=COPY_RUNTIME),))
+
+
+def plan_removal(files: BootFiles) -> Plan:
+    if not (files.saved or files.digests or files.unit_text):
+        return Plan()
+    step = Step(RESOURCE, "host", f"remove {UNIT}.service and all that it restores", action=REMOVE_ALL)
+    return Plan((step,), differences=_plan_record(files.saved, {}).differences)
+
+
+def _merged(
+    host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, stored: Saved, unsettled: Parts
+) -> dict[str, Any]:
+    saved = {address: copy.deepcopy(dict(entry)) for address, entry in stored.items()}
+
+    def entry_of(gpu: Gpu) -> dict[str, Any]:
+        if saved.get(gpu.pci_address, {}).get("device_id") != gpu.device_id:
+            saved[gpu.pci_address] = {"device_id": gpu.device_id}
+        return saved.setdefault(gpu.pci_address, {})
+
+    for gpu, entry in entries_by_gpu(host, layout):
+        if "mig" not in unsettled.get(gpu.pci_address, []):
+            entry_of(gpu)["mig"] = _mig_to_record(gpu, entry)
+    for gpu, values in settings_by_gpu(host, settings):
+        settled = [name for name in values if name not in unsettled.get(gpu.pci_address, [])]
+        entry_of(gpu).setdefault("settings", {}).update(saved_settings(gpu, locked, settled))
+    return saved
+
+
+def _mig_to_record(gpu: Gpu, entry: LayoutEntry) -> dict[str, Any] | None:
+    if not entry.enabled:
+        return None  # No GPU turns MIG on by itself.
+    return {"enabled": True} if entry.counts is None else saved_mig(gpu)
+
+
+def _plan_record(stored: Saved, saved: Saved) -> Plan:
+    changed = [address for address in sorted({*stored, *saved}) if stored.get(address) != saved.get(address)]
+    if not changed:
+        return Plan()
+    step = Step(RESOURCE, "host", "record the MIG layout and settings for boot", action=Record(saved))
+    differences = (Difference(f"{each} at boot", _text(stored.get(each)), _text(saved.get(each))) for each in changed)
+    return Plan((step,), differences=tuple(differences))
+
+
+def _text(entry: Mapping[str, Any] | None) -> str:
+    mig = (entry or {}).get("mig") or {}
+    parts = ["MIG on"] if mig.get("enabled") else []
+    parts += [f"{instance.get('profile')} at {instance.get('start')}" for instance in mig.get("instances", [])]
+    parts += [f"{name} {value}" for name, value in sorted((entry or {}).get("settings", {}).items())]
+    return ", ".join(parts) or "nothing"
+
+
+def _plan_unit(files: BootFiles) -> Plan:
+    if not files.has_systemd:
+        return Plan(warnings=("This host has no systemd, so nothing restores the MIG layout and settings at boot.",))
+    if files.unit_text == UNIT_TEXT and files.unit_enabled:
+        return Plan()
+    return Plan((Step(RESOURCE, "host", f"install and enable {UNIT}.service", action=INSTALL_UNIT),))

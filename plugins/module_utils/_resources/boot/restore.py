@@ -1,0 +1,40 @@
+"""Brings back the MIG layout and settings that a reboot or a reload has wiped."""
+
+from __future__ import annotations
+
+from ..._host.model.consent import Consent
+from ..._host.model.errors import GpufleetError
+from ..._host.model.host import Host
+from ..._host.session import Session
+from ..._host.store import load_clocks
+from ..mig.apply import converge_mig
+from ..settings.apply import converge_settings
+from .plan.saved import Saved, mig_entry, saved_host, settings_entry, why_not_restorable
+
+
+def snapshot(session: Session, host: Host) -> Saved:
+    return saved_host(host, load_clocks(session.machine, host.boot_id))
+
+
+def restore(session: Session, saved: Saved, consent: Consent) -> None:
+    """GPU by GPU, so that one which fails does not cost the others theirs. The caller holds the lock."""
+    problems = []
+    host = session.observe()
+    for address, entry in saved.items():
+        if problem := why_not_restorable(host, address, entry):
+            problems.append(problem)
+            continue
+        # Settings come first: without persistence mode, every call to the driver takes seconds.
+        try:
+            converge_settings(session, host, [settings_entry(address, entry.get("settings", {}))])
+        except GpufleetError as error:
+            problems.append(str(error))
+        try:
+            if entry.get("mig"):
+                converge_mig(session, host, (mig_entry(address, entry["mig"]),), consent)
+                if session.reboot_required:
+                    problems.append(f"The MIG mode of {host.gpu_at(address).label} waits for a reboot.")
+        except GpufleetError as error:
+            problems.append(str(error))
+    if problems:
+        raise GpufleetError(f"Not everything was restored. {' '.join(problems)}")

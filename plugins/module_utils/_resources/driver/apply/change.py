@@ -1,0 +1,121 @@
+"""Takes the steps of a driver's plan, and goes back to the previous driver if the new one will not build or load."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+from ...._host import systemd
+from ...._host.model.consent import Consent
+from ...._host.model.errors import GpufleetError
+from ...._host.model.host import Host
+from ...._host.model.plan import Plan, Step
+from ...._host.session import Session
+from ..model import actions
+from ..model.system import LOADED_OPTIONS_FILE, OPTIONS_FILE, System
+from ..plan.activation import why_left_alone
+from ..repositories import Repositories
+from ..system.system import fabric_service
+from ..system.toolchain import rebuild_initramfs
+from .fabric import await_fabric
+from .package_change import PackageChange
+from .swap import ModuleSwap, StillLoaded
+
+
+class DriverChange:
+    def __init__(
+        self, session: Session, host: Host, system: System, repositories: Repositories, consent: Consent
+    ) -> None:
+        self._session = session
+        self._machine = session.machine
+        self._system = system
+        self._wanted = repositories.wanted
+        self._consent = consent
+        self._packages = PackageChange(session.machine, system, repositories)
+        self._swap = ModuleSwap(session, host, system, consent)
+        self._options_changed = False
+        # A reload did not work, and the caller has agreed to reboot instead.
+        self.left_to_reboot = False
+
+    def run(self, steps: Sequence[Step]) -> None:
+        self._prepare(steps)
+        with self._swap:
+            try:
+                for step in steps:
+                    if not isinstance(step.action, actions.AwaitFabric):
+                        self._session.steps.append(step)
+                        self._take(step.action)
+            except GpufleetError as error:
+                parts = (str(error), *self._packages.build_log(), *self._undo())
+                raise GpufleetError("\n".join(parts)) from error
+            self._swap.resume()
+        for step in steps:
+            if isinstance(step.action, actions.AwaitFabric) and not self.left_to_reboot:
+                if self._swap.loaded:
+                    self._session.steps.append(step)
+                await_fabric(self._session, step, self._wanted.fabric_timeout)
+
+    def _prepare(self, steps: Sequence[Step]) -> None:
+        """Whatever can fail or take long without changing the host comes first."""
+        for step in steps:
+            if isinstance(step.action, actions.Transact):
+                self._packages.download(step.action)
+        if any(step.interrupts == "host" for step in steps):
+            host = self._session.observe()
+            Plan(deferrals=why_left_alone(host)).raise_if_blocked()
+            self._swap.remember(host)
+
+    def _take(self, action: object) -> None:
+        if isinstance(action, actions.WriteFile):
+            self._write(action.path, action.content)
+        elif isinstance(action, actions.RebuildInitramfs):
+            for release in action.kernels:
+                rebuild_initramfs(self._machine, self._system.distribution, release)
+        elif isinstance(action, actions.Load):
+            self._swap.load(action.version)
+        elif isinstance(action, actions.Reload):
+            self._reload(action)
+        elif isinstance(action, actions.EnableFabricManager):
+            systemd.control(self._machine, "enable", fabric_service(self._machine))
+        else:
+            self._packages.take(action)
+
+    def _reload(self, action: actions.Reload) -> None:
+        try:
+            self._swap.unload(action.stop_services)
+        except StillLoaded as error:
+            if not self._consent.reboot:
+                raise
+            self.left_to_reboot = True
+            self._session.warnings.append(f"{error} The change takes a reboot instead.")
+            return
+        if action.version:
+            self._swap.load(action.version)
+
+    def _write(self, path: str, content: str | None) -> None:
+        if path == OPTIONS_FILE:
+            self._options_changed = True
+            if self._machine.exists("/sys/module/nvidia") and not self._machine.exists(LOADED_OPTIONS_FILE):
+                self._machine.write(LOADED_OPTIONS_FILE, self._system.files.get(OPTIONS_FILE, ""))
+        if content is None:
+            self._machine.remove(path)
+        else:
+            self._machine.write(path, content)
+
+    def _undo(self) -> list[str]:
+        """Returns sentences on the state that the host is left in."""
+        outcome = []
+        try:
+            if self._options_changed:
+                self._write(OPTIONS_FILE, self._system.files.get(OPTIONS_FILE))
+                for kernel in self._system.kernels:
+                    with contextlib.suppress(GpufleetError):  # The next run sees that it is stale.
+                        rebuild_initramfs(self._machine, self._system.distribution, kernel.release)
+                outcome.append("The previous module options were put back.")
+            if self._packages.replaced:
+                self._session.steps.append(Step("driver", "packages", "go back to the previous ones", "host"))
+                outcome += self._packages.put_back()
+            self._swap.go_back()
+        except GpufleetError as error:
+            outcome.append(f"Going back failed too: {error}")
+        return outcome

@@ -1,0 +1,61 @@
+"""Settles from the installed packages alone whether a repository has to be asked. On most runs none has."""
+
+from __future__ import annotations
+
+from ...._host.model.host import Host
+from ..model.actions import Target
+from ..model.packages import Package
+from ..model.system import Kernel, System
+from ..model.wanted import INSTALLED, WantedDriver
+
+
+def kept_target(system: System, wanted: WantedDriver) -> Target | None:
+    """The installed driver, if it is one that the operator wants. So a rerun never upgrades within a branch."""
+    driver = system.driver
+    if driver is None or not wanted.accepts(driver.version):
+        return None
+    return driver if wanted.source in (None, driver.source) and wanted.kernel_module in (None, driver.flavour) else None
+
+
+def is_whole(host: Host, system: System, wanted: WantedDriver, target: Target) -> bool:
+    """Whether the kept driver has every package that it needs, configured and at its version."""
+    installed = system.installed
+
+    def in_step(member: Package) -> bool:
+        # Only NVIDIA releases the tools with the driver. A stray one does no harm, so a freeze lets it be.
+        may_differ = member.is_tool and (
+            wanted.version == INSTALLED or {member.source, target.source} != {"nvidia"} or member.is_desktop_tool
+        )
+        return member.configured and (may_differ or member.successor is not None or member.upstream == target.version)
+
+    return (
+        all(map(in_step, installed.members))
+        and installed.library is not None
+        and has_module(system, target)
+        and not lacks_fabric_manager(host, system)
+        and all(kernel.has_headers for kernel in unbuilt_kernels(system, target))
+        and system.can_pin
+    )
+
+
+def has_module(system: System, target: Target) -> bool:
+    """Ubuntu's prebuilt modules come in packages that have the kernel's version, so the file has to tell."""
+    return system.installed.module is not None or system.running.module == target.version
+
+
+def is_prebuilt(system: System, target: Target) -> bool:
+    return system.driver == target and has_module(system, target) and not system.installed.uses_dkms
+
+
+def lacks_fabric_manager(host: Host, system: System) -> bool:
+    """One that was unpacked from an archive counts."""
+    return host.fabric.required and not system.installed.fabric_manager and host.fabric.manager_version is None
+
+
+def unbuilt_kernels(system: System, target: Target) -> tuple[Kernel, ...]:
+    """Those for which DKMS has yet to build the target. It builds nothing for a driver that is kept prebuilt."""
+    if is_prebuilt(system, target):
+        return ()
+    return tuple(
+        kernel for kernel in system.kernels if (kernel.module, kernel.flavour) != (target.version, target.flavour)
+    )

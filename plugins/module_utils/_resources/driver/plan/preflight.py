@@ -1,0 +1,131 @@
+"""What is checked before any change. Each check raises Refused, or returns warnings."""
+
+from __future__ import annotations
+
+from ...._host.model.errors import Refused
+from ...._host.model.gpu import listed
+from ...._host.model.host import Host
+from ...._host.model.plan import Plan
+from ..model.actions import Target
+from ..model.naming import SOURCE_TITLES, sources_for
+from ..model.system import System, Toolchain
+from ..model.versions import branch_of, numeric
+from ..model.wanted import INSTALLED, WantedDriver
+from .hardware import check_hardware, gpus_to_drive
+from .target import choose_flavour
+
+_HOW_TO_TAKE_OVER = {
+    "runfile": "To move to packages, remove it first with nvidia-uninstall.",
+    "gpu-operator": "Change the driver in the operator's ClusterPolicy, or turn its driver off first.",
+    "unknown": "To move to packages, remove it first.",
+}
+
+
+def check_host(system: System, wanted: WantedDriver) -> None:
+    distribution = system.distribution
+    if distribution.family is None:
+        raise Refused(
+            f"The driver cannot be managed on {distribution.name}: that needs apt on Ubuntu or Debian, or dnf on RHEL, "
+            "Rocky Linux or Amazon Linux. Leave the gpu_driver_* variables unset for this host."
+        )
+    sources = sources_for(distribution.family)
+    if wanted.source not in (None, *sources):
+        raise Refused(
+            f"gpu_driver_source is {wanted.source}, which has no packages for {distribution.name}. "
+            f"Use one of: {listed(sources)}."
+        )
+
+
+def check_request(host: Host, system: System, wanted: WantedDriver) -> None:
+    """What can be refused before a repository is asked."""
+    if not gpus_to_drive(host):
+        owners = listed(sorted({gpu.bound_to for gpu in host.pci if gpu.is_gpu and gpu.bound_to}))
+        raise Refused(f"Every GPU is bound to {owners}, so the nvidia driver would get none. Release one first.")
+    version = system.installed.version if wanted.version == INSTALLED else wanted.version
+    if version is None:
+        raise Refused(
+            'gpu_driver_version is "installed", but no driver is installed. '
+            'Use an exact version such as "580.178.04", or a branch such as "580".'
+        )
+    branch = branch_of(version)
+    check_hardware(host, branch, choose_flavour(host, system, wanted, branch))
+
+
+def check_direction(system: System, wanted: WantedDriver, target: Target) -> None:
+    """Only the driver's own version counts. Bringing a stray package back to it is a repair."""
+    installed = system.installed.version
+    if installed and numeric(target.version) < numeric(installed) and not wanted.allow_downgrade:
+        raise Refused(
+            f"Going from driver {installed} to {target.version} is a downgrade. "
+            "To permit it, set gpu_driver_allow_downgrade: true."
+        )
+
+
+def check_toolchain(toolchain: Toolchain) -> tuple[str, ...]:
+    """For a module that DKMS is about to build."""
+    if problem := secure_boot_problem(toolchain):
+        raise Refused(problem)
+    warnings = []
+    if toolchain.secure_boot and toolchain.key_enrolled is None:
+        warnings.append(
+            f"Secure Boot is on, and without mokutil nothing shows that {toolchain.signing_key} is enrolled."
+        )
+    if hint := compiler_problem(toolchain):
+        warnings.append(hint)
+    return tuple(warnings)
+
+
+def secure_boot_problem(toolchain: Toolchain) -> str | None:
+    if not toolchain.secure_boot or toolchain.key_enrolled is not False:
+        return None
+    return (
+        f"Secure Boot is on and the DKMS signing key {toolchain.signing_key} is not enrolled, so the kernel would "
+        "reject the module. Enrol the key with `mokutil --import`, which needs the console, or turn Secure Boot off."
+    )
+
+
+def compiler_problem(toolchain: Toolchain) -> str | None:
+    major = toolchain.kernel_compiler
+    if major is None or not toolchain.compilers or major in toolchain.compilers:
+        return None
+    return (
+        f"The kernel was built with gcc {major}, and the host has gcc {listed(sorted(toolchain.compilers))}. "
+        f"If the module does not build, install gcc {major}."
+    )
+
+
+def plan_foreign(host: Host, system: System, wanted: WantedDriver) -> Plan:
+    """A driver that is not the package manager's is reported and left alone."""
+    owner = system.foreign_owner or "unknown"
+    version = host.driver.library or host.driver.loaded
+    found = f"Driver {version or 'of unknown version'} was installed by {SOURCE_TITLES[owner]}"
+    same_kind = wanted.source is None and wanted.kernel_module in (None, host.driver.kernel_module)
+    if version and not wanted.absent and same_kind and (wanted.version is None or wanted.accepts(version)):
+        return Plan(warnings=(f"{found}. It is left as it is, and is not pinned.",))
+    raise Refused(f"{found}, so it is not this collection's to replace or remove. {_HOW_TO_TAKE_OVER[owner]}")
+
+
+def boot_problems(host: Host, system: System, toolchain: Toolchain) -> tuple[str, ...]:
+    """Why a reboot now would bring the host up without a working driver."""
+    library, kernel = host.driver.library, system.next_boot
+    # With no driver there is none to lose, and on an unknown system no module can be looked up.
+    if library is None or system.foreign_owner == "gpu-operator" or system.distribution.family is None:
+        return ()
+    cure = 'A run with gpu_driver_version set, to "installed" if need be, repairs that.'
+    if system.foreign_owner or not system.installed.uses_dkms:
+        cure = "Install the driver for that kernel first."
+    problems = []
+    if kernel.module is None:
+        headers = "" if kernel.has_headers else ", and no headers to build one"
+        problems.append(f"Kernel {kernel.release} boots next, and has no nvidia module{headers}. {cure}")
+    elif kernel.module != library:
+        problems.append(
+            f"Kernel {kernel.release} boots next with nvidia module {kernel.module}, "
+            f"and the driver's library is {library}. {cure}"
+        )
+    manager = host.fabric.manager_version
+    if host.fabric.required and manager not in (None, library):
+        problems.append(f"Fabric Manager {manager} would not start with driver {library}. {cure}")
+    if system.installed.uses_dkms and (problem := secure_boot_problem(toolchain)):
+        problems.append(problem)
+    return tuple(problems)

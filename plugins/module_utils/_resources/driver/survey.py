@@ -1,0 +1,86 @@
+"""Plans the driver. Nothing that lasts is written, and no package manager runs unless packages are to change."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import date
+
+from ..._host.model.consent import Consent
+from ..._host.model.errors import Refused
+from ..._host.model.host import Host
+from ..._host.model.plan import Plan
+from ..._host.session import Session
+from ..workloads.plan.containers import guard_reload
+from ..workloads.system.containers import running_containers
+from .model.actions import Transact
+from .model.system import System, Toolchain
+from .model.wanted import WantedDriver
+from .plan import preflight
+from .plan.goal import is_whole, kept_target, unbuilt_kernels
+from .plan.steps import Situation, Sourcing, plan_absent, plan_options_only, plan_present
+from .repositories import Repositories
+from .system.modules import find_blockers
+from .system.packages.rpm import LOCK_SETTINGS, locks_are_disabled
+from .system.system import read_system
+from .system.toolchain import read_toolchain
+
+
+def plan_driver(session: Session, host: Host, wanted: WantedDriver, consent: Consent) -> Plan:
+    system = read_system(session.machine)
+    with Repositories(session.machine, system.distribution, wanted) as repositories:
+        return plan_with(session, host, system, repositories, consent)
+
+
+def plan_with(session: Session, host: Host, system: System, repositories: Repositories, consent: Consent) -> Plan:
+    """For the applier, which goes on to install from the same repositories."""
+    jobs = frozenset(process.pid for gpu in host.gpus for process in gpu.jobs())
+    blockers = find_blockers(session.machine, jobs) if consent.reload and host.driver.loaded else ()
+    try:
+        plan = _plan(session, Situation(host, system, repositories.wanted, consent, blockers), repositories)
+    except Refused as refusal:
+        return Plan(refusals=(str(refusal),))
+    transaction = next((step for step in plan.steps if isinstance(step.action, Transact)), None)
+    # A reboot ends the containers anyway.
+    if transaction and host.driver.loaded and not (plan.reboots and consent.reboot):
+        return plan + replace(guard_reload(transaction, running_containers(session.machine), consent), steps=())
+    return plan
+
+
+def next_boot_problems(session: Session, host: Host) -> tuple[str, ...]:
+    """Why a reboot now would bring the host up without a working driver."""
+    system = read_system(session.machine)
+    # A module that the kernel has accepted once will be accepted again.
+    proven = host.driver.loaded is not None and host.driver.loaded == system.next_boot.module
+    toolchain = (
+        Toolchain() if proven else read_toolchain(session.machine, system.distribution, system.next_boot.release)
+    )
+    return preflight.boot_problems(host, system, toolchain)
+
+
+def _plan(session: Session, situation: Situation, repositories: Repositories) -> Plan:
+    host, system, wanted = situation.host, situation.system, situation.wanted
+    if not wanted.absent and not any(device.is_gpu for device in host.pci):
+        return Plan(warnings=("The host has no NVIDIA GPU, so its driver is left alone.",))
+    preflight.check_host(system, wanted)
+    if system.foreign_owner:
+        plan = preflight.plan_foreign(host, system, wanted)
+        # The operator's container does not read the host's modprobe files.
+        return plan if system.foreign_owner == "gpu-operator" else plan + plan_options_only(situation)
+    if wanted.absent:
+        return plan_absent(situation, repositories.source_removal(system))
+    if wanted.version is None:
+        return plan_options_only(situation)
+
+    preflight.check_request(host, system, wanted)
+    if locks_are_disabled(session.machine):
+        raise Refused(
+            f"dnf's versionlock plugin is turned off, so no pin would hold. Set enabled=1 in {LOCK_SETTINGS}."
+        )
+    target, sourcing = kept_target(system, wanted), Sourcing()
+    if target is None or not is_whole(host, system, wanted, target):
+        target, sourcing = repositories.source(host, system, target)
+    warnings: tuple[str, ...] = ()
+    if unbuilt_kernels(system, target) or (host.driver.loaded is None and system.installed.uses_dkms):
+        toolchain = read_toolchain(session.machine, system.distribution, system.next_boot.release)
+        warnings = preflight.check_toolchain(toolchain)
+    return plan_present(situation, target, sourcing, date.today()) + Plan(warnings=warnings)

@@ -1,0 +1,185 @@
+"""apt, on Ubuntu and Debian."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import struct
+from collections.abc import Mapping, Sequence
+
+from ....._host.machine import Completed
+from ....._host.model.errors import GpufleetError, Refused
+from ...model.actions import Target
+from ...model.packages import Change, Package, Request
+from . import dpkg
+from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager, telling_lines
+from .repository import Repository
+
+_SOURCE_FILE = "/etc/apt/sources.list.d/gpufleet-nvidia.list"
+_PASSWORD_FILE = "/etc/apt/auth.conf.d/gpufleet-nvidia.conf"
+_MIRROR_KEYRING = "/usr/share/keyrings/gpufleet-nvidia.gpg"
+# apt refuses a repository that is listed twice with different keyrings, so this is the path that cuda-keyring uses.
+_NVIDIA_KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
+# struct flock: type, whence, start, length and pid.
+_FLOCK = struct.Struct("hhqqi4x")
+# Ubuntu has thousands of these.
+_NEVER_ASKED_FOR = re.compile(r"linux-(image|objects|signatures|modules-nvidia)")
+_ERRORS = r"^(E|Err|dpkg|Error!?)[: ]|Depends:|Conflicts:|Breaks:|returned error|trying to overwrite"
+
+
+class Apt(PackageManager):
+    def has_source(self, address: str) -> bool:
+        listing = self._apt("apt-get", "indextargets", "--no-release-info", "--format", "$(URI)")
+        # apt shortens file:///srv to file:/srv.
+        return address.replace("file:///", "file:/") in listing.stdout.replace("file:///", "file:/")
+
+    def try_repository(self, repository: Repository) -> None:
+        self.trial = repository
+        keyring = self.stage("keyring.gpg", repository.key)
+        sources = self.machine.read("/etc/apt/sources.list") or ""
+        self.stage("sources.list", f"{sources}\n{_source_line(repository, str(keyring))}")
+        if repository.url.user is not None:
+            passwords = self.machine.read("/etc/apt/auth.conf") or ""
+            self.stage("auth.conf", f"{_password_line(repository)}{passwords}", private=True)
+
+    def keep_repository(self) -> None:
+        if repository := self.trial:
+            keyring = _NVIDIA_KEYRING if repository.is_official else _MIRROR_KEYRING
+            self.machine.write(keyring, repository.key)
+            if repository.url.user is not None:
+                self.machine.write(_PASSWORD_FILE, _password_line(repository), private=True)
+            self.machine.write(
+                _SOURCE_FILE, f"# Added by gpufleet.nvidia, format 1.\n{_source_line(repository, keyring)}"
+            )
+            self.trial = None
+
+    def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
+        lists = self.scratch / "lists"
+        if not lists.exists():
+            # Starting from the host's lists saves downloads, and serves for a repository that does not answer.
+            (lists / "partial").mkdir(parents=True)
+            for path in self.machine.glob("/var/lib/apt/lists/*_*"):
+                with contextlib.suppress(FileNotFoundError):  # An update of the host's own is under way.
+                    shutil.copy2(self.machine.path(path), lists)
+        update = self._apt("apt-get", "update")
+        trouble = re.findall(r"^[EW]: (Failed to fetch .*|.*not signed.*|Conflicting .*)", update.stderr, re.M)
+        names = sorted(filter(dpkg.is_relevant, self._apt("apt-cache", "pkgnames").check().stdout.split()))
+        wanted = [name for name in names if not _NEVER_ASKED_FOR.match(name)]
+        shown = self._apt("apt-cache", "show", *wanted).stdout if wanted else ""
+        family = self.distribution.family or ""
+        # What has no file is only installed.
+        packages = tuple(dpkg.to_package(fields, family) for fields in dpkg.stanzas(shown) if "Filename" in fields)
+        return packages, tuple(f"apt could not refresh a repository: {' '.join(line.split())}" for line in trouble[:3])
+
+    def simulate(self, request: Request) -> tuple[Change, ...]:
+        done = self._install(request, "--simulate", timeout=QUERY_TIMEOUT)
+        if done.rc:
+            raise Refused(f"apt cannot make the change:\n{telling_lines(done.stdout + done.stderr, _ERRORS)}")
+        return parse_simulation(done.stdout)
+
+    def download(self, request: Request) -> None:
+        # It writes to the scratch folder only. Taking dpkg's lock would fail after an interrupted run.
+        done = self._install(request, "--download-only", "--option=Debug::NoLocking=true")
+        self._check(done, "download the packages")
+
+    def transact(self, request: Request) -> None:
+        self._check(self._install(request), "finish the transaction")
+
+    def write_pin(self, pin: Mapping[str, str]) -> None:
+        if pin:
+            self.machine.write(dpkg.PIN_FILE, dpkg.render_pin(pin))
+        else:
+            self.machine.remove(dpkg.PIN_FILE)
+
+    def hold(self, packages: Sequence[Package], target: Target | None) -> None:
+        """A pin fixes a version, but only a hold keeps a package from being removed to make room for another."""
+        if names := [package.name for package in packages if not package.held]:
+            self.wait_for_lock()
+            self.run(["apt-mark", "hold", *names]).check()
+
+    def finish_interrupted(self) -> None:
+        # If a package still fails to configure, the transaction that follows replaces it or reports it.
+        self.run(["dpkg", "--configure", "--pending", "--force-confdef", "--force-confold"], TRANSACTION_TIMEOUT)
+
+    def lock_holder(self) -> int | None:
+        for name in ("lock-frontend", "lock"):
+            with contextlib.suppress(OSError), self.machine.path(f"/var/lib/dpkg/{name}").open("rb") as file:
+                answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+                kind, *_range, pid = _FLOCK.unpack(answer)
+                if kind != fcntl.F_UNLCK:
+                    return int(pid)
+        return None
+
+    def _install(self, request: Request, *options: str, timeout: float = TRANSACTION_TIMEOUT) -> Completed:
+        # apt reads this file before preferences.d, so it overrides every other pin, our earlier one included.
+        self.stage("preferences", f"{dpkg.render_pin(request.pin)}\n{self.machine.read('/etc/apt/preferences') or ''}")
+        packages = [f"{name}={version}" if version else name for name, version in request.install.items()]
+        return self._apt(
+            *("apt-get", "install", "--yes", "--purge", "--no-install-recommends", *options),
+            # The plan has checked that only the driver's own packages need these.
+            *("--allow-downgrades", "--allow-change-held-packages"),
+            *packages,
+            *(f"{name}-" for name in request.remove),
+            timeout=timeout,
+        )
+
+    def _apt(self, program: str, *arguments: str, timeout: float = QUERY_TIMEOUT) -> Completed:
+        # apt downloads as a user of its own.
+        self.scratch.chmod(0o755)
+        (self.scratch / "cache/archives/partial").mkdir(parents=True, exist_ok=True)
+        settings = {
+            "DPkg::Lock::Timeout": self.wanted.lock_timeout,
+            "DPkg::Use-Pty": "false",
+            "APT::Get::AutomaticRemove": "false",
+            "Acquire::Languages": "none",
+        }
+        folders = {"Dir::State::lists": "lists", "Dir::Cache": "cache", "Dir::Etc::preferences": "preferences"}
+        folders.update({"Dir::Etc::sourcelist": "sources.list", "Dir::Etc::netrc": "auth.conf"} if self.trial else {})
+        settings.update((key, self.scratch / name) for key, name in folders.items() if (self.scratch / name).exists())
+        if "--simulate" in arguments:
+            settings["Dir::Log::Planner"] = ""
+        text = "".join(f'{key} "{value}";\n' for key, value in settings.items())
+        text += 'Dir::Cache::archives "archives/";\nDir::Cache::pkgcache "pkgcache.bin";\n'
+        text += 'DPkg::Options { "--force-confdef"; "--force-confold"; };\n'
+        # These hooks tell the host that its own lists are fresh.
+        text += "".join(
+            f"#clear APT::Update::{hook};\n" for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
+        )
+        return self.run([program, "--config-file", str(self.stage("apt.conf", text)), *arguments], timeout)
+
+    def _check(self, done: Completed, aim: str) -> None:
+        if done.rc:
+            # What a package's script said comes just before dpkg's report that it failed.
+            script, failed, rest = done.stderr.partition("dpkg: error processing")
+            said = script.splitlines()[-4:] if failed else []
+            lines = telling_lines(failed + rest if failed else done.stdout + done.stderr, _ERRORS)
+            raise GpufleetError("\n".join([f"apt could not {aim}:", *filter(None, said), lines]))
+
+
+def parse_simulation(output: str) -> tuple[Change, ...]:
+    lists = re.findall(
+        r"^The following (?:held packages will be changed|packages will be DOWNGRADED):\n((?: .*\n)+)", output, re.M
+    )
+    forced = set(" ".join(lists).split())
+    changes: dict[str, Change] = {}
+    for verb, name, before, after in re.findall(
+        r"^(Inst|Conf|Remv|Purg) (\S+)(?: \[([^\s\]]+)\])?(?: \((\S+))?", output, re.M
+    ):
+        if verb == "Conf":
+            # Configured without being unpacked: an interrupted run left it half done.
+            changes.setdefault(name, Change(name, after, after))
+        elif before or after:
+            changes[name] = Change(name, before or None, after or None, name in forced)
+    return tuple(sorted(changes.values(), key=lambda change: change.name))
+
+
+def _source_line(repository: Repository, keyring: str) -> str:
+    return f"deb [signed-by={keyring}] {repository.url}/ /\n"
+
+
+def _password_line(repository: Repository) -> str:
+    url = repository.url
+    return f"machine {url} login {url.user} password {url.password or ''}\n"

@@ -1,0 +1,192 @@
+"""dnf 4, on RHEL, Rocky Linux and Amazon Linux."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+
+from ....._host.machine import Completed
+from ....._host.model.errors import GpufleetError, Refused
+from ...model.actions import Target
+from ...model.packages import Change, Installed, Package, Request
+from ...model.versions import branch_of
+from . import openpgp, rpm
+from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager, telling_lines
+from .repository import Repository
+
+_REPOSITORY_FILE = "/etc/yum.repos.d/gpufleet-nvidia.repo"
+_KEY_FILE = "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpufleet-nvidia"
+_MODULE = "nvidia-driver"
+# `dnf shell` reports these and still exits with 0. A repository that does not answer is only warned of.
+_FAILURE = re.compile(
+    r"^ ?(Error(?!: (Operation aborted|Failed to download metadata)|s during)|Problem|No match for)", re.M
+)
+_ERRORS = r"^(Error|Problem|No match for|Unable to find|All matches were|GPG check FAILED|- )|\[FAILED\]"
+_RESOLVED = re.compile(r"^---> Package (\S+)\.(\w+) (\S+) will be (.+)$", re.M)
+
+
+class Dnf(PackageManager):
+    # Repositories whose driver packages are to be seen whichever module stream is enabled.
+    _unfiltered: tuple[str, ...] = ()
+
+    def has_source(self, address: str) -> bool:
+        files = configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            files.read(self.machine.path(path) for path in self.machine.glob("/etc/yum.repos.d/*.repo"))
+        except configparser.Error as error:
+            raise Refused(
+                f"A file in /etc/yum.repos.d cannot be read: {type(error).__name__}. Run `dnf repolist`."
+            ) from None
+        enabled = (each for each in files.values() if each.get("enabled", "1").lower() not in ("0", "false", "no"))
+        return any(address in re.sub(r"(?<=://)[^/\s]*@", "", each.get("baseurl", "")) for each in enabled)
+
+    def try_repository(self, repository: Repository) -> None:
+        self.trial = repository
+        key = self.stage("key.asc", openpgp.armor(repository.key))
+        for path in self.machine.glob("/etc/yum.repos.d/*.repo"):
+            if path != _REPOSITORY_FILE:
+                self.stage(f"repos/{path.rpartition('/')[2]}", self.machine.read(path) or "", private=True)
+        self.stage("repos/gpufleet-nvidia.repo", _repository_file(repository, str(key)), private=True)
+
+    def keep_repository(self) -> None:
+        if repository := self.trial:
+            self.machine.write(_KEY_FILE, openpgp.armor(repository.key))
+            private = repository.url.user is not None
+            self.machine.write(_REPOSITORY_FILE, _repository_file(repository, _KEY_FILE), private=private)
+            self.trial = None
+
+    def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
+        fields = "%{name} %{epoch}:%{version}-%{release} %{arch} %{repoid}"
+        query = ("repoquery", "--refresh", "--disable-modular-filtering", "--disableplugin=versionlock")
+        done = self._dnf(*query, "--queryformat", f"offer {fields}", *rpm.NAME_GLOBS)
+        if done.rc:
+            raise Refused(f"dnf cannot list what is on offer:\n{telling_lines(done.stderr, _ERRORS)}")
+        rows = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("offer ")]
+        packages = tuple(rpm.to_package(*row) for row in rows if row[2] != "src")
+        self._unfiltered = tuple(sorted({package.repository for package in packages if package.is_versioned}))
+        trouble = re.findall(r"^Error: (Failed to download metadata.*)", done.stderr, re.M)
+        return packages, tuple(f"dnf could not refresh a repository: {line}" for line in trouble[:3])
+
+    def simulate(self, request: Request) -> tuple[Change, ...] | None:
+        if os.geteuid() != 0:
+            return None
+        done = self._shell(request, "--assumeno", "--verbose")
+        output = done.stdout + done.stderr
+        if done.rc or _FAILURE.search(output):
+            raise Refused(f"dnf cannot make the change:\n{telling_lines(output, _ERRORS)}")
+        return parse_simulation(output, rpm.read_installed(self.machine))
+
+    def download(self, request: Request) -> None:
+        self._check(self._shell(request, "--assumeyes", "--downloadonly", lasting=True), "download the packages")
+
+    def transact(self, request: Request) -> None:
+        self._check(self._shell(request, "--assumeyes", lasting=True), "finish the transaction")
+
+    def write_pin(self, pin: Mapping[str, str]) -> None:
+        path = rpm.lock_file(self.machine)
+        if pin or self.machine.exists(path):
+            self.machine.write(path, rpm.render_locks(self.machine.read(path) or "", pin))
+
+    def hold(self, packages: Sequence[Package], target: Target | None) -> None:
+        """Enable the branch's module stream. Under any other, dnf does not see the locked packages."""
+        settings = self.machine.read(f"/etc/dnf/modules.d/{_MODULE}.module") or ""
+        enabled = next(iter(re.findall(r"^stream *= *(\S+)", settings, re.M)), None)
+        stream = f"{branch_of(target.version)}-{'open' if target.flavour == 'open' else 'dkms'}" if target else None
+        precompiled = any(package.is_module and "dkms" not in package.name for package in packages)
+        if stream == enabled or precompiled or (stream and not self._has_stream(stream)):
+            return
+        if enabled:
+            self._check(self._dnf("--assumeyes", "module", "reset", _MODULE, lasting=True), "reset the module stream")
+        if stream:
+            done = self._dnf("--assumeyes", "module", "enable", f"{_MODULE}:{stream}", lasting=True)
+            self._check(done, f"enable the module stream {stream}")
+
+    def finish_interrupted(self) -> None:
+        """RPM has no half-configured state."""
+
+    def lock_holder(self) -> int | None:
+        pid = self.machine.value("/var/lib/dnf/rpmdb_lock.pid") or ""
+        return int(pid) if pid.isdigit() and self.machine.exists(f"/proc/{pid}") else None
+
+    def _has_stream(self, stream: str) -> bool:
+        # A freeze has asked no repository, and leaves the stream as it is.
+        return bool(self._unfiltered) and self._dnf("--quiet", "module", "list", f"{_MODULE}:{stream}").rc == 0
+
+    def _shell(self, request: Request, *options: str, lasting: bool = False) -> Completed:
+        """Only the shell installs and removes in one transaction."""
+        specs = [_spec(name, version) for name, version in request.install.items()]
+        commands = [
+            f"{verb} {' '.join(names)}" for verb, names in (("remove", request.remove), ("install", specs)) if names
+        ]
+        script = self.stage("transaction", "\n".join([*commands, "run", ""]))
+        settings = ["clean_requirements_on_remove=false", "install_weak_deps=false", "keepcache=true"]
+        settings += [f"{repository}.module_hotfixes=true" for repository in self._unfiltered]
+        if rpm.can_lock(self.machine):
+            # The new locks apply already, and so do those of the host's other packages.
+            locks = rpm.render_locks(self.machine.read(rpm.lock_file(self.machine)) or "", request.pin)
+            shutil.copytree(self.machine.path("/etc/dnf/plugins"), self.scratch / "plugins", dirs_exist_ok=True)
+            self.stage("plugins/versionlock.conf", f"[main]\nenabled=1\nlocklist={self.stage('locks', locks)}\n")
+            settings.append(f"pluginconfpath={self.scratch / 'plugins'}")
+        return self._dnf(*options, *(f"--setopt={each}" for each in settings), "shell", str(script), lasting=lasting)
+
+    def _dnf(self, *arguments: str, lasting: bool = False) -> Completed:
+        """Only a lasting run writes to the host's history and logs."""
+        cache = self.scratch / "cache"
+        if not cache.exists():
+            cache.mkdir()
+            if os.geteuid() == 0 and self.machine.exists("/var/cache/dnf"):
+                skipped = shutil.ignore_patterns("packages", "*.pid")
+                shutil.copytree(self.machine.path("/var/cache/dnf"), cache, ignore=skipped, dirs_exist_ok=True)
+        settings = [f"cachedir={cache}", "*.skip_if_unavailable=true"]
+        if not lasting:
+            settings += [f"logdir={self.scratch}/log", f"persistdir={self.scratch}/state"]
+        if self.trial:
+            settings.append(f"reposdir={self.scratch}/repos")
+        # That plugin writes to /var/cache/dnf, wherever the cache is.
+        argv = [
+            "dnf",
+            "--disableplugin=generate_completion_cache",
+            *(f"--setopt={each}" for each in settings),
+            *arguments,
+        ]
+        return self.run(argv, TRANSACTION_TIMEOUT if lasting else QUERY_TIMEOUT)
+
+    def _check(self, done: Completed, aim: str) -> None:
+        output = done.stdout + done.stderr
+        if done.rc or _FAILURE.search(output):
+            raise GpufleetError(f"dnf could not {aim}:\n{telling_lines(output, _ERRORS)}")
+
+
+def parse_simulation(output: str, installed: Installed) -> tuple[Change, ...]:
+    """From the resolver's log, which unlike the table has one package on each line."""
+    before: dict[str, str] = {}
+    after: dict[str, str] = {}
+    lowered = set()
+    for name, architecture, version, fate in _RESOLVED.findall(output):
+        package = rpm.to_package(name, version if ":" in version else f"0:{version}", architecture)
+        leaves = fate in ("erased", "upgraded", "downgraded", "obsoleted")
+        (before if leaves else after)[package.name] = package.version
+        if fate == "a downgrade":
+            lowered.add(package.name)
+            # Here the log leaves out what is replaced.
+            present = installed.get(package.name)
+            before.setdefault(package.name, present.version if present else "a later version")
+    return tuple(Change(name, before.get(name), after.get(name), name in lowered) for name in sorted({*before, *after}))
+
+
+def _spec(name: str, version: str | None) -> str:
+    if version is None:
+        return name
+    return f"{name.removesuffix('.i686')}-{version}.i686" if name.endswith(".i686") else f"{name}-{version}"
+
+
+def _repository_file(repository: Repository, key: str) -> str:
+    url = repository.url
+    lines = ["# Added by gpufleet.nvidia, format 1.", "[gpufleet-nvidia]", "name=NVIDIA CUDA", f"baseurl={url}"]
+    lines += ["enabled=1", "gpgcheck=1", f"gpgkey=file://{key}"]
+    if url.user is not None:
+        lines += [f"username={url.user}", f"password={url.password or ''}"]
+    return "\n".join([*lines, ""])

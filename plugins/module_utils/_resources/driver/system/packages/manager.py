@@ -1,0 +1,114 @@
+"""What apt and dnf have in common.
+
+Each works on a scratch copy of the host's package lists. So a plan writes nothing that lasts, and a transaction runs
+on the very lists that it was simulated on.
+"""
+
+from __future__ import annotations
+
+import abc
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ....._host.machine import Completed, Machine, wait_for
+from ....._host.model.errors import GpufleetError
+from ...model.actions import Target
+from ...model.packages import Change, Package, Request
+from ...model.system import Distribution
+from ...model.wanted import WantedDriver
+from .repository import Repository
+
+QUERY_TIMEOUT = 900
+# Killing a package manager leaves a mess, so this only catches one that will never finish.
+TRANSACTION_TIMEOUT = 3 * 3600
+
+
+class PackageManager(abc.ABC):
+    def __init__(self, machine: Machine, distribution: Distribution, wanted: WantedDriver, scratch: Path) -> None:
+        self.machine = machine
+        self.distribution = distribution
+        self.wanted = wanted
+        self.scratch = scratch
+        # A repository that the host lacks, and that only the scratch copy knows so far.
+        self.trial: Repository | None = None
+
+    @abc.abstractmethod
+    def has_source(self, address: str) -> bool:
+        """Whether an enabled repository has this text in its address."""
+
+    @abc.abstractmethod
+    def try_repository(self, repository: Repository) -> None: ...
+
+    @abc.abstractmethod
+    def keep_repository(self) -> None:
+        """Give the host the repository on trial."""
+
+    @abc.abstractmethod
+    def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
+        """Refresh the lists. Returns the relevant packages, and warnings about repositories that did not answer."""
+
+    @abc.abstractmethod
+    def simulate(self, request: Request) -> tuple[Change, ...] | None:
+        """None if that takes root. Raises Refused with the package manager's reason."""
+
+    @abc.abstractmethod
+    def download(self, request: Request) -> None: ...
+
+    @abc.abstractmethod
+    def transact(self, request: Request) -> None: ...
+
+    @abc.abstractmethod
+    def write_pin(self, pin: Mapping[str, str]) -> None:
+        """An empty pin removes ours."""
+
+    @abc.abstractmethod
+    def hold(self, packages: Sequence[Package], target: Target | None) -> None:
+        """What keeps the installed set in place besides the pin."""
+
+    @abc.abstractmethod
+    def finish_interrupted(self) -> None: ...
+
+    @abc.abstractmethod
+    def lock_holder(self) -> int | None:
+        """The process that is changing packages now."""
+
+    def wait_for_lock(self) -> None:
+        if not wait_for(lambda: self.lock_holder() is None, self.wanted.lock_timeout):
+            pid = self.lock_holder()
+            raise GpufleetError(
+                f"{self.machine.value(f'/proc/{pid}/comm') or 'A process'} (pid {pid}) has held the package manager's "
+                f"lock for {self.wanted.lock_timeout} s. Let it finish, or raise gpu_driver_lock_timeout."
+            )
+
+    def run(self, argv: Sequence[str], timeout: float = QUERY_TIMEOUT) -> Completed:
+        """Run without prompts, and with no password in the arguments or the output."""
+        # needrestart would restart whatever uses a replaced library, which may be somebody's job.
+        environment = {
+            "DEBIAN_FRONTEND": "noninteractive",
+            "NEEDRESTART_SUSPEND": "1",
+            "APT_LISTCHANGES_FRONTEND": "none",
+        }
+        if proxy := self.wanted.proxy:
+            environment.update(http_proxy=proxy.whole, https_proxy=proxy.whole)
+        done = self.machine.run(argv, timeout=timeout, environment=environment)
+        stdout, stderr = (re.sub(r"(?<=://)[^/\s]*@", "", text) for text in (done.stdout, done.stderr))
+        return Completed(done.argv, done.rc, stdout, stderr)
+
+    def stage(self, name: str, content: str | bytes, *, private: bool = False) -> Path:
+        """Write a file of the scratch copy."""
+        path = self.scratch / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.touch(mode=0o600)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        os.chmod(path, 0o600 if private else 0o644)
+        return path
+
+
+def telling_lines(output: str, pattern: str, most: int = 12) -> str:
+    """The lines that say what went wrong, or else the last ones."""
+    lines = [" ".join(line.split()) for line in output.splitlines() if line.strip()]
+    found = list(dict.fromkeys(line for line in lines if re.search(pattern, line)))
+    return "\n".join(found[:most] or lines[-most:])

@@ -1,0 +1,84 @@
+"""Applies a MIG layout to all of a host's GPUs or to none."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+from ..._host.model.consent import Consent
+from ..._host.model.errors import Deferred, GpufleetError, Refused
+from ..._host.model.host import Host
+from ..._host.plan.targets import require_driver
+from ..._host.session import Session
+from ..boot.plan.saved import mig_entry, saved_mig
+from ..workloads.apply.refresh import refresh_or_warn
+from .model import Layout
+from .plan.picture import draw_gpu
+from .plan.steps import plan_mig
+from .survey import check_mig_owners
+from .writer import Blocked, MigWriter
+
+
+def apply_mig(
+    session: Session, layout: Layout, consent: Consent, *, stage_only: bool, ignore_gpu_operator: bool
+) -> None:
+    with session.writing():
+        host = session.observe()
+        if layout and not session.check_mode:
+            require_driver(host)
+        check_mig_owners(session.machine, host, layout, ignore_gpu_operator).raise_if_blocked()
+        try:
+            converge_mig(session, host, layout, consent, stage_only=stage_only)
+        finally:
+            # An undone change has made new UUIDs too.
+            if session.steps and not stage_only:
+                refresh_or_warn(session)
+
+
+def converge_mig(session: Session, host: Host, layout: Layout, consent: Consent, *, stage_only: bool = False) -> None:
+    """The caller holds the lock."""
+    if not session.admit(plan_mig(host, layout, consent, stage_only=stage_only)):
+        return
+    first_step = len(session.steps)
+    with contextlib.ExitStack() as until_done:
+        writer = MigWriter(session, host, consent, until_done)
+        try:
+            left = writer.converge(layout, consent, stage_only=stage_only)
+        except GpufleetError as error:
+            raise _undo(session, writer, host, error, first_step) from error
+    session.reboot_required = any(reboot.staged for reboot in left.reboots)
+
+
+def _undo(session: Session, writer: MigWriter, before: Host, error: GpufleetError, first_step: int) -> GpufleetError:
+    """Put back every GPU that was touched, and return the error to end with."""
+    harmed = [before.gpu_at(address).label for address in sorted(writer.harmed)]
+    first_undo = len(session.steps)
+    left = []
+    for gpu in map(before.gpu_at, sorted(writer.touched)):
+        try:
+            writer.observe()
+            if writer.converge((mig_entry(gpu.pci_address, saved_mig(gpu)),), Consent(reboot=True)).reboots:
+                raise GpufleetError("Its mode waits for a reboot.")
+        except GpufleetError as second:
+            left.append((gpu, second))
+    session.steps[first_undo:] = [
+        replace(step, summary=f"undo: {step.summary}") if step.resource == "mig" else step
+        for step in session.steps[first_undo:]
+    ]
+    session.differences.clear()
+    if left:
+        now = {gpu.pci_address: draw_gpu(gpu) for gpu in writer.observe().gpus}
+        states = " ".join(
+            f"{gpu.label} was {draw_gpu(gpu)} and is left as {now.get(gpu.pci_address, 'gone from the bus')}: {second}"
+            for gpu, second in left
+        )
+        return GpufleetError(f"{error} Undoing the change failed too. {states} The next run goes on from there.")
+    if harmed:
+        return GpufleetError(
+            f"{error} The previous layout is back. Instances made again on {', '.join(harmed)} may have new UUIDs."
+        )
+    session.steps[first_step:] = [step for step in session.steps[first_step:] if step.resource != "mig"]
+    kind = (
+        Deferred if isinstance(error, (Blocked, Deferred)) else Refused if isinstance(error, Refused) else GpufleetError
+    )
+    return kind(f"{error} The GPUs are as they were.")

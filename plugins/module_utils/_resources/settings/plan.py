@@ -1,0 +1,91 @@
+"""Plans persistence mode, power limit, clocks and compute mode. None of them disturbs a running job."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..._host.model.errors import Refused
+from ..._host.model.gpu import Gpu, on_off
+from ..._host.model.host import Host
+from ..._host.model.plan import Difference, Plan, Step, combined
+from ..._host.model.platforms import recommended_clocks
+from ..._host.plan.targets import plan_each
+from .model import DEFAULT, RECOMMENDED, SETTINGS, SettingsEntry
+
+# The clocks that we have locked since the driver was loaded, by address. No driver can read them back.
+LockedClocks = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class SetSetting:
+    address: str
+    name: str
+    before: Any
+    value: Any
+
+
+def settings_by_gpu(host: Host, entries: Sequence[SettingsEntry]) -> list[tuple[Gpu, dict[str, Any]]]:
+    """For each GPU and each setting, the first entry that selects the one and sets the other wins."""
+    values: dict[str, dict[str, Any]] = {}
+    for entry in reversed(entries):
+        for gpu in entry.selector.select(host):
+            values.setdefault(gpu.pci_address, {}).update(entry.values)
+    return [(gpu, values[gpu.pci_address]) for gpu in host.gpus if values.get(gpu.pci_address)]
+
+
+def plan_settings(host: Host, entries: Sequence[SettingsEntry], locked: LockedClocks) -> Plan:
+    def plan_gpu(gpu: Gpu, values: Mapping[str, Any]) -> Plan:
+        return combined(plan_setting(gpu, name, values[name], locked) for name in SETTINGS if name in values)
+
+    return plan_each(host, settings_by_gpu(host, entries), plan_gpu)
+
+
+def current_setting(gpu: Gpu, name: str, locked: LockedClocks) -> Any:
+    return locked.get(gpu.pci_address) if name == "locked_clocks" else getattr(gpu.settings, name)
+
+
+def plan_setting(gpu: Gpu, name: str, value: Any, locked: LockedClocks) -> Plan:
+    title = name.replace("_", " ")
+    if value == RECOMMENDED and (value := recommended_clocks(gpu.device_id)) is None:
+        return Plan(warnings=(f"AWS recommends no clocks for the {gpu.name or 'GPU'}, so they are left alone.",))
+    if gpu.error:
+        return Plan((Step("settings", gpu.label, f"set {title} to {_text(name, value)}"),))
+    current = current_setting(gpu, name, locked)
+    if current is None and name == "application_clocks":
+        return Plan(warnings=("Application clocks are left alone where the GPU or the driver has none.",))
+    if current is None and name != "locked_clocks":
+        raise Refused(f"has no {title}: {gpu.unavailable.get(f'settings.{name}', 'not supported')}.")
+    if name == "power_limit" and value == DEFAULT:
+        value = gpu.limits.power_default
+    _check_limits(gpu, name, value)
+    if current == value:
+        return Plan()
+    action = SetSetting(gpu.pci_address, name, current, value)
+    step = Step("settings", gpu.label, f"set {title} to {_text(name, value)}", action=action)
+    return Plan((step,), differences=(Difference(f"{gpu.label} {title}", _text(name, current), _text(name, value)),))
+
+
+def _check_limits(gpu: Gpu, name: str, value: Any) -> None:
+    limits = gpu.limits
+    if name == "power_limit":
+        if limits.power_min is None or limits.power_max is None or value is None:
+            raise Refused("has no adjustable power limit.")
+        if not limits.power_min <= value <= limits.power_max:
+            raise Refused(f"takes a power limit from {limits.power_min:g} to {limits.power_max:g} W, not {value:g}.")
+    if name.endswith("_clocks") and value != DEFAULT:
+        if limits.graphics_clock_max and value[1] > limits.graphics_clock_max:
+            raise Refused(f"has graphics clocks up to {limits.graphics_clock_max} MHz, not {value[1]}.")
+        if name == "application_clocks" and limits.memory_clock_max and value[0] > limits.memory_clock_max:
+            raise Refused(f"has memory clocks up to {limits.memory_clock_max} MHz, not {value[0]}.")
+
+
+def _text(name: str, value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return on_off(value)
+    if isinstance(value, str):
+        return value
+    if name == "power_limit":
+        return f"{value:g} W"
+    return ("{}-{} MHz" if name == "locked_clocks" else "{} MHz memory, {} MHz graphics").format(*value)

@@ -1,0 +1,77 @@
+"""Installs the container toolkit, and adds it to the runtimes."""
+
+from __future__ import annotations
+
+import contextlib
+
+from ...._host import systemd
+from ...._host.machine import Machine
+from ...._host.model.consent import Consent
+from ...._host.model.errors import GpufleetError
+from ...._host.model.host import Host
+from ...._host.session import Session
+from ..model.actions import ConfigureRuntime, InstallToolkit
+from ..model.wanted import WantedContainers
+from ..survey.containers import plan_containers, repositories_for
+from ..system.containers import CONFIG_FILES, mark_outdated, read_runtime
+
+
+def converge_containers(session: Session, host: Host, wanted: WantedContainers, consent: Consent) -> None:
+    """The caller holds the lock."""
+    machine = session.machine
+    with repositories_for(machine, wanted) as repositories:
+        plan = plan_containers(host, wanted, consent, repositories)
+        if not session.admit(plan):
+            return
+        for step in plan.steps:
+            if isinstance(step.action, ConfigureRuntime) and step.action.restart:
+                mark_outdated(machine, step.action.name)
+        for step in plan.steps:
+            if isinstance(step.action, InstallToolkit):
+                manager = repositories.manager
+                manager.download(step.action.request)
+                manager.wait_for_lock()
+                session.steps.append(step)
+                manager.keep_repository()
+                manager.transact(step.action.request)
+            elif isinstance(step.action, ConfigureRuntime):
+                session.steps.append(step)
+                _configure(machine, step.action)
+        left = plan_containers(host, wanted, consent, repositories)
+    if unmet := [*left.refusals, *(f"{step.target}: {step.summary}." for step in left.steps)]:
+        raise GpufleetError(f"The host does not show what was done. Still to do: {' '.join(unmet)}")
+
+
+def _configure(machine: Machine, action: ConfigureRuntime) -> None:
+    name = action.name
+    before = {path: machine.path(path).read_bytes() if machine.exists(path) else None for path in CONFIG_FILES[name]}
+    try:
+        if not read_runtime(machine, name, new_toolkit=False).configured:
+            machine.run(["nvidia-ctk", "runtime", "configure", f"--runtime={name}"]).check()
+        if action.restart:
+            systemd.control(machine, "restart", name)
+    except GpufleetError as error:
+        _put_back(machine, before)
+        outcome = f"The configuration of {name} is as it was."
+        if action.restart and not _starts(machine, name):
+            outcome += f" It does not start with that either: see `journalctl -u {name}`."
+        raise GpufleetError(f"{error} {outcome}") from error
+
+
+def _put_back(machine: Machine, before: dict[str, bytes | None]) -> None:
+    for path, content in before.items():
+        if content is None:
+            machine.remove(path)
+        elif machine.exists(path):
+            # In place, since the file may hold a registry's password and so must keep its mode.
+            machine.path(path).write_bytes(content)
+        else:
+            machine.write(path, content, private=True)
+
+
+def _starts(machine: Machine, name: str) -> bool:
+    # The failed attempts may have used up the unit's limit of starts.
+    machine.run(["systemctl", "reset-failed", f"{name}.service"])
+    with contextlib.suppress(GpufleetError):
+        systemd.control(machine, "start", name)
+    return systemd.is_active(machine, name)

@@ -1,0 +1,80 @@
+"""Plans Slurm's gres.conf. The file and the node's Gres= value come from one list, so their counts agree."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ...._host.model.errors import Refused
+from ...._host.model.plan import Difference, Plan, Step
+from ...._host.model.values import shown
+from ..model.actions import WriteFiles
+from ..model.devices import Device
+from ..model.wanted import SLURM
+
+_BEGIN = "# BEGIN gpufleet.nvidia, format 1. Rewritten at boot and when the devices change.\n"
+_END = "# END gpufleet.nvidia\n"
+_BLOCK = re.compile(r"^# BEGIN gpufleet\.nvidia.*?^# END gpufleet\.nvidia\s*?(?:\n|\Z)", re.M | re.S)
+_DEFINES_GPUS = re.compile(r"""^[^#\n]*\b(?:Name\s*=\s*"?gpu\b|AutoDetect\s*=(?!\s*"?off)).*""", re.M | re.I)
+_NODE_LINE = "# In slurm.conf, this node has Gres="
+
+
+@dataclass(frozen=True)
+class Gres:
+    # The node's Gres= in slurm.conf.
+    value: str
+    conf: str
+
+
+def describe_gres(devices: Iterable[Device], minors: Mapping[str, int], renamed: Mapping[str, str]) -> Gres:
+    """Cores= is left out: Slurm wants its own core indices there, and rejects the CPU numbers that NVIDIA gives."""
+    # Slurm wants the device files in ascending order.
+    ordered = sorted(devices, key=lambda device: (device.minor, device.gpu_instance_id, device.compute_instance_id))
+    types = [renamed.get(name, name) for name in map(_type_of, ordered)]
+    lines = (
+        f"Name=gpu Type={name} {'MultipleFiles' if device.profile else 'File'}={','.join(device.files(minors))}\n"
+        for name, device in zip(types, ordered)
+    )
+    return Gres(",".join(f"gpu:{name}:{count}" for name, count in sorted(Counter(types).items())), "".join(lines))
+
+
+def check_gres_conf(path: str, present: str | None) -> None:
+    if rival := _DEFINES_GPUS.search(_BLOCK.sub("", present or "")):
+        raise Refused(
+            f"{path} already describes GPUs, with {shown(rival[0].strip())}. Remove such lines to hand them over; "
+            "the file's other lines are kept. Or set gpu_slurm_gres_conf to another file."
+        )
+
+
+def plan_gres_conf(path: str, present: str | None, gres: Gres | None) -> Plan:
+    """Without `gres`, our lines are taken out."""
+    old = present or ""
+    block = f"{_BEGIN}{_NODE_LINE}{gres.value}\n{gres.conf}{_END}" if gres else ""
+    if found := _BLOCK.search(old):
+        new = old[: found.start()] + block + _BLOCK.sub("", old[found.end() :])
+    else:
+        # Lines for shards and MPS refer to GPUs, so the GPUs come first.
+        new = block + old
+    if new == old:
+        return Plan()
+    before = old.partition(_NODE_LINE)[2].partition("\n")[0] or "no GPU"
+    after = (gres and gres.value) or "no GPU"
+    summary = f"describe {after}" if gres else "remove the GPUs"
+    advice = (
+        f"{path} changes to {after}. Drain the node, give it the same Gres= in slurm.conf, and restart slurmctld and "
+        "slurmd. Slurm aborts the jobs on devices that are gone."
+    )
+    return Plan(
+        steps=(Step(SLURM, path, summary, action=WriteFiles({path: new or None})),),
+        differences=(Difference(path, before, after if after != before else f"{after}, on other device files"),),
+        warnings=(advice,),
+    )
+
+
+def _type_of(device: Device) -> str:
+    """h100 for "NVIDIA H100 80GB HBM3", rtx_pro_6000 for "NVIDIA RTX PRO 6000 Blackwell", and then the profile."""
+    words = [word for word in re.findall(r"[a-z0-9]+", device.model.lower()) if word not in ("nvidia", "tesla")]
+    last = next((position for position, word in enumerate(words) if not word.isalpha()), len(words))
+    return "_".join(filter(None, (*words[: last + 1], device.profile))) or "nvidia"

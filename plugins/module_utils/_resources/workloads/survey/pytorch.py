@@ -1,0 +1,53 @@
+"""Checks PyTorch environments against a host's GPUs and driver."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ...._host.model.errors import Refused
+from ...._host.model.host import Host
+from ...._host.model.plan import Plan
+from ...._host.session import Session
+from ..plan.pytorch import DRIVER_CAUSES, judge, remedy, summary
+from ..system.pytorch import inspect
+
+
+def describe_pytorch(session: Session, path: str) -> dict[str, object]:
+    installation = inspect(session.machine, path, session.timeout)
+    host = session.observe()
+    verdicts = [judge(installation, gpu, host.driver) for gpu in host.gpus]
+    cure = remedy(installation, host, verdicts)
+    can_run, message = False, "The host has no NVIDIA GPU."
+    if cure:
+        message = summary(path, host, verdicts, cure)
+    elif verdicts:
+        can_run = all(verdict.can_run for verdict in verdicts)
+        message = f"PyTorch in {path} {'can run on every GPU' if can_run else 'cannot be judged'}."
+    identities = ("index", "uuid", "name", "compute_capability")
+    return {
+        "can_run": can_run,
+        "msg": message,
+        "pip_install": cure.pip_install if cure else None,
+        "interpreter": installation.interpreter,
+        "python_version": installation.python_version,
+        "torch": None if installation.error else asdict(installation.build),
+        "gpus": [
+            {**{name: getattr(gpu, name) for name in identities}, **asdict(verdict)}
+            for gpu, verdict in zip(host.gpus, verdicts)
+        ],
+    }
+
+
+def check_pytorch(session: Session, host: Host, path: str, *, driver_may_change: bool) -> Plan:
+    """What a coming driver may cure is a warning, and is checked again after the change. All else is a refusal."""
+    try:
+        installation = inspect(session.machine, path, session.timeout)
+    except Refused as refusal:
+        return Plan(refusals=(str(refusal),))
+    verdicts = [judge(installation, gpu, host.driver) for gpu in host.gpus]
+    if not (cure := remedy(installation, host, verdicts)):
+        unknown = (f"PyTorch in {path} cannot be judged: {each.reason}." for each in verdicts if each.can_run is None)
+        return Plan(warnings=tuple(unknown))
+    finding = (summary(path, host, verdicts, cure),)
+    curable = all(verdict.cause in DRIVER_CAUSES for verdict in verdicts if verdict.can_run is False)
+    return Plan(warnings=finding) if curable and driver_may_change else Plan(refusals=finding)

@@ -1,0 +1,21 @@
+"""The device files in /dev/nvidia-caps, which grant access to MIG devices."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from ...._host.machine import Machine
+
+_MINORS = "/proc/driver/nvidia-caps/mig-minors"
+
+
+def read_minors(machine: Machine) -> dict[str, int]:
+    return {name: int(minor) for name, minor in re.findall(r"^(\S+) (\d+)$", machine.read(_MINORS) or "", re.M)}
+
+
+def make_device_files(machine: Machine, capabilities: Iterable[str]) -> None:
+    """The kernel module may not create them itself."""
+    files = (f"/proc/driver/nvidia/capabilities/{name.replace('/', '/mig/', 1)}" for name in capabilities)
+    for file in files:
+        machine.run(["nvidia-modprobe", "-f", file]).check()

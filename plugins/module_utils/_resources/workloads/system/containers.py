@@ -1,0 +1,84 @@
+"""Container runtimes and their running containers, read without asking a daemon."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import defaultdict
+
+from ...._host import systemd
+from ...._host.machine import Machine
+from ...._host.model.errors import Refused
+from ..model.containers import Container, Runtime
+
+PROGRAMS = {"docker": "dockerd", "containerd": "containerd", "podman": "podman"}
+# What nvidia-ctk may write. podman reads the CDI specification, and needs no configuration.
+CONFIG_FILES = {
+    "docker": ("/etc/docker/daemon.json",),
+    "containerd": ("/etc/containerd/config.toml", "/etc/containerd/conf.d/99-nvidia.toml"),
+}
+# Names the run of a daemon that predates its configuration. A reboot clears it.
+_OUTDATED = "/run/gpufleet-{}.outdated"
+_NVIDIA_TABLE = re.compile(r"""^\s*\[.*\.runtimes\.["']?nvidia["']?[].]""", re.M)
+# Docker, podman, containerd and CRI-O all name a container's control group after its ID.
+_CONTAINER_GROUP = re.compile(r"/(?:([a-z-]+)[-/])?([0-9a-f]{64})(?:\.scope)?(?:/|$)", re.M)
+
+
+def is_installed(machine: Machine, runtime: str) -> bool:
+    return machine.which(PROGRAMS[runtime]) is not None
+
+
+def read_runtime(machine: Machine, name: str, *, new_toolkit: bool) -> Runtime:
+    if name == "docker":
+        config = _docker_config(machine)
+        runtimes = config.get("runtimes")
+        configured, keeps = isinstance(runtimes, dict) and "nvidia" in runtimes, config.get("live-restore") is True
+    else:
+        configured, keeps = any(_NVIDIA_TABLE.search(machine.read(path) or "") for path in CONFIG_FILES[name]), True
+    marked = machine.value(_OUTDATED.format(name))
+    outdated = marked is not None and marked == _invocation(machine, name)
+    active = (outdated or new_toolkit or not configured) and systemd.is_active(machine, name)
+    return Runtime(name, configured, active, outdated, keeps)
+
+
+def mark_outdated(machine: Machine, name: str) -> None:
+    """So that the next run restarts the daemon, if this one is cut off before it does."""
+    machine.write(_OUTDATED.format(name), _invocation(machine, name))
+
+
+def running_containers(machine: Machine) -> tuple[Container, ...]:
+    members: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for pid in (int(name) for name in os.listdir(machine.path("/proc")) if name.isdigit()):
+        group = _CONTAINER_GROUP.search(machine.read(f"/proc/{pid}/cgroup") or "")
+        # conmon watches a container from outside it.
+        if group and not (group[1] or "").endswith("conmon"):
+            members[group[2][:12], group[1] or ""].add(pid)
+    return tuple(
+        Container(name, engine == "docker", any(_sees_gpus(machine, pid) for pid in pids), frozenset(pids))
+        for (name, engine), pids in sorted(members.items())
+    )
+
+
+def _sees_gpus(machine: Machine, pid: int) -> bool:
+    """A container that has GPUs loses them at a reload, whether or not it has them open."""
+    try:
+        os.stat(machine.path(f"/proc/{pid}/root/dev/nvidiactl"))
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def _docker_config(machine: Machine) -> dict[str, object]:
+    path = CONFIG_FILES["docker"][0]
+    try:
+        config = json.loads(machine.value(path) or "{}")
+    except ValueError as error:
+        raise Refused(f"{path} is not valid JSON ({error}). Repair it first.") from None
+    if not isinstance(config, dict):
+        raise Refused(f"{path} does not hold a JSON object. Repair it first.")
+    return config
+
+
+def _invocation(machine: Machine, name: str) -> str:
+    return machine.run(["systemctl", "show", "--property=InvocationID", "--value", f"{name}.service"]).stdout.strip()
