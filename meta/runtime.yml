@@ -3,6 +3,7 @@ requires_ansible: ">=2.15.0"
 action_groups:
   # The modules that take `backend` and `timeout`.
   gpu:
+    - _role
     - benchmark
     - boot_restore
     - cdi
@@ -11,7 +12,6 @@ action_groups:
     - gpu_facts
     - handover
     - health_info
-    - host_change
     - mig
     - plan_info
     - pytorch_info

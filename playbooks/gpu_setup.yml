@@ -3,68 +3,36 @@
   hosts: all
   gather_facts: false
   become: true
-  ignore_unreachable: true
+  tags: always
   tasks:
-    - name: Plan
-      ansible.builtin.import_tasks: tasks/plan.yml
+    - name: Read the host and plan its change
+      gpufleet.nvidia._plan:
+        verb: "{{ gpufleet_verb | default('setup') }}"
+      ignore_errors: true # noqa: ignore-errors
 
-    # A host that an earlier run failed on goes first. If it cannot go on, no other is put at the same risk.
-    # A rollback then leaves the others alone, since their last change may be an older and a good one.
-    - name: Queue the hosts that have something to change
-      ansible.builtin.set_fact:
-        gpufleet_queue: >-
-          {% set places = gpufleet_places %}{% set retried = places | selectattr(1, 'eq', 'first') | list %}{{
-            [] if ansible_check_mode or 'blocks' in places | map('last') else
-            (retried if retried and gpufleet_rollback_run | default(false) else
-             retried + places | selectattr(1, 'eq', 'early') | list + places | selectattr(1, 'eq', 'queued') | list)
-            | map('first') | list }}
-      vars:
-        gpufleet_places: >-
-          {{ ansible_play_hosts
-             | zip(ansible_play_hosts | map('extract', hostvars, ['gpu_plan_result', 'rollout']) | map('default', ''))
-             | map('list') | list }}
-      delegate_to: localhost
-      delegate_facts: true
+    - name: Show the plan
+      gpufleet.nvidia._rollout:
+        step: queue
+        verb: "{{ gpufleet_verb | default('setup') }}"
       run_once: true # noqa: run-once[task]
 
-# The play lasts until one host has had its GPUs or its driver changed, since nothing less proves the change.
-- name: Change one host first
-  hosts: "{{ hostvars.localhost.gpufleet_queue | default('!all', true) }}"
-  serial: 1
+- name: Change the hosts, each at its own pace
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'queued') }}"
+  strategy: ansible.builtin.host_pinned
   gather_facts: false
   become: true
-  ignore_unreachable: true
+  tags: always
   tasks:
-    - name: Change
-      ansible.builtin.include_tasks: tasks/change.yml
-
-    - name: Leave the other hosts to the batches
-      ansible.builtin.meta: end_play
-      when: groups.gpufleet_halted is defined or (gpufleet_proven and gpufleet_next_place != 'first')
-      vars:
-        gpufleet_next: "{{ ansible_play_hosts_all[ansible_play_hosts_all.index(inventory_hostname) + 1 :] }}"
-        gpufleet_next_place: "{{ hostvars[gpufleet_next[0]].gpu_plan_result.rollout if gpufleet_next else 'none' }}"
-
-- name: Change the other hosts in batches
-  hosts: "{{ gpufleet_remaining or '!all' }}"
-  serial: "{{ hostvars[gpufleet_remaining[0]].gpu_plan_result.in_effect.batch_size if gpufleet_remaining else 1 }}"
-  gather_facts: false
-  become: true
-  ignore_unreachable: true
-  vars:
-    gpufleet_queued: "{{ hostvars.localhost.gpufleet_queue | default([]) }}"
-    gpufleet_remaining: >-
-      {{ gpufleet_queued | zip(gpufleet_queued | map('extract', hostvars, 'gpu_result'))
-         | rejectattr(1) | map('first') | list if gpufleet_queued else [] }}
-  tasks:
-    - name: Stop the rollout after a failure
-      ansible.builtin.meta: end_play
-      when: groups.gpufleet_halted is defined
-
-    - name: Change
-      ansible.builtin.include_tasks: tasks/change.yml
+    - name: Give the host its turn
+      block:
+        - name: Take the turn
+          ansible.builtin.import_tasks: tasks/change.yml
+      rescue:
+        - name: Give up a turn that Ansible could not go on with
+          gpufleet.nvidia._turn:
+            abandon: "{{ ansible_failed_result.msg | default('A task failed.') }}"
 
 - name: Report
   ansible.builtin.import_playbook: plays/report.yml
   vars:
-    gpufleet_title: "{{ 'rollback' if gpufleet_rollback_run | default(false) else 'setup' }}"
+    gpufleet_title: "{{ gpufleet_verb | default('setup') }}"

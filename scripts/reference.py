@@ -1,7 +1,8 @@
-"""Writes docs/reference.md from the roles' argument specs and the plugins' own documentation."""
+"""Writes the roles' metadata and READMEs, and docs/reference.md, from the tables and the plugins' documentation."""
 
 from __future__ import annotations
 
+import importlib
 import json
 import re
 import subprocess
@@ -13,13 +14,17 @@ from typing import Any
 import yaml
 
 PROJECT = Path(__file__).resolve().parent.parent
-PAGE = PROJECT / "docs/reference.md"
+sys.path.insert(0, str(PROJECT / "collections"))
 COLLECTION = "gpufleet.nvidia"
+VARIABLES = importlib.import_module(f"ansible_collections.{COLLECTION}.plugins.module_utils._variables").VARIABLES
+ROLES = importlib.import_module(f"ansible_collections.{COLLECTION}.plugins.plugin_utils._roles").ROLES
+GENERATED = "scripts/reference.py writes this file."
 INTRODUCTION = """\
 # Reference
 
-`scripts/reference.py` writes this page from the argument specs. `ansible-doc gpufleet.nvidia.NAME` has each plugin's
-examples and return values. Unset variables leave the host alone, unless they say otherwise.
+`scripts/reference.py` writes this page. `ansible-doc gpufleet.nvidia.NAME` has each plugin's examples and return
+values. An unset variable with no default leaves the host alone. A switch takes `true`, `yes`, `on`, `enabled` or one of
+their opposites, in any case.
 """
 
 
@@ -33,22 +38,64 @@ def table(heading: str, rows: Iterable[tuple[str, str]]) -> Iterator[str]:
     yield from (f"| `{name}` | {meaning} |" for name, meaning in rows)
 
 
+def default_of(row: Any) -> str:
+    return "" if row.default is None else f"`{str(row.default).lower()}`"
+
+
+def meaning_of(row: Any) -> str:
+    choices = f"One of {', '.join(f'`{each}`' for each in row.kind.choices)}." if row.kind.choices else ""
+    needs = f"It needs `gpu_{row.needs}`." if row.needs else ""
+    return " ".join(filter(None, (row.help, choices, needs, "It is kept out of logs." * row.secret)))
+
+
+def variables(names: Iterable[str]) -> Iterator[str]:
+    yield "\n| Variable | Takes | Default | Meaning |\n|---|---|---|---|"
+    for row in map(VARIABLES.get, names):
+        yield f"| `gpu_{row.name}` | {row.kind.title} | {default_of(row)} | {meaning_of(row)} |"
+
+
 def roles() -> Iterator[str]:
-    specs = {
-        path.parts[-3]: yaml.safe_load(path.read_text())["argument_specs"]["main"]
-        for path in sorted(PROJECT.glob("roles/*/meta/argument_specs.yml"))
-    }
-    # Where roles share a variable, the plan's wording is the one that holds for all of them.
-    variables = {
-        name: option for spec in (*specs.values(), specs["gpu_plan"]) for name, option in spec["options"].items()
-    }
     yield "## Variables"
-    yield from table("Variable", ((name, prose(variables[name]["description"])) for name in sorted(variables)))
+    yield from variables(sorted(VARIABLES))
     yield "\n## Roles"
-    yield from table(
-        "Role",
-        ((name, f"{spec['short_description']}. {prose(spec.get('description', ''))}") for name, spec in specs.items()),
+    yield from table("Role", ((name, f"{role.summary}. {role.description}") for name, role in ROLES.items()))
+
+
+def marked_up(text: str) -> str:
+    return re.sub(r"`([^`]*)`", r"C(\1)", text)
+
+
+def option(row: Any) -> dict[str, object]:
+    sentences = [meaning_of(row), "A switch, such as `true`, `off` or `Disabled`." * (row.kind.title == "switch")]
+    sentences += [f"Unset means {default_of(row)}."] * (row.default is not None)
+    spec = {"description": [marked_up(each) for each in sentences if each], "type": row.kind.spec_type}
+    return (
+        spec | ({"elements": "raw"} if row.kind.spec_type == "list" else {}) | ({"no_log": True} if row.secret else {})
     )
+
+
+class Indented(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def role_files(name: str, role: Any) -> dict[Path, str]:
+    options = {f"gpu_{each}": option(VARIABLES[each]) for each in role.variables}
+    spec = {"short_description": role.summary, "description": marked_up(role.description), "options": options}
+    about = {"author": "gpufleet.nvidia contributors", "description": role.summary, "license": "GPL-3.0-or-later"}
+    documents = {
+        "argument_specs.yml": {"argument_specs": {"main": spec}},
+        "main.yml": {"galaxy_info": about | {"min_ansible_version": "2.15"}},
+    }
+    readme = (f"# {COLLECTION}.{name}\n\n<!-- {GENERATED} -->\n\n{role.summary}. {role.description}",)
+    return {
+        PROJECT / "roles" / name / "README.md": "\n".join((*readme, *variables(role.variables))) + "\n",
+        **{
+            PROJECT / "roles" / name / "meta" / file: f"---\n# {GENERATED}\n"
+            + yaml.dump(document, Dumper=Indented, sort_keys=False, width=110)
+            for file, document in documents.items()
+        },
+    }
 
 
 def ansible_doc(kind: str, *arguments: str) -> Any:
@@ -60,7 +107,8 @@ def ansible_doc(kind: str, *arguments: str) -> Any:
 
 def plugins(kind: str, title: str) -> Iterator[str]:
     yield f"\n## {title}"
-    for name, plugin in sorted(ansible_doc(kind, *ansible_doc(kind, "--list", COLLECTION)).items()):
+    public = (name for name in ansible_doc(kind, "--list", COLLECTION) if "._" not in name)
+    for name, plugin in sorted(ansible_doc(kind, *public).items()):
         options: Mapping[str, Any] = plugin["doc"].get("options") or {}
         yield f"\n### {name.removeprefix(f'{COLLECTION}.')}\n\n{plugin['doc']['short_description']}."
         if kind == "module":
@@ -81,8 +129,12 @@ def render() -> str:
 
 
 if __name__ == "__main__":
-    page = render()
-    if sys.argv[1:] != ["--check"]:
-        PAGE.write_text(page)
-    elif page != PAGE.read_text():
-        sys.exit("docs/reference.md is out of date. Run scripts/reference.py.")
+    files = {path: text for name, role in ROLES.items() for path, text in role_files(name, role).items()}
+    files[PROJECT / "docs/reference.md"] = render()
+    stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
+    if stale and sys.argv[1:] == ["--check"]:
+        sys.exit(
+            f"Out of date: {', '.join(str(path.relative_to(PROJECT)) for path in stale)}. Run scripts/reference.py."
+        )
+    for path in stale:
+        path.write_text(files[path])

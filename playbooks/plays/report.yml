@@ -2,27 +2,25 @@
 - name: Report
   hosts: all
   gather_facts: false
-  run_once: true # noqa: run-once[play]
+  tags: always
   tasks:
     - name: Show how each host ended
-      gpufleet.nvidia.report:
-        hosts: "{{ ansible_play_hosts }}"
-        title: "{{ gpufleet_title }}"
-        plan_variable: "{{ omit if gpufleet_title == 'benchmark' else 'gpu_plan_result' }}"
-        compare_peers: "{{ gpufleet_title == 'audit' }}"
-        directory: "{{ gpu_report_dir | default(omit, true) }}"
-      register: gpufleet_report
-
-    - name: Note the hosts that are not as wanted
-      ansible.builtin.set_fact:
-        gpufleet_unmet: "{{ gpufleet_report.unmet }}"
-      delegate_to: localhost
-      delegate_facts: true
+      gpufleet.nvidia._rollout:
+        step: report
+        verb: "{{ gpufleet_title }}"
+      run_once: true # noqa: run-once[task]
 
 - name: Fail the hosts that are not as wanted
-  hosts: "{{ hostvars.localhost.gpufleet_unmet | default({}) | list or '!all' }}"
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'unmet') }}"
   gather_facts: false
   tasks:
     - name: Fail the host
-      ansible.builtin.fail:
-        msg: "{{ gpufleet_report.unmet[inventory_hostname] }}; the table above says why."
+      gpufleet.nvidia._rollout:
+        step: judge
+      tags: always
+
+    # Only a run that skips `always` gets here. These tags are also what --list-tags shows.
+    - name: Refuse a run that has skipped the plan
+      gpufleet.nvidia._rollout:
+        step: judge
+      tags: [driver, ecc, mig, settings, workloads]

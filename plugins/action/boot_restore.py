@@ -3,11 +3,11 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._runtime import RuntimeAction
+from ..plugin_utils._action import CoreAction
+from ..plugin_utils._link import Reply
+from ..plugin_utils._runtime import with_runtime
 
 
-class ActionModule(RuntimeAction):
-    module_name = "gpufleet.nvidia.boot_restore"
-
-    def sends_contents(self) -> bool:
-        return bool(self._task.args.get("state") != "absent")
+class ActionModule(CoreAction):
+    def act(self) -> Reply:
+        return self.run_module("boot_restore", with_runtime(self._task.args, check_mode=self._task.check_mode))

@@ -1,24 +1,16 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Lets the plan see whether the host's copies for boot are current, and names misspelt variables."""
+"""Asks the core for a plan. The request travels as one value that Ansible does not log."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from ansible.utils.display import Display
-
-from ..plugin_utils._runtime import RuntimeAction
-from ..plugin_utils._spelling import near_misses
+from ..plugin_utils._action import CoreAction
+from ..plugin_utils._link import Reply
+from ..plugin_utils._options import NESTED, PLAN_OPTIONS, as_variables, ask_for_plan
 
 
-class ActionModule(RuntimeAction):
-    module_name = "gpufleet.nvidia.plan_info"
+class ActionModule(CoreAction):
+    _VALID_ARGS = frozenset(("rollback", *NESTED, *(row.name for row in PLAN_OPTIONS)))
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        # Only the gpu_plan role, which passes every option, reads variables.
-        if "gpu_request_options" in (task_vars or {}):
-            for message in near_misses(task_vars or {}, self._task.args):
-                Display().warning(message)
-                result["msg"] = f"{result.get('msg', '')} {message}".strip()
-        return result
+    def act(self) -> Reply:
+        self.declare(as_variables(self._task.args))
+        return self.with_notes(ask_for_plan(self, rollback=self._task.args.get("rollback")))

@@ -3,6 +3,10 @@
 
 from __future__ import annotations
 
+import json
+
+from ..plugin_utils._options import NESTED, PLAN_OPTIONS
+
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""
@@ -28,18 +32,17 @@ options:
     description:
       - Says that the caller will reboot the host if RV(reboot_required) is true. The module itself never reboots.
       - Without it, a change that would leave a GPU unusable until a reboot is refused.
-    type: bool
+    type: raw
     default: false
   allow_reload:
     description: Allows an idle GPU to be reset, and the kernel module of an idle host to be reloaded.
-    type: bool
+    type: raw
     default: false
   stop_services:
     description:
       - Services that may be stopped when they block a change by holding a GPU open, such as V(nvidia-dcgm).
       - They are started again afterwards, also when the change fails.
-    type: list
-    elements: str
+    type: raw
     default: []
 """
 
@@ -101,100 +104,22 @@ options:
   runtime:
     description: Set by the action plugin, to the digests of the files that hosts keep for boot.
     type: dict
-"""
-
-    RUNTIME_CONTENTS = r"""
-options:
   runtime_contents:
     description: Set by the action plugin, to those files.
     type: dict
 """
 
-    REQUEST = r"""
-options:
-  driver:
-    description: The options of M(gpufleet.nvidia.driver) that describe the driver, such as C(version).
-    type: dict
-    suboptions:
-      version: {description: As for the driver module., type: raw}
-      state: {description: As for the driver module., type: raw}
-      allow_downgrade: {description: As for the driver module., type: raw}
-      source: {description: As for the driver module., type: raw}
-      kernel_module: {description: As for the driver module., type: raw}
-      module_options: {description: As for the driver module., type: raw}
-      repository_url: {description: As for the driver module., type: raw}
-      repository_key_url: {description: As for the driver module., type: raw}
-      repository_key_fingerprint: {description: As for the driver module., type: raw}
-      proxy: {description: As for the driver module., type: raw}
-      lock_timeout: {description: As for the driver module., type: raw}
-      fabric_timeout: {description: As for the driver module., type: raw}
-  ecc_enabled:
-    description: Whether ECC is to be on. Unset leaves it alone.
-    type: raw
-  ecc_gpus:
-    description: The GPUs that O(ecc_enabled) is for. Unset means all.
-    type: raw
-  mig_layout:
-    description: The layout of M(gpufleet.nvidia.mig).
-    type: raw
-  mig_ignore_gpu_operator:
-    description: Change MIG although the Kubernetes GPU Operator runs on the host.
-    type: raw
-  settings:
-    description: The settings of M(gpufleet.nvidia.settings).
-    type: raw
-  allow_reboot:
-    description: Whether the host may be rebooted, once. Unset means no, and so does a local connection.
-    type: raw
-  allow_reload:
-    description: Whether an idle GPU may be reset, and an idle host's kernel module reloaded. Unset means no.
-    type: raw
-  stop_services:
-    description: Services that may be stopped and started again when they block a change.
-    type: raw
-  retry_reboot:
-    description: Allow another reboot for a change that an earlier reboot did not bring about.
-    type: raw
-  reboot_timeout:
-    description: Seconds to wait for the host to come back. Unset means 900, and 1800 on an XE9680.
-    type: raw
-  batch_size:
-    description: How many hosts change at once after the first, as a number or a percentage. Unset means V(25%).
-    type: raw
-  platform:
-    description: One of V(lambda), V(aws), V(xe9680) and V(generic), in place of the one that is detected.
-    type: raw
-  required_platform:
-    description: Refuse a host of any other platform.
-    type: raw
-  instance_type:
-    description: The instance type of a host that cannot tell its own, as on Lambda.
-    type: raw
-  handover:
-    description: The variables of the C(gpu_environment), C(gpu_containers) and C(gpu_slurm) roles, without C(gpu_).
-    type: dict
-  drain:
-    description: The variables of the C(gpu_drain) role, without C(gpu_drain_).
-    type: dict
-  benchmark:
-    description: The options of M(gpufleet.nvidia.benchmark). They are only checked here.
-    type: dict
-  benchmark_gate:
-    description: Whether a change is to be benchmarked before and after.
-    type: raw
-  busy_timeout:
-    description: Seconds to wait for jobs to end before the host is deferred. Unset means 0, and 3600 with a drain.
-    type: raw
-  health_ignore:
-    description: Checks of M(gpufleet.nvidia.health_info) whose failure is not to fail a changed host.
-    type: raw
-  rollback:
-    description: Want the host's state from before its last change, in place of the one that is given.
-    type: raw
-  rollback_on_failure:
-    description: Whether a change that fails is to be rolled back.
-    type: raw
-  private_ip:
-    description: The host's private address, in place of the one that is detected.
-    type: raw
-"""
+    REQUEST = json.dumps(
+        {
+            "options": {
+                name: {"description": text, "type": "dict" if name in NESTED else "raw"}
+                for name, text in {
+                    **{row.name: f"As for the variable C(gpu_{row.name})." for row in PLAN_OPTIONS},
+                    **{name: f"The C(gpu_{name}_*) variables, without that prefix." for name in NESTED},
+                    "handover": "The variables of the roles that hand the GPUs to workloads, without C(gpu_).",
+                    "rollback": "Want the host's state from before its last change, in place of the one that is given.",
+                }.items()
+                if name not in ("backend", "timeout")
+            }
+        }
+    )

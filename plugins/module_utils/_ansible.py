@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ._host.gpu_access import BACKENDS
 from ._host.model.errors import GpufleetError, Refused
+from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT
 from ._host.model.plan import Difference
-from ._host.model.values import tidied
-from ._host.session import DEFAULT_TIMEOUT, Session
+from ._host.session import Session
 
 Options = Mapping[str, Any]
 ArgumentSpec = dict[str, dict[str, Any]]
@@ -20,20 +20,19 @@ GPU_OPTIONS: ArgumentSpec = {
     "backend": {"type": "str", "choices": list(BACKENDS), "default": "auto"},
     "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
 }
+# Ansible's `bool` refuses "Disabled", and its `list` cuts JSON at the commas.
 CONSENT_OPTIONS: ArgumentSpec = {
-    "allow_reboot": {"type": "bool", "default": False},
-    "allow_reload": {"type": "bool", "default": False},
-    "stop_services": {"type": "list", "elements": "str", "default": []},
+    "allow_reboot": {"type": "raw", "default": False},
+    "allow_reload": {"type": "raw", "default": False},
+    "stop_services": {"type": "raw", "default": []},
 }
 _MAX_TIMEOUT = 3600
 
 
-class _Module(AnsibleModule):  # type: ignore[misc]
-    """Takes the spellings that the plan takes. Otherwise a value could pass the plan and fail halfway through."""
-
-    def _load_params(self) -> None:
-        super()._load_params()
-        self.params: dict[str, Any] = tidied(self.params, self.argument_spec)
+def open_module(argument_spec: ArgumentSpec) -> AnsibleModule:
+    # A connection that drops sends a hangup. A change goes on to its end, or to the end of its undo.
+    signal.signal(signal.SIGHUP, lambda _signal, _frame: None)
+    return AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
 
 
 def run_module(
@@ -43,7 +42,7 @@ def run_module(
     changes_host: bool = True,
 ) -> None:
     """Run `work`, and exit with what it returns and, for a module that changes things, with the session's account."""
-    module = _Module(argument_spec={**GPU_OPTIONS, **argument_spec}, supports_check_mode=True)
+    module = open_module({**GPU_OPTIONS, **argument_spec})
     options = module.params
     session = Session(
         backend=options["backend"] or "auto",
@@ -60,7 +59,7 @@ def run_module(
     except OSError as error:
         result.update(failed=True, msg=f"The host reported an error: {error}.", status="failed")
     finally:
-        session.gpus.close()
+        session.close()
     for warning in dict.fromkeys(session.warnings):
         module.warn(warning)
     result.update(session.results)

@@ -19,7 +19,6 @@ extends_documentation_fragment:
   - gpufleet.nvidia._common.layout
   - gpufleet.nvidia._common.settings
   - gpufleet.nvidia._common.runtime
-  - gpufleet.nvidia._common.runtime_contents
 options:
   state:
     description: V(absent) removes the unit and the whole record, and leaves the GPUs as they are.

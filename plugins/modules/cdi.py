@@ -20,11 +20,11 @@ requirements:
 options:
   enabled:
     description: False stops keeping the specification current, and leaves the file.
-    type: bool
+    type: raw
     default: true
   remove_stale:
     description: Remove the stale copies.
-    type: bool
+    type: raw
     default: false
 """
 
@@ -64,19 +64,21 @@ status:
 
 from ..module_utils._ansible import Options, run_module
 from ..module_utils._host.model.consent import Consent
+from ..module_utils._host.model.values import switch
 from ..module_utils._host.session import Session
 from ..module_utils._resources.workloads.apply.converge import apply_handover
 from ..module_utils._resources.workloads.model.wanted import CDI, WantedHandover
 
 
 def converge(session: Session, options: Options) -> None:
-    files: dict[str, dict[str, object] | None] = {CDI: None if options["enabled"] is False else {}}
-    apply_handover(session, WantedHandover(files, remove_stale_cdi=bool(options["remove_stale"])), Consent(), [CDI])
+    enabled, remove_stale = (switch(options[name], name) for name in ("enabled", "remove_stale"))
+    files: dict[str, dict[str, object] | None] = {CDI: None if enabled is False else {}}
+    apply_handover(session, WantedHandover(files, remove_stale_cdi=bool(remove_stale)), Consent(), [CDI])
 
 
 def main() -> None:
     run_module(
-        {"enabled": {"type": "bool", "default": True}, "remove_stale": {"type": "bool", "default": False}}, converge
+        {"enabled": {"type": "raw", "default": True}, "remove_stale": {"type": "raw", "default": False}}, converge
     )
 
 

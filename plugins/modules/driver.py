@@ -36,7 +36,7 @@ options:
     choices: [present, absent]
   allow_downgrade:
     description: Allows a version that is lower than the installed one. If unset, that is refused.
-    type: bool
+    type: raw
   source:
     description:
       - Whose packages to use. V(ubuntu) means the C(-server) packages, and V(debian) those in non-free.

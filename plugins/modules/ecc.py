@@ -74,7 +74,10 @@ from ..module_utils._resources.ecc.apply import apply_ecc
 
 
 def converge(session: Session, options: Options) -> None:
-    enabled, selector = switch(options["enabled"], "enabled"), parse_selector(options["gpus"], "gpus")
+    enabled, selector = (
+        switch(options["enabled"], "enabled"),
+        parse_selector("" if options["gpus"] is None else options["gpus"], "gpus"),
+    )
     if enabled is not None:
         apply_ecc(session, enabled, selector)
 

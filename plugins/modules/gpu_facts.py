@@ -87,16 +87,16 @@ ansible_facts:
 """
 
 from ..module_utils._ansible import ArgumentSpec, Options, run_module
-from ..module_utils._change.model import parse_private_ip
 from ..module_utils._host.model.facts import describe_host
 from ..module_utils._host.model.host import PLATFORMS
 from ..module_utils._host.model.platforms import as_declared
 from ..module_utils._host.session import Session
 from ..module_utils._resources.driver.plan.fabric import fabric_problem
+from ..module_utils._variables import value_of
 
 
 def gather(session: Session, options: Options) -> dict[str, object]:
-    private_ip = parse_private_ip(options["private_ip"], "private_ip")
+    private_ip = value_of(options, "private_ip")
     host = as_declared(session.observe(), options["platform"], options["instance_type"], private_ip)
     if empty := [gpu.label for gpu in host.gpus if gpu.mig.current and not gpu.mig_devices]:
         session.warnings.append(f"MIG is on with no instances, so CUDA cannot use {', '.join(empty)}.")

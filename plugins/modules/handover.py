@@ -19,12 +19,12 @@ extends_documentation_fragment:
 options:
   environment_enabled:
     description: Keep a file for each usable device, and C(all.env), in C(/etc/gpufleet/env). False removes them.
-    type: bool
+    type: raw
   containers_enabled:
     description:
       - Install the toolkit, configure the runtimes, and keep the CDI specification as M(gpufleet.nvidia.cdi) does.
       - False stops keeping the specification, and uninstalls nothing.
-    type: bool
+    type: raw
   containers_runtimes:
     description:
       - Any of V(docker), V(containerd) and V(podman). They must be installed. Implies O(containers_enabled).
@@ -37,10 +37,10 @@ options:
     type: str
   containers_remove_stale_cdi:
     description: Remove stale copies of the CDI specification. Otherwise they are warned of.
-    type: bool
+    type: raw
   slurm_enabled:
     description: Keep a block in C(gres.conf) that describes the devices. False removes the block.
-    type: bool
+    type: raw
   slurm_gres_conf:
     description: The file, which no other node may share. At first C(/etc/slurm/gres.conf). Implies O(slurm_enabled).
     type: str
@@ -52,7 +52,7 @@ options:
       - Allows systemd to be reloaded, as the toolkit's packages do, and a runtime to be restarted, while containers
         that this could disturb are running.
       - A restart that would kill a GPU job is deferred all the same.
-    type: bool
+    type: raw
     default: false
   repository_url:
     description: As for M(gpufleet.nvidia.driver). Used if no repository of the host offers the toolkit.
@@ -132,12 +132,12 @@ from ..module_utils._resources.workloads.apply.converge import apply_handover
 from ..module_utils._resources.workloads.model.wanted import REPOSITORY_OPTIONS, WantedHandover, parse_handover
 
 OPTIONS: ArgumentSpec = {
-    "environment_enabled": {"type": "bool"},
-    "containers_enabled": {"type": "bool"},
+    "environment_enabled": {"type": "raw"},
+    "containers_enabled": {"type": "raw"},
     "containers_runtimes": {"type": "raw"},
     "containers_toolkit_version": {"type": "str"},
-    "containers_remove_stale_cdi": {"type": "bool"},
-    "slurm_enabled": {"type": "bool"},
+    "containers_remove_stale_cdi": {"type": "raw"},
+    "slurm_enabled": {"type": "raw"},
     "slurm_gres_conf": {"type": "str"},
     "slurm_types": {"type": "raw"},
     "allow_reload": CONSENT_OPTIONS["allow_reload"],

@@ -22,11 +22,11 @@ options:
     required: true
   stage_only:
     description: Make only the changes of mode that may need a reboot (on the A100 and A30), ahead of that reboot.
-    type: bool
+    type: raw
     default: false
   ignore_gpu_operator:
     description: Go on although the Kubernetes GPU Operator runs on the host. Turn its MIG manager off first.
-    type: bool
+    type: raw
     default: false
 """
 
@@ -78,6 +78,7 @@ status:
 
 from ..module_utils._ansible import CONSENT_OPTIONS, Options, run_module
 from ..module_utils._host.model.consent import parse_consent
+from ..module_utils._host.model.values import switch
 from ..module_utils._host.session import Session
 from ..module_utils._resources.mig.apply import apply_mig
 from ..module_utils._resources.mig.model import parse_layout
@@ -88,8 +89,8 @@ def converge(session: Session, options: Options) -> None:
         session,
         parse_layout(options["layout"]),
         parse_consent(options),
-        stage_only=options["stage_only"],
-        ignore_gpu_operator=options["ignore_gpu_operator"],
+        stage_only=bool(switch(options["stage_only"], "stage_only")),
+        ignore_gpu_operator=bool(switch(options["ignore_gpu_operator"], "ignore_gpu_operator")),
     )
 
 
@@ -98,8 +99,8 @@ def main() -> None:
         {
             **CONSENT_OPTIONS,
             "layout": {"type": "raw", "required": True},
-            "stage_only": {"type": "bool", "default": False},
-            "ignore_gpu_operator": {"type": "bool", "default": False},
+            "stage_only": {"type": "raw", "default": False},
+            "ignore_gpu_operator": {"type": "raw", "default": False},
         },
         converge,
     )

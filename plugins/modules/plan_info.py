@@ -15,7 +15,6 @@ extends_documentation_fragment:
   - gpufleet.nvidia._common
   - gpufleet.nvidia._common.reads
   - gpufleet.nvidia._common.request
-  - gpufleet.nvidia._common.runtime
 """
 
 EXAMPLES = r"""
@@ -71,15 +70,3 @@ in_effect:
   returned: unless the request is malformed
   type: dict
 """
-
-from ..module_utils._ansible import run_module
-from ..module_utils._change.model import REQUEST_OPTIONS
-from ..module_utils._change.survey import describe_plan
-
-
-def main() -> None:
-    run_module(REQUEST_OPTIONS, describe_plan, changes_host=False)
-
-
-if __name__ == "__main__":
-    main()

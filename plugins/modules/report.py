@@ -9,8 +9,8 @@ short_description: Report how each GPU host of a run ended
 description:
   - Prints each host's steps and the findings that are not a pass, and then one table with a line per host. With
     C(--diff) it shows each change before and after.
-  - Publishes each host's status, message and steps as the statistic C(gpufleet_result), which AWX hands to later nodes
-    of a workflow.
+  - Publishes each host's status, message, steps and findings as the statistic C(gpufleet_result), which AWX hands to
+    later nodes of a workflow.
   - Can write C(report.json), and a C(report.html) that needs no other file and no JavaScript.
   - Runs on the controller. Use it with C(run_once).
 author: gpufleet.nvidia contributors (!UNKNOWN)
@@ -32,7 +32,7 @@ options:
     description:
       - The host variable that holds a host's outcome, a mapping with C(status), C(msg) and C(steps), and optionally
         C(provisional), C(rolled_back), C(differences), C(findings), C(host) and C(benchmark).
-      - Set it with M(ansible.builtin.set_fact). It is read as it is, and templates in it are not evaluated.
+      - Set it with M(ansible.builtin.set_fact).
       - A host that lacks it is reported as V(unknown).
     type: str
     default: gpu_result

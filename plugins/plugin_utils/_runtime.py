@@ -8,15 +8,12 @@ import hashlib
 import importlib.util
 import io
 import zipfile
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-from ansible.utils.vars import merge_hash
-
-from ..module_utils._host.model.errors import Refused
 from ..module_utils._host.model.runtime import BINDING, CORE
-from ..module_utils._host.model.values import switch
 
 _PACKAGE = "gpufleet_core"
 _MAIN = f"from {_PACKAGE}._resources.boot.entry import main\n\nraise SystemExit(main())\n"
@@ -35,7 +32,8 @@ def runtime_files() -> dict[str, bytes]:
 def _core_archive() -> bytes:
     """Uncompressed and undated, so that equal sources give equal bytes on every controller."""
     core = Path(__file__).parent.parent / "module_utils"
-    sources = {f"{_PACKAGE}/{path.relative_to(core)}": path.read_bytes() for path in core.glob("_*/**/*.py")}
+    sources = {f"{_PACKAGE}/{path.relative_to(core)}": path.read_bytes() for path in core.rglob("*.py")}
+    del sources[f"{_PACKAGE}/_ansible.py"]
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted({**sources, f"{_PACKAGE}/__init__.py": b"", "__main__.py": _MAIN.encode()}.items()):
@@ -47,34 +45,14 @@ def _core_archive() -> bytes:
 _DIGESTS = {name: hashlib.sha256(content).hexdigest() for name, content in runtime_files().items()}
 
 
-class RuntimeAction(ActionBase):  # type: ignore[misc]
-    """Runs the module of the task's name, telling it what the controller's copies are."""
-
-    module_name: str
-    _supports_async = False
-
-    def sends_contents(self) -> bool:
-        return False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        arguments = dict(self._task.args)
-        arguments["runtime"] = _DIGESTS
-        if self.sends_contents() and not self._task.check_mode:
-            arguments["runtime_contents"] = {
-                name: base64.b64encode(content).decode() for name, content in runtime_files().items()
-            }
-        unrebootable = self._connection.transport == "local" and _is_on(arguments.get("allow_reboot"))
-        if unrebootable:
-            arguments["allow_reboot"] = False
-        result = merge_hash(result, self._execute_module(self.module_name, arguments, task_vars=task_vars))
-        if unrebootable and result.get("msg"):
-            result["msg"] += " Ansible cannot reboot a host over a local connection, so gpu_allow_reboot has no effect."
-        return dict(result)
+def own_copy(*, contents: bool = False) -> dict[str, dict[str, str]]:
+    """What the core must be told to compare a host's copies and, with `contents`, to replace them."""
+    files = runtime_files() if contents else {}
+    packed = {name: base64.b64encode(zlib.compress(content, 1)).decode() for name, content in files.items()}
+    return {"own_digests": _DIGESTS, "own_contents": packed}
 
 
-def _is_on(value: object) -> bool:
-    try:
-        return bool(switch(value, "allow_reboot"))
-    except Refused:  # The module says what is wrong with it.
-        return False
+def with_runtime(arguments: Mapping[str, Any], *, check_mode: bool) -> dict[str, Any]:
+    """The arguments of the boot_restore module."""
+    digests, contents = own_copy(contents=not check_mode and arguments.get("state") != "absent").values()
+    return {**arguments, "runtime": digests, "runtime_contents": contents}

@@ -16,10 +16,10 @@ class DriverHost:
     """Looks at a host with its own tools, never with the collection's."""
 
     def __init__(self, fleet, spec):
-        self._host = fleet.boot(spec)
-        self.inject, self.reboot = self._host.inject, self._host.reboot
-        self.machine = self._host.machine
-        self.run, self.shared, self.code = self._host.run, self._host.shared, self._host.code
+        self.host = fleet.boot(spec)
+        self.inject, self.reboot = self.host.inject, self.host.reboot
+        self.machine = self.host.machine
+        self.run, self.shared, self.code = self.host.run, self.host.shared, self.host.code
         self.uses_rpm = "os=rocky" in spec or "os=al2023" in spec
         self._seen = 0
         # With its bytecode, which a host would otherwise compile anew.
@@ -29,7 +29,7 @@ class DriverHost:
             shutil.copy2(file, copy)
 
     def module(self, name, **arguments):
-        return run_module(self._host, name, diff=True, **arguments)
+        return run_module(self.host, name, diff=True, **arguments)
 
     def driver(self, **arguments):
         result = self.module("driver", **arguments)
@@ -72,7 +72,7 @@ class DriverHost:
 
     def writes(self):
         """What the host has received since this was last called."""
-        log = self._host.log()
+        log = self.host.log()
         fresh, self._seen = log[self._seen :], len(log)
         return fresh
 

@@ -50,6 +50,7 @@ class Host:
         shutil.copy(core / "release.py", code / "ansible")
         (code / "ansible/__init__.py").touch()
         shutil.copytree(PROJECT / "plugins", code / "ansible_collections/gpufleet/nvidia/plugins")
+        shutil.copytree(Path(__file__).with_name("watched"), code / "support/watched")
         return Path(SHARED, "code")
 
     def run(self, *argv, check=False, **options):

@@ -37,6 +37,7 @@ def run_forked(host, module, text=""):
 def _server(libraries):
     context = multiprocessing.get_context("forkserver")
     modules = [f"{MODULES}.{path.stem}" for path in PROJECT.glob("plugins/modules/*.py")]
+    modules += [f"{MODULES.rpartition('.')[0]}.module_utils._change.engine"]
     context.set_forkserver_preload([__name__, *modules])
     with mock.patch.dict(os.environ, LD_LIBRARY_PATH=libraries, PYTHONPATH=f"{PROJECT}/collections:{PROJECT}/tests"):
         multiprocessing.forkserver.ensure_running()

@@ -1,7 +1,5 @@
 """Runs the collection's modules and playbooks against simulated hosts."""
 
-import base64
-import hashlib
 import json
 import os
 import re
@@ -11,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._link import Link
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._options import as_variables, ask_for_plan, ask_for_stage
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import with_runtime
 from support.forked import MODULES, run_forked
 from support.pythons import PROJECT
 
@@ -19,21 +19,41 @@ BIN = Path(sys.executable).parent
 BACKENDS = ("nvml", "nvidia-smi")
 
 
+class HostLink(Link):
+    """The controller's way to a simulated host, without Ansible."""
+
+    def __init__(self, host, declared, **how):
+        self.host, self.name, self.declared, self._how = host, host.name, declared, how
+
+    def execute(self, request, *, become):
+        return execute(self.host, "_core", {"request": request}, **self._how)["reply"]
+
+
 def run_module(host, name, *, check=False, diff=False, user=None, **arguments):
     """A module's result. It runs as its own process on the host, without Ansible's controller, which is quick."""
-    arguments |= {"_ansible_check_mode": check, "_ansible_diff": diff, "_ansible_no_log": True}
-    if name in ("plan_info", "boot_restore", "host_change"):
-        arguments["runtime"] = {file: hashlib.sha256(data).hexdigest() for file, data in runtime_files().items()}
-    if name in ("boot_restore", "host_change"):
-        arguments["runtime_contents"] = {
-            file: base64.b64encode(data).decode() for file, data in runtime_files().items()
-        }
+    how = {"check": check, "diff": diff, "user": user}
+    if name == "boot_restore":
+        arguments = with_runtime(arguments, check_mode=check)
+    if name not in ("plan_info", "drain"):
+        return execute(host, name, arguments, **how)
+    link = HostLink(host, as_variables(arguments), **how)
+    result = (
+        ask_for_stage(link, arguments) if name == "drain" else ask_for_plan(link, rollback=arguments.get("rollback"))
+    )
+    return {"failed": False, **result}
+
+
+def start(host, module, arguments, *, check=False, diff=False, user=None):
+    arguments = arguments | {"_ansible_check_mode": check, "_ansible_diff": diff, "_ansible_no_log": True}
     request = json.dumps({"ANSIBLE_MODULE_ARGS": arguments})
     if host.light and not user:
-        done = run_forked(host, f"{MODULES}.{name}", request)
-    else:
-        as_user = ("setpriv", f"--reuid={user}") if user else ()
-        done = host.run(*as_user, "env", f"--chdir={host.code}", host.python, "-m", f"{MODULES}.{name}", input=request)
+        return run_forked(host, module, request)
+    as_user = ("setpriv", f"--reuid={user}") if user else ()
+    return host.run(*as_user, "env", f"--chdir={host.code}", host.python, "-m", module, input=request)
+
+
+def execute(host, name, arguments, **how):
+    done = start(host, f"{MODULES}.{name}", arguments, **how)
     assert done.stdout.strip().startswith("{"), done.stdout + done.stderr
     result = json.loads(done.stdout)
     result.pop("invocation", None)
@@ -70,12 +90,12 @@ class Run:
         return len(re.findall(rf"^<{re.escape(name)}> .*EXEC .*(?:python|AnsiballZ)", self.output, re.M))
 
 
-def run_playbook(fleet, *options, playbook="gpu_setup.yml", hosts=None, environment=None, **variables):
+def run_playbook(fleet, *options, playbook="gpu_setup.yml", hosts=None, environment=None, core=None, **variables):
     """`variables` become inventory variables of all hosts, and `hosts` has those of single hosts by name."""
     wanted = fleet.folder / "wanted.yml"
     wanted.write_text(yaml.safe_dump({"all": {"vars": variables, "hosts": hosts or {}}}))
     done = subprocess.run(
-        [BIN / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, playbook, *options],
+        [(core or BIN) / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, playbook, *options],
         cwd=PROJECT,
         env=os.environ | {"ANSIBLE_INJECT_FACT_VARS": "false", "ANSIBLE_NOCOLOR": "1"} | (environment or {}),
         stdin=subprocess.DEVNULL,

@@ -1,278 +1,295 @@
-"""The stages of a change to a whole host. Its record on the host lets a later run finish what this one cannot."""
+"""Executes a host's plan, for a setup and a rollback alike.
+
+One execution does all that can be done now, under the host's lock, and says what must happen `next`: the controller is
+to `wait`, `drain`, `ask` the rollout, wait for the `reboot` or `resume`, or the turn is at its `end`.
+"""
 
 from __future__ import annotations
 
-import time
-import uuid
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Any
 
-from .._drain.system.record import drained_by_us
-from .._health.check import check_health
-from .._health.model.finding import explained, failures
+from .._drain.system.record import owes_resume
 from .._host import store
-from .._host.machine import wait_for
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
-from .._host.model.plan import Plan, Step
+from .._host.model.plan import Plan, combined
 from .._host.model.summary import summarize
 from .._host.session import Session
-from .._resources.boot.apply import run_boot_plan
-from .._resources.boot.files import read_boot_files
-from .._resources.boot.plan.steps import managed_parts, plan_runtime, without
-from .._resources.boot.restore import restore
-from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
-from .._resources.driver.plan.fabric import fabric_problem
-from .._resources.mig.owners import other_mig_owners
-from .._resources.workloads.apply.refresh import refresh_handover
-from .model import Request
-from .plan.reboot import reasons_of, refuse_second_reboot
-from .plan.record import (
-    Change,
-    disturbs,
-    has_disturbed,
-    is_superseded,
-    is_unfinished,
-    latest_steps,
-    new_change,
-    owes_restore,
-    updated,
-)
-from .survey import check_reboot, earlier_state, is_gated, observe_for, plan_devices, plan_host, plan_wanted
+from .._resources.base import Resource
+from .._resources.reboot.plan import reasons_of, refuse_second_reboot
+from .._resources.reboot.resource import Reboot
+from .._variables import Declared
+from . import proof, rebooting
+from .journal import Journal
+from .plan.record import disturbs, has_disturbed, is_unfinished, kinds_of, latest_steps
+from .request import Request
+from .survey import Parts, is_gated, plan_host, plan_resources, request_for
 
-Result = dict[str, object]
-_DRIVER_WAIT = 120
-# Longer silences on an SSH connection get it dropped by some gateways, so the role asks again instead.
-_LONGEST_WAIT = 120
+Reply = dict[str, Any]
 
 
-def require_run(session: Session, run: str | None) -> None:
-    """A live run cannot be told from one that was cut off, so the latest to begin has the host, and the other stops."""
-    if run and not session.check_mode and (store.load(session.machine, store.CHANGE) or {}).get("run") != run:
-        raise GpufleetError("Another run has taken over the change to this host, so this one stopped.")
+@dataclass(frozen=True)
+class Order:
+    """What only the controller knows."""
+
+    run: str
+    tags: list[str]
+    rollback: bool = False
+    # The rollback follows a failure in this run, so the host stays failed and drained.
+    undoing: bool = False
+    # No execution of this run has answered yet, so it may take the host from another.
+    first: bool = False
+    # The kinds of change that the rollout allows the host now. None: it has no turn.
+    permit: list[str] | None = None
+    drained: bool = False
+    waited: float = 0
 
 
-def begin(session: Session, request: Request, contents: Mapping[str, str]) -> Result:
-    """Plan again, since the batch may have waited long, and write down where the host started."""
-    with session.writing():
-        host = observe_for(session, request)
-        plan = plan_host(session, host, request)
-        (replace(plan, deferrals=()) if request.busy_timeout else plan).raise_if_blocked()
-        earlier = store.load(session.machine, store.CHANGE)
-        if earlier and is_superseded(earlier, plan) and not (request.rolling_back or session.check_mode):
-            _close(session, earlier)
-        change = _opened(session, host, request, plan)
-        gated, disturbing = is_gated(request, plan, change), disturbs(step.resource for step in plan.steps)
-        result: Result = {
-            "run": uuid.uuid4().hex,
-            "proves": disturbing or has_disturbed(change),
+class Engine:
+    def __init__(self, session: Session, declared: Declared, order: Order) -> None:
+        self._session, self._declared, self._order = session, declared, order
+        self._journal = Journal(session, declared, order.run)
+        self._host: Host | None = None
+
+    def advance(self) -> Reply:
+        session, order = self._session, self._order
+        if self._has_rebooted():
+            rebooting.await_boot(session, request_for(session, self._declared, order.tags, rollback=order.rollback))
+        with session.writing():
+            if self._claim().get("ending"):  # The reply was lost on its way.
+                return self._after_ending()
+            if self._journal.is_going_down(session.machine.boot_id()):
+                return self._reply("reboot")
+            try:
+                return self._go_on()
+            except Exception as error:  # Whatever it was, the record must show that the change failed.
+                known = isinstance(error, GpufleetError)
+                return self._stop(getattr(error, "status", "failed"), str(error) if known else f"{error!r}.")
+
+    def stop(self, status: str, why: str) -> Reply:
+        """For what only the controller sees, such as a drain that does not take."""
+        with self._session.writing():
+            self._claim()
+            return self._stop(status, why, may_resume=status != "failed")
+
+    def finish(self) -> Reply:
+        """After the resume."""
+        with self._session.writing():
+            self._claim()
+            return self._finish()
+
+    def _claim(self) -> dict[str, Any]:
+        machine, order = self._session.machine, self._order
+        self._journal = journal = Journal(self._session, self._declared, order.run)
+        last = store.load(machine, store.LAST_CHANGE) or {}
+        if not journal.change and last.get("run") == order.run:
+            journal.change = last
+        elif not order.first or order.run in (journal.change or last).get("ousted", ()):
+            store.require_run(machine, order.run)
+        return journal.turn if journal.turn.get("rollback") == order.rollback else {}
+
+    def _has_rebooted(self) -> bool:
+        turn, boots = self._journal.turn, (None, self._session.machine.boot_id())
+        return turn.get("rollback") == self._order.rollback and turn.get("rebooted_from") not in boots
+
+    def _go_on(self) -> Reply:
+        session, order, journal = self._session, self._order, self._journal
+        declared = {**self._declared, "allow_reboot": False} if self._has_rebooted() else self._declared
+        request = request_for(session, declared, order.tags, rollback=order.rollback)
+        host = self._host = request.observe(session)
+        if host.platform.cloud_init == "running" and host.platform.name in ("aws", "lambda"):
+            # User data often installs packages or a driver, and SSH is up long before it ends.
+            patience = request["platform_cloud_init_timeout"]
+            why = f"cloud-init is still running. gpu_platform_cloud_init_timeout allows {patience} s, and 0 goes ahead."
+            if waiting := patience and self._wait(Plan(deferrals=(why,)), patience):
+                return waiting
+        if self._has_rebooted():
+            rebooting.require_gpus(host, request)
+            host = self._host = rebooting.restore_unnamed(session, journal, host, request)
+        plan, parts = plan_host(session, host, request, journal.change or None)
+        Plan(refusals=plan.refusals).raise_if_blocked()
+        if journal.turn.get("rollback") != order.rollback:
+            if not (plan.steps or journal.change):
+                return self._reply("end", status="reboot_required" if plan.reboots else "ok", msg="")
+            journal.open(host, request, plan)
+            session.machine.remove(store.HALT)
+        journal.note(host, request, parts)
+        return self._before_steps(host, request, plan) or self._walk(host, request, parts) or self._prove(request)
+
+    def _before_steps(self, host: Host, request: Request, plan: Plan) -> Reply | None:
+        order, journal = self._order, self._journal
+        if any(step.resource == "drain" for step in plan.steps) and not order.drained:
+            return self._reply("drain", waiting_for=plan.deferrals)
+        if waiting := self._wait(plan, request.busy_timeout):
+            return waiting
+        if "kinds" not in journal.turn:
+            kinds = kinds_of(host, plan.steps)
+            if not order.undoing and (order.permit is None or not set(kinds) <= set(order.permit)):
+                return self._reply("ask", kinds=kinds)
             # A retry keeps the baseline from before the first attempt.
-            "benchmark_before": gated and disturbing and host.answers and not is_unfinished(change),
-            "benchmark_after": gated,
-        }
-        if request.rolling_back:
-            result["rollback_to"] = earlier_state(session.machine)
-        if request.retry_reboot:
-            change["reboots"] = []
-        change.update(run=result["run"], attempt=len(change["steps"]), deadline=time.time() + request.busy_timeout)
-        change["drains"] = any(step.resource == "drain" for step in plan.steps)
-        ready = not (plan.deferrals or change["drains"])
-        return {**result, **_set_off(session, host, request, plan, change, contents if ready else None)}
+            if kinds and is_gated(request, plan, None) and host.answers and not is_unfinished(journal.change):
+                proof.measure(self._session, request, "before")
+                self._host = None
+            journal.turn["kinds"] = kinds
+        return None
 
-
-def wait(session: Session, request: Request, contents: Mapping[str, str]) -> Result:
-    """Wait a while for the jobs that are in the way, without the lock. Past the deadline, defer."""
-    deadline = (store.load(session.machine, store.CHANGE) or {}).get("deadline", 0)
-    host = observe_for(session, request)
-    plan = plan_host(session, host, request)
-    if plan.deferrals and not plan.refusals and (left := deadline - time.time()) > 0:
-        jobs = host.busy_reasons()
-        wait_for(lambda: session.observe().busy_reasons() != jobs, min(left, _LONGEST_WAIT), interval=min(left, 3))
-        return {"waiting": True}
-    plan.raise_if_blocked()
-    with session.writing():
-        return _set_off(session, host, request, plan, _opened(session, host, request, plan), contents)
-
-
-def before_reboot(session: Session, request: Request) -> Result:
-    """Decide from what the host shows now whether to reboot it."""
-    with session.writing():
-        host = observe_for(session, request)
-        staged = Plan(reboots=tuple(each for each in plan_devices(session, host, request).reboots if each.staged))
-        session.reboot_required = bool(staged.reboots)
-        reboot = bool(staged.reboots) and request.consent.reboot and _clear_for_reboot(session, host, request, staged)
-        timeout = request.in_effect(host)["reboot_timeout"]
-        return {"reboot": reboot, "reboot_timeout": timeout, "driver_status": host.driver.status}
-
-
-def after_reboot(session: Session, request: Request) -> Result:
-    """Check that the reboot did its work, and bring back what it wiped and the request does not name."""
-    removing = bool(request.driver and request.driver.absent)
-    if not removing:
-        wait_for(lambda: session.observe().driver.status not in ("not_loaded", "unresponsive"), _DRIVER_WAIT, 2)
-    if not request.driver:  # The driver module starts Fabric Manager, and waits for it itself.
-        wait_for(lambda: not _fabric_is_starting(session.observe()), DEFAULT_FABRIC_TIMEOUT, 2)
-    with session.writing():
-        host = observe_for(session, request)
-        change = store.load(session.machine, store.CHANGE)
-        if change and not session.check_mode:
-            session.steps.append(Step("reboot", "host", "reboot", "host"))
-            if not (host.answers or removing):
-                raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}.")
-            host = _restore_unnamed(session, host, request, change)
-            refuse_second_reboot(host, plan_devices(session, host, request).reboots, change)
-            if "run" not in change:  # The gpu_reboot role was used alone, and no later stage would close the record.
-                session.machine.remove(store.CHANGE)
-        return {"driver_status": host.driver.status}
-
-
-def verify(session: Session, request: Request) -> Result:
-    """Prove that nothing is left to do but a reboot, and that the host is fit for work."""
-    with session.writing():
-        host = observe_for(session, request)
-        change = store.load(session.machine, store.CHANGE)
-        if change and not session.check_mode:
-            host = _restore_unnamed(session, host, request, change)
-        if request.rolling_back and host.answers:
-            refresh_handover(session)
-        session.results["host"] = summarize(host)
-        plan = plan_wanted(session, host, request)
-        refuse_second_reboot(host, plan.reboots, change)
-        last = change["reboots"][-1] if change and change["reboots"] else {}
-        if change and last.get("rollback") == request.rolling_back and last["boot_id"] != host.boot_id:
-            # It did its work, so the same change may have a reboot again once it has been undone.
-            last["keys"] = []
-            _save(session, change)
-        session.reboot_required = any(reboot.staged for reboot in plan.reboots)
-        left = [f"{step.target}: {step.summary}." for step in plan.steps]
-        if not session.reboot_required and (unmet := [*plan.refusals, *plan.deferrals, *left]):
-            raise GpufleetError(f"After the change, the host is not as wanted. Still to do: {' '.join(unmet)}")
-        excused = session.reboot_required or (request.driver and request.driver.absent)
-        if (host.answers or not excused) and (drained_by_us(session.machine) or (change and has_disturbed(change))):
-            _gate_on_health(session, host, request)
-        return {
-            "status": "reboot_required" if session.reboot_required else "changed",
-            "msg": f"A reboot is needed for {reasons_of(plan.reboots)}." if session.reboot_required else "",
-            "driver_status": host.driver.status,
-            "resume": drained_by_us(session.machine) and host.answers,
-        }
-
-
-def finish(session: Session, request: Request) -> Result:
-    """Close the record. One that waits for a reboot stays open, so that a run after the reboot verifies the host."""
-    with session.writing():
-        change = store.load(session.machine, store.CHANGE)
-        if change and not session.check_mode:
-            if any(each.staged for each in plan_devices(session, observe_for(session, request), request).reboots):
-                _save(session, {**change, "sound": True, "failed": False})
+    def _walk(self, host: Host, request: Request, parts: Parts) -> Reply | None:
+        """Take each resource's steps. Once the host has changed, a part is planned again on what it shows now."""
+        session = self._session
+        if rebooting.restore_unnamed(session, self._journal, host, request) is not host:  # An earlier run's reboot.
+            self._host = None
+        todo = [each for each, part in parts.items() if part.steps or isinstance(each, Reboot)]
+        foreseen: list[Resource] = []
+        while todo:
+            resource = todo.pop(0)
+            now = self._host = self._host or request.observe(session)
+            if foreseen and now.answers:  # The first driver has come, so what it was waited for can be staged.
+                todo[:0], foreseen = [*foreseen, resource], []
+            elif isinstance(resource, Reboot):
+                if any(part.reboots for part in parts.values()) or now is not host:
+                    staged = rebooting.staged_reboots(session, now, request)
+                    if reply := self._reboot(now, request, staged):
+                        return reply
+                    if staged.reboots and not now.answers:
+                        break
             else:
-                _close(session, change)
-        return {"taken": latest_steps(change)}
+                plan = parts[resource] if now is host else resource.plan(session, now, Plan())
+                if waiting := self._wait(plan, request.busy_timeout):
+                    return waiting
+                if any(step.action is not None for step in plan.steps):
+                    self._apply(resource, now, plan)
+                elif not now.answers:
+                    foreseen.append(resource)
+        return None
 
+    def _apply(self, resource: Resource, host: Host, plan: Plan) -> None:
+        change, disturbing = self._journal.change, disturbs(step.resource for step in plan.steps)
+        was = {key: change.get(key, False) for key in ("acting", "sound")}
+        if disturbing:
+            change.update(acting=True, sound=False)
+            self._journal.save()
+            self._host = None
+        try:
+            resource.apply(self._session, host, plan)
+        finally:
+            change.update(was, sound=was["sound"] and not disturbs(step.resource for step in self._session.steps))
+        self._journal.save()
 
-def stop(session: Session, run: str | None, *, failed: bool) -> Result:
-    """Say what was done. A change that was put off before it disturbed anything leaves no record."""
-    with session.writing():
-        change = store.load(session.machine, store.CHANGE)
-        if change and change.get("run") != run:
-            return {"taken": [], "disturbed": False, "unfinished": is_unfinished(change), "drained": False}
-        if change and failed:
-            change.update(failed=True, sound=False)
-            _save(session, change)
-        elif change and not (change.get("failed") or has_disturbed(change) or session.check_mode):
-            session.machine.remove(store.CHANGE)
-        taken = latest_steps(change)
+    def _reboot(self, host: Host, request: Request, staged: Plan) -> Reply | None:
+        plan = request.resource(Reboot).plan(self._session, host, staged)
+        if not plan.steps:
+            return None
+        refuse_second_reboot(host, staged.reboots, self._journal.change)
+        if request.drain and not self._order.drained and not plan.refusals:
+            return self._reply("drain", waiting_for=plan.deferrals)
+        if waiting := self._wait(plan, request.busy_timeout):
+            return waiting
+        sound = self._journal.change.pop("sound", False)
+        try:
+            rebooting.order_reboot(self._session, self._journal, host, request, staged, plan)
+        except GpufleetError:
+            self._journal.change["sound"] = sound
+            raise
+        return self._reply("reboot", msg=reasons_of(staged.reboots))
+
+    def _wait(self, plan: Plan, patience: float) -> Reply | None:
+        """Raises if the plan is refused, or is deferred for longer than that."""
+        if plan.deferrals and not plan.refusals and self._order.waited < patience:
+            return self._reply("wait", waiting_for=plan.deferrals, seconds=patience - self._order.waited)
+        plan.raise_if_blocked()
+        return None
+
+    def _prove(self, request: Request) -> Reply:
+        session, change = self._session, self._journal.change
+        session.gpus.close()  # Success is what a fresh reader sees, and not the handle that wrote.
+        host = self._host = request.observe(session)
+        left = combined(plan_resources(session, host, request).values())
+        session.warnings += left.warnings
+        refuse_second_reboot(host, left.reboots, change)
+        for reboot in change["reboots"]:
+            if reboot.get("rollback") == request.rolling_back and reboot["boot_id"] != host.boot_id:
+                reboot["keys"] = []  # It did its work, so the change may have a reboot again once it has been undone.
+        proof.require_met(host, left)
+        staged = any(reboot.staged for reboot in left.reboots)
+        excused = not host.answers and (staged or request.driver.absent)
+        if not excused and (owes_resume(session.machine) or has_disturbed(change)):
+            proof.require_health(session, host, request)
+        if host.answers and is_gated(request, Plan(), change):
+            proof.measure(session, request, "after")
+        if not staged:
+            return self._end("changed", "", resume=host.answers)
+        rest = ", ".join(dict.fromkeys(step.resource for step in left.steps))
+        why = f"A reboot is needed for {reasons_of(left.reboots)}." + (f" Then run again, for: {rest}." * bool(rest))
+        return self._end("reboot_required", why, resume=host.answers)
+
+    def _stop(self, status: str, why: str, may_resume: bool = True) -> Reply:
+        journal = self._journal
+        if not journal.is_ours:
+            return self._reply("end", status=status, msg=why)
+        journal.change["steps"] += [step.describe() for step in self._session.steps]
+        self._session.steps = []
+        taken = {step["resource"] for step in latest_steps(journal.change)}
+        if status != "failed" and disturbs(taken):
+            try:
+                self._require_fit(status, taken)
+                why = f"{why} The steps that were taken stay, and a later run does the rest."
+                journal.change["sound"] = not journal.change.get("failed")
+            except GpufleetError as error:
+                status, why = "failed", f"{why} {error}".strip()
+        return self._end(status, why, resume=may_resume and status != "failed" and not is_unfinished(journal.change))
+
+    def _require_fit(self, status: str, taken: set[str]) -> None:
+        """A job may come between two steps. The host is then only deferred, if it can work as it is."""
+        request = request_for(self._session, self._declared, self._order.tags, rollback=self._order.rollback)
+        host = self._host = request.observe(self._session)
+        stranded = any(gpu.mig.current and not (gpu.instances or gpu.mig.pending) for gpu in host.gpus)
+        unjudged = is_gated(request, Plan(), self._journal.change) and disturbs(taken - {"ecc"})
+        if status != "deferred" or stranded or unjudged or not host.answers:
+            raise GpufleetError("The change is half made.")
+        proof.require_health(self._session, host, request)
+
+    def _end(self, status: str, why: str, *, resume: bool) -> Reply:
+        journal, undoing = self._journal, self._order.undoing
+        resume = resume and not undoing and owes_resume(self._session.machine)
+        journal.turn["ending"] = {"status": status, "msg": why, "resume": resume}
+        if status == "failed" or undoing:
+            journal.change.update(failed=True, sound=False)
+        journal.save()
+        return self._after_ending()
+
+    def _after_ending(self) -> Reply:
+        return self._reply("resume") if self._journal.turn["ending"]["resume"] else self._finish()
+
+    def _finish(self) -> Reply:
+        """A record that waits for a reboot or a job stays open, so that a later run proves the host."""
+        journal, change = self._journal, self._journal.change
+        status = "failed" if self._order.undoing else journal.turn["ending"]["status"]
+        if status in ("changed", "reboot_required"):
+            change.update(sound=True, failed=False)
+        if status == "reboot_required":
+            journal.save()
+        elif status == "changed" or not (change.get("failed") or has_disturbed(change)):
+            journal.close()
+        return self._reply("end")
+
+    def _reply(self, next_step: str, **details: Any) -> Reply:
+        session, journal = self._session, self._journal
+        if journal.is_ours and next_step not in ("end", "reboot"):
+            journal.save()
+        steps = latest_steps(journal.change) if journal.is_ours else []
         return {
-            "taken": taken,
-            "disturbed": disturbs(step["resource"] for step in taken),
-            "unfinished": is_unfinished(change),
-            "drained": drained_by_us(session.machine),
+            **{key: session.results[key] for key in ("findings", "benchmark") if key in session.results},
+            **({"host": summarize(self._host)} if self._host else {}),
+            **journal.turn.get("ending", {}),
+            "next": next_step,
+            "opened": journal.is_ours,
+            "boot_id": session.machine.boot_id(),
+            "steps": steps,
+            "begun": journal.turn.get("kinds"),
+            "warnings": journal.turn.get("warnings", []),
+            "disturbed": disturbs(step["resource"] for step in steps),
+            "unfinished": is_unfinished(journal.change or None),
+            "drained": owes_resume(session.machine),
+            **details,
         }
-
-
-def _opened(session: Session, host: Host, request: Request, plan: Plan) -> Change:
-    machine = session.machine
-    locked = store.load_clocks(machine, host.boot_id)
-    change = store.load(machine, store.CHANGE)
-    if change is None and request.rolling_back and (last := store.load(machine, store.LAST_CHANGE)):
-        # A rollback goes on with the change that it undoes, so that a second one does not redo it.
-        change = {**last, "reboots": [], "kept_in": None, "keep": {}, "failed": False, "sound": True}
-    return updated(change or new_change(host, locked, store.load_saved(machine)), host, request, plan, locked)
-
-
-def _close(session: Session, change: Change) -> None:
-    # A run that only refreshed files must not displace the change that a rollback would undo.
-    if has_disturbed(change):
-        store.save(session.machine, store.LAST_CHANGE, change)
-    session.machine.remove(store.CHANGE)
-
-
-def _save(session: Session, change: Change) -> None:
-    if not session.check_mode:
-        store.save(session.machine, store.CHANGE, change)
-
-
-def _set_off(
-    session: Session, host: Host, request: Request, plan: Plan, change: Change, contents: Mapping[str, str] | None
-) -> Result:
-    """Without `contents` the host is not idle yet, and only the record is written."""
-    ready = contents is not None
-    _save(session, {**change, "sound": False} if ready else change)
-    if contents is not None:
-        run_boot_plan(session, plan_runtime(read_boot_files(session.machine), request.digests), contents)
-    resources = sorted({step.resource for step in plan.steps})
-    return {"ready": ready, "resources": resources, "driver_status": host.driver.status}
-
-
-def _clear_for_reboot(session: Session, host: Host, request: Request, staged: Plan) -> bool:
-    if not request.retry_reboot:
-        refuse_second_reboot(host, staged.reboots, store.load(session.machine, store.CHANGE))
-    gate = check_reboot(session, host, staged)
-    Plan(refusals=gate.refusals).raise_if_blocked()
-    if gate.deferrals:
-        session.warnings += [f"Not rebooted. {deferral}" for deferral in gate.deferrals]
-        return False
-    change = _opened(session, host, request, Plan())
-    if request.drain and change.get("drains") is False:
-        session.warnings.append("Not rebooted: the plan could not foresee it, so the host is not drained. Run again.")
-        return False
-    this_one = {
-        "boot_id": host.boot_id,
-        "keys": [reboot.key for reboot in staged.reboots],
-        "rollback": request.rolling_back,
-    }
-    _save(session, {**change, "reboots": [*change["reboots"], this_one]})
-    saved = store.load_saved(session.machine)
-    if (current := without(saved, change["outdated"])) != saved and not session.check_mode:
-        store.save(session.machine, store.STATE, {"gpus": current})
-    return True
-
-
-def _restore_unnamed(session: Session, host: Host, request: Request, change: Change) -> Host:
-    """Unset means leave alone, so our reboot must not cost a layout or setting that somebody made by hand."""
-    if not (owes_restore(change, host) and host.answers):
-        return host
-    keep = without(change["keep"], managed_parts(host, request.layout, request.settings))
-    # Instances that exist now were made by the host's own means, after the reboot.
-    owned = other_mig_owners(session.machine)
-    keep = without(keep, {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})
-    try:
-        restore(session, keep, request.consent)
-        refresh_handover(session)
-    except GpufleetError as error:
-        # It was not asked for, so no later run could be made to give up on it.
-        session.warnings.append(f"The reboot wiped what was set by hand. {error}")
-    change.update(keep={}, kept_in=None)
-    _save(session, change)
-    return observe_for(session, request)
-
-
-def _fabric_is_starting(host: Host) -> bool:
-    return host.answers and host.fabric.manager_version is not None and fabric_problem(host) is not None
-
-
-def _gate_on_health(session: Session, host: Host, request: Request) -> None:
-    findings = check_health(session, host)
-    session.results["findings"] = [finding.describe() for finding in findings]
-    if failed := [finding for finding in failures(findings) if finding.check not in request.health_ignore]:
-        raise GpufleetError(f"The host is not healthy after the change. {explained(failed)}")

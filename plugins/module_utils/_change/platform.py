@@ -11,7 +11,7 @@ from .._resources.driver.model.actions import Transact
 from .._resources.driver.model.versions import branch_of, is_version, numeric
 from .._resources.driver.model.wanted import INSTALLED
 from .._resources.driver.survey import plan_driver
-from .model import Request
+from .request import Request
 
 
 def plan_platform(session: Session, host: Host, request: Request) -> Plan:
@@ -21,9 +21,9 @@ def plan_platform(session: Session, host: Host, request: Request) -> Plan:
         return _refusal(f"{platform.unsupported} Leave the host out of the inventory.")
     if not host.gpus:
         return _refusal(f"{platform.shortfall} Repair or replace the host.") if platform.shortfall else Plan()
-    if request.required_platform not in (None, platform.name):
+    if request["required_platform"] not in (None, platform.name):
         return _refusal(
-            f"This run is for {request.required_platform} hosts, and this host is {platform.name}. "
+            f"This run is for {request['required_platform']} hosts, and this host is {platform.name}. "
             "Use gpu_setup.yml, or set gpu_platform if the host is not recognised."
         )
     return Plan(warnings=_hardware_warnings(host)) + _check_image(host, request) + _check_driver(session, host, request)
@@ -51,7 +51,7 @@ def _hardware_warnings(host: Host) -> tuple[str, ...]:
 
 
 def _check_image(host: Host, request: Request) -> Plan:
-    wanted, present = request.driver, _present_version(host)
+    wanted, present = request.driver.wanted, _present_version(host)
     if host.platform.image != "dlami" or not (wanted and wanted.version and present) or wanted.accepts(present):
         return Plan()
     warning = (
@@ -64,7 +64,7 @@ def _check_image(host: Host, request: Request) -> Plan:
 def _check_driver(session: Session, host: Host, request: Request) -> Plan:
     """A driver below the minimum is not installed. One that is there already, or is rolled back to, may stay."""
     minimum = host.platform.minimum_driver
-    if minimum is None or (request.driver and request.driver.absent):
+    if minimum is None or request.driver.absent:
         return Plan()
     incoming = _incoming_version(session, host, request, minimum)
     version = incoming or _present_version(host)
@@ -81,7 +81,7 @@ def _check_driver(session: Session, host: Host, request: Request) -> Plan:
 
 def _incoming_version(session: Session, host: Host, request: Request, minimum: str) -> str | None:
     """The version that the request would install, or its branch if that is enough to compare with the minimum."""
-    wanted, present = request.driver, _present_version(host)
+    wanted, present = request.driver.wanted, _present_version(host)
     if wanted is None or wanted.version is None or wanted.version == INSTALLED or (present and wanted.accepts(present)):
         return None
     if is_version(wanted.version) or not is_version(minimum) or int(wanted.version) != branch_of(minimum):

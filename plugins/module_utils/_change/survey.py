@@ -1,170 +1,123 @@
-"""The plan for a whole host."""
+"""The plan for a whole host. Nothing here writes."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Any
 
-from .._drain.system.record import drained_by_us
+from .._drain.system.record import matching_record, owes_resume
 from .._host import store
-from .._host.machine import Machine
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
-from .._host.model.plan import Plan, Reboot, Step
-from .._host.model.platforms import as_declared
+from .._host.model.plan import Plan, Step, combined
 from .._host.model.summary import summarize
-from .._host.model.values import switch
-from .._host.plan.targets import require_driver
 from .._host.session import Session
-from .._resources.boot.files import read_boot_files
-from .._resources.boot.plan.steps import plan_boot, plan_runtime
-from .._resources.driver.survey import next_boot_problems, plan_driver
-from .._resources.ecc.plan import plan_ecc
-from .._resources.mig.plan.steps import plan_mig
-from .._resources.mig.survey import check_mig_owners
-from .._resources.settings.plan import plan_settings
-from .._resources.workloads.survey.handover import plan_handover
-from .model import Request, parse_request
-from .plan.reboot import plan_reboot, reasons_of, refuse_second_reboot
-from .plan.record import disturbs, has_disturbed, is_unfinished, rollback_options
+from .._resources.base import Resource
+from .._resources.boot.resource import Boot, OwnCopy
+from .._resources.reboot.plan import reasons_of, refuse_second_reboot
+from .._resources.reboot.resource import Reboot
+from .._variables import TAGS, Declared
+from .plan.record import Change, disturbs, has_disturbed, is_unfinished, kinds_of
 from .platform import plan_platform
+from .request import Request
 
-# The order in which a run takes them.
-_ORDER = (
-    *("drain", "ecc", "driver", "reboot", "mig", "settings"),
-    *("environment", "containers", "cdi", "slurm", "boot_restore", "verify"),
-)
+Parts = dict[Resource, Plan]
 
 
-def request_for(machine: Machine, options: Mapping[str, Any]) -> Request:
-    if not switch(options.get("rollback"), "rollback"):
-        return parse_request(options)
-    earlier = earlier_state(machine)
-    driver = {**(options.get("driver") or {}), **earlier["driver"]}
-    return parse_request({**options, **earlier, "driver": driver, "handover": None})
+def request_for(session: Session, declared: Declared, tags: Collection[str], *, rollback: bool) -> Request:
+    if not rollback:
+        return Request(declared, tags)
+    change = store.load(session.machine, store.CHANGE) or store.load(session.machine, store.LAST_CHANGE)
+    return Request(declared, tags, change or {})
 
 
-def earlier_state(machine: Machine) -> dict[str, Any]:
-    return rollback_options(store.load(machine, store.CHANGE) or store.load(machine, store.LAST_CHANGE))
+def plan_resources(session: Session, host: Host, request: Request) -> Parts:
+    """What differs from the request, by resource and in their order, with no regard to an earlier change."""
+    driver, boot = request.driver, request.resource(Boot)
+    parts: Parts = {driver: driver.plan(session, host, Plan())}
+    plan = parts[driver]
+    if not host.answers and (plan.refusals or (plan.reboots and not (plan.steps or request.consent.reboot))):
+        return parts  # Nothing else can be seen or done.
+    for resource in request.resources:
+        coming = combined(parts.values())
+        # Files that name devices follow a change of the devices, whatever the tags.
+        chosen = resource.tag in (None, *request.tags) or coming.changes_devices
+        has_driver = not driver.absent or isinstance(resource, Reboot) or (resource is boot and boot.is_removed)
+        if chosen and has_driver and not (resource in parts or isinstance(resource, OwnCopy)):
+            parts[resource] = resource.plan(session, host, coming)
+    return {resource: parts[resource] for resource in request.resources if resource in parts}
 
 
-def observe_for(session: Session, request: Request) -> Host:
-    return as_declared(session.observe(), request.platform, request.instance_type, request.private_ip)
-
-
-def describe_plan(session: Session, options: Mapping[str, Any]) -> dict[str, object]:
-    """What `plan_info` returns. Whatever stops the plan is a status, not an error."""
-    plan = Plan()
-    result: dict[str, object] = {}
-    unfinished = False
-    try:
-        unfinished = is_unfinished(store.load(session.machine, store.CHANGE))
-        request = request_for(session.machine, options)
-        host = observe_for(session, request)
-        result.update(host=summarize(host), in_effect=request.in_effect(host))
-        plan = plan_host(session, host, request)
-        status, why = _status(host, plan, request)
-    except GpufleetError as error:
-        status, why = error.status, str(error)
-    session.warnings += plan.warnings
-    return {
-        **result,
-        "status": status,
-        "msg": why,
-        "rollout": _place_in_rollout(status, plan, unfinished),
-        "steps": [step.describe() for step in plan.steps],
-        "differences": [asdict(difference) for difference in plan.differences],
-        "reboot_required": bool(plan.reboots),
-        "provisional": plan.provisional,
-    }
-
-
-def plan_host(session: Session, host: Host, request: Request) -> Plan:
-    """All that a run would do, in its order."""
-    plan = plan_platform(session, host, request)
-    machine = session.machine
-    change = store.load(machine, store.CHANGE)
+def plan_host(session: Session, host: Host, request: Request, change: Change | None) -> tuple[Plan, Parts]:
+    """All that a turn would do, and each resource's part of it."""
+    machine, plan = session.machine, plan_platform(session, host, request)
     if not (host.gpus or plan.refusals) and is_unfinished(change):
         raise GpufleetError("An earlier run failed on this host, and now it shows no NVIDIA GPU.")
     if plan.refusals or not host.gpus:
-        return plan
-    plan += plan_wanted(session, host, request)
-    if not request.retry_reboot:
+        return plan, {}
+    if change and is_unfinished(change) and not set(request.tags) >= set(change.get("tags", TAGS)):
+        raise Refused("An earlier run left a change unfinished here that these tags do not cover. Run without tags.")
+    parts = plan_resources(session, host, request)
+    plan += combined(parts.values())
+    if not request["retry_reboot"]:
         refuse_second_reboot(host, plan.reboots, change)
-    if plan.reboots and request.consent.reboot:
-        plan += check_reboot(session, host, plan)
-    if plan.reboots and not (plan.steps or is_unfinished(change)):
-        return plan
-    if change or drained_by_us(machine):
+    if (change or owes_resume(machine)) and (plan.steps or not plan.reboots or is_unfinished(change)):
         plan += Plan((Step("verify", "host", "verify the change that an earlier run began, and resume the host"),))
+    if not plan.steps:
+        return plan, parts
     gated = is_gated(request, plan, change)
     if gated and (busy := host.busy_reasons()):
         plan += Plan(deferrals=(f"The benchmark gate needs idle GPUs, and {'; '.join(busy)}.",))
-    if request.drain and (gated or _needs_idle(plan)):
-        plan += Plan((Step("drain", "host", f"drain ({request.drain.method}), and resume after the health check"),))
-    if plan.steps:
-        # The change ends by replacing or removing these, so one that is not understood must stop it now.
-        for record in (store.LAST_CHANGE, store.DRAIN):
-            store.load(machine, record)
-        plan += plan_runtime(read_boot_files(machine), request.digests)
-    return replace(plan, steps=tuple(sorted(_once_each(plan.steps), key=_position)))
+    own_copy = request.resource(OwnCopy)
+    parts = {own_copy: own_copy.plan(session, host, plan), **parts}
+    plan = parts[own_copy] + plan
+    # Staging ECC disturbs nobody. The reboot for it does, and is a step of its own.
+    drains = request.drain and (gated or any(s.interrupts != "nothing" and s.resource != "ecc" for s in plan.steps))
+    if request.drain and drains:
+        summary = f"drain ({request.drain.method}), and resume after the health check"
+        plan = Plan((Step("drain", "host", summary),)) + plan
+    if drains or owes_resume(machine):
+        matching_record(machine, request.drain)
+    # The change ends by replacing this, so one that is not understood must stop it now.
+    store.load(machine, store.LAST_CHANGE)
+    once_each = {(step.resource, step.target, step.summary): step for step in plan.steps}
+    return replace(plan, steps=tuple(once_each.values())), parts
 
 
-def plan_wanted(session: Session, host: Host, request: Request) -> Plan:
-    """What differs from the request, with no regard to rebooting or to an earlier change."""
-    machine = session.machine
-    plan = plan_devices(session, host, request)
-    if plan.refusals or _must_wait(host, request, plan) or (request.driver and request.driver.absent):
-        return plan
-    changing = bool(plan.reboots) and request.consent.reboot
-    changing |= any(step.resource in ("driver", "mig") for step in plan.steps)
-    plan += plan_handover(session, host, request.handover, request.consent, changing)
-    locked, files = store.load_clocks(machine, host.boot_id), read_boot_files(machine)
-    return plan + plan_boot(host, request.layout, request.settings, locked, files, request.digests, foresee=True)
-
-
-def plan_devices(session: Session, host: Host, request: Request) -> Plan:
-    """The driver, ECC, MIG and settings."""
-    machine = session.machine
-    plan = plan_driver(session, host, request.driver, request.consent) if request.driver else Plan()
-    if not request.configures_gpus or (plan.refusals and not host.answers):
-        return plan
-    if request.driver and request.driver.absent:
-        raise Refused("gpu_driver_state is absent, and ECC, MIG and settings need a driver. Unset one or the other.")
-    if host.driver.awaits_reboot and not (plan.steps or plan.reboots):
-        plan += Plan(reboots=(Reboot(f"driver {host.driver.on_disk}", f"driver {host.driver.on_disk}", staged=True),))
-    if not (plan.steps or plan.reboots):
-        require_driver(host)
-    if _must_wait(host, request, plan):
-        return plan
-    if request.ecc_enabled is not None:
-        plan += plan_ecc(host, request.ecc_enabled, request.ecc_gpus)
-    plan += check_mig_owners(machine, host, request.layout, request.ignore_gpu_operator)
-    plan += plan_mig(host, request.layout, request.consent)
-    return plan + plan_settings(host, request.settings, store.load_clocks(machine, host.boot_id))
-
-
-def check_reboot(session: Session, host: Host, plan: Plan) -> Plan:
-    """The reboot that a plan needs, and what stands in its way. A new driver is checked when it is installed."""
-    new_driver = any(step.resource == "driver" for step in plan.steps)
-    return plan_reboot(host, plan.reboots) + Plan(refusals=() if new_driver else next_boot_problems(session, host))
-
-
-def is_gated(request: Request, plan: Plan, change: Mapping[str, Any] | None) -> bool:
+def is_gated(request: Request, plan: Plan, change: Change | None) -> bool:
     """Whether the benchmark is to judge this change, which an earlier run may have made."""
     changes = disturbs(step.resource for step in plan.steps) or (change is not None and has_disturbed(change))
-    return request.benchmark_gate and changes and not request.rolling_back
+    return bool(request["benchmark_gate"]) and changes and not request.rolling_back
 
 
-def _needs_idle(plan: Plan) -> bool:
-    """Staging ECC disturbs nobody. The reboot for it does, and is a step of its own."""
-    return any(step.interrupts != "nothing" and step.resource != "ecc" for step in plan.steps)
-
-
-def _must_wait(host: Host, request: Request, plan: Plan) -> bool:
-    """Nothing can be seen or done before a reboot, and this run may not make it."""
-    return not host.answers and bool(plan.reboots) and not (plan.steps or request.consent.reboot)
+def describe_plan(
+    session: Session, declared: Declared, tags: Collection[str], *, rollback: bool
+) -> tuple[dict[str, Any], Host | None]:
+    """What `plan_info` returns, with what a rollout must know under "turn". Whatever stops the plan is a status."""
+    plan, host, unfinished = Plan(), None, False
+    result: dict[str, Any] = {}
+    try:
+        change = store.load(session.machine, store.CHANGE)
+        unfinished = is_unfinished(change)
+        request = request_for(session, declared, tags, rollback=rollback)
+        host = request.observe(session)
+        result.update(host=summarize(host), in_effect=request.in_effect(host))
+        plan = plan_host(session, host, request, change)[0]
+        status, why = _status(host, plan, request)
+        result["turn"] = {
+            "kinds": kinds_of(host, plan.steps),
+            "busy": bool(plan.deferrals),
+            "boot_id": host.boot_id if host.gpus else None,
+            "stale": bool(host.gpus and request.resource(OwnCopy).plan(session, host, plan).steps),
+            "halt": store.load(session.machine, store.HALT),
+        }
+    except GpufleetError as error:
+        status, why = error.status, str(error)
+    session.warnings += plan.warnings
+    result.update(status=status, msg=why, rollout=_place_in_rollout(status, plan, unfinished))
+    result.update(steps=[step.describe() for step in plan.steps], differences=list(map(asdict, plan.differences)))
+    return {**result, "reboot_required": bool(plan.reboots), "provisional": plan.provisional}, host
 
 
 def _status(host: Host, plan: Plan, request: Request) -> tuple[str, str]:
@@ -183,13 +136,4 @@ def _status(host: Host, plan: Plan, request: Request) -> tuple[str, str]:
 def _place_in_rollout(status: str, plan: Plan, unfinished: bool) -> str:
     if status != "would_change":
         return "blocks" if unfinished else "none"
-    # The canary must be a host that has the riskiest change to make.
     return "first" if unfinished else "early" if any(step.interrupts == "host" for step in plan.steps) else "queued"
-
-
-def _once_each(steps: tuple[Step, ...]) -> list[Step]:
-    return list({(step.resource, step.target, step.summary): step for step in steps}.values())
-
-
-def _position(step: Step) -> int:
-    return _ORDER.index(step.resource if step.resource in _ORDER else "driver")

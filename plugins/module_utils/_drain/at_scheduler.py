@@ -24,23 +24,24 @@ _MOST_NAMED = 5
 
 
 class Conversation:
-    def __init__(self, session: Session, wanted: WantedDrain, progress: Progress) -> None:
+    def __init__(self, session: Session, wanted: WantedDrain, progress: Progress, busy_timeout: int) -> None:
         if not progress.names or not all(map(NODE_NAME.fullmatch, progress.names)):
             raise Refused("progress names no node. Pass on what the stage before returned.")
         self._session = session
         self._progress = progress
+        self._busy_timeout = busy_timeout
         self._scheduler = _scheduler_for(wanted, recorded=progress.recorded)
 
     @property
     def _name(self) -> str:
         return self._progress.names[0]
 
-    def inspect(self, busy_timeout: int) -> None:
-        progress = self._progress
+    def inspect(self) -> None:
+        progress, busy_timeout = self._progress, self._busy_timeout
         try:
             node = self._find()
             # Without the right to list jobs, the wait would run to its limit.
-            self._scheduler.work(node.name)
+            progress.jobs = list(self._scheduler.work(node.name).jobs)
         except GpufleetError as error:
             raise Refused(f"Cannot drain the host: {error}") from error
         progress.names, progress.node = [node.name], node.name

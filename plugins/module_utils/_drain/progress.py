@@ -1,4 +1,4 @@
-"""What one stage of a drain hands to the next. They run on two machines, so it travels through the role."""
+"""What one stage of a drain hands to the next. They run on two machines, so it travels through the controller."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ class Progress:
     deadline: float = 0
     # The most executions that a stage which waits can take.
     polls: int = 1
+    # What ran on the node when it was inspected.
+    jobs: list[str] = field(default_factory=list)
     waiting_for: list[str] = field(default_factory=list)
     evicting: list[str] = field(default_factory=list)
     # Why the drain did not take. It is raised once the host's record is gone.

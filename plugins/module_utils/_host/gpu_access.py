@@ -15,8 +15,6 @@ from .worker import Worker
 if TYPE_CHECKING:
     from .smi import Smi
 
-BACKENDS = ("auto", "nvml", "nvidia-smi")
-
 
 class GpuAccess:
     def __init__(self, machine: Machine, backend: str, timeout: float) -> None:
@@ -47,6 +45,11 @@ class GpuAccess:
                     raise
                 self.name = "nvidia-smi"
         return cast("Backend", self._worker) if self.name == "nvml" else self._smi
+
+    def prefer_nvml(self) -> None:
+        """For a host that has just been given nvidia-ml-py."""
+        if not self._forced:
+            self.name = "nvml"
 
     def close(self) -> None:
         """Let go of the GPUs. Needed before a reset or an unload, and after a change of MIG mode."""

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .model.errors import GpufleetError, Refused, Unresponsive
+from .model.errors import GpufleetError, Locked, Refused, Unresponsive
 
 _PROGRAM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _MAX_OUTPUT_MIB = 64
@@ -58,6 +58,9 @@ class Machine:
     def value(self, path: str) -> str | None:
         """The content of a one-line file, as in /sys."""
         return (self.read(path) or "").strip() or None
+
+    def boot_id(self) -> str | None:
+        return self.value("/proc/sys/kernel/random/boot_id")
 
     def link(self, path: str) -> str | None:
         try:
@@ -111,6 +114,7 @@ class Machine:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={**os.environ, "LC_ALL": "C", "LANGUAGE": "", **(environment or {})},
+                start_new_session=True,  # A package transaction must outlast a connection that drops.
             )
         except OSError as error:
             raise GpufleetError(f"{argv[0]} cannot be started: {error.strerror}.") from error
@@ -132,7 +136,7 @@ class Machine:
             raise Refused("Changing a GPU host needs root. Use `become: true`.") from None
         try:
             if not wait_for(lambda: _try_lock(descriptor), timeout):
-                raise GpufleetError(f"Another run, or the boot restore, has held {_LOCK} for {timeout:g} s.")
+                raise Locked(f"Another run, or the boot restore, has held {_LOCK} for {timeout:g} s.")
             yield
         finally:
             # A forked child that is stuck in the driver shares the descriptor, and must not keep the lock.

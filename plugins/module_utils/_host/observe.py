@@ -34,7 +34,7 @@ def observe(machine: Machine, access: GpuAccess) -> Host:
         fabric=read_fabric(machine, pci),
         gpus=tuple(_with_processes(gpu, driver, holders) for gpu in gpus),
         pci=pci,
-        boot_id=machine.value("/proc/sys/kernel/random/boot_id"),
+        boot_id=machine.boot_id(),
         backend=access.name if reading else None,
     )
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
-from . import store
 from .gpu_access import GpuAccess
 from .machine import Machine
-from .model.host import Host
+from .model.host import DEFAULT_TIMEOUT, Host
 from .model.plan import Difference, Plan, Step
 from .observe import observe
 
-DEFAULT_TIMEOUT = 120
 # Longer than the boot restore may run.
 _LOCK_TIMEOUT = 330
 
@@ -30,24 +29,31 @@ class Session:
         self.reboot_required = False
         self.provisional = False
         # A module's own results that are returned on failure too.
-        self.results: dict[str, object] = {}
+        self.results: dict[str, Any] = {}
+        # What a plan has prepared for its steps, such as a trial of a repository.
+        self.scratch = contextlib.ExitStack()
+        self._has_lock = False
 
     def observe(self) -> Host:
         """Read the host afresh."""
         return observe(self.machine, self.gpus)
 
+    def close(self) -> None:
+        self.scratch.close()
+        self.gpus.close()
+
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the host's lock, except in check mode. Observe inside it."""
-        if self.check_mode:
+        if self.check_mode or self._has_lock:
             yield
             return
         with self.machine.locked(_LOCK_TIMEOUT):
-            earlier = len(self.steps)
+            self._has_lock = True
             try:
                 yield
             finally:
-                self._add_to_change(self.steps[earlier:])
+                self._has_lock = False
 
     def admit(self, plan: Plan) -> bool:
         """Take a plan into the account, and say whether there are steps to run. Raises if it is blocked."""
@@ -60,9 +66,3 @@ class Session:
             self.reboot_required = bool(plan.reboots)
             self.provisional = plan.provisional
         return bool(plan.steps) and not self.check_mode
-
-    def _add_to_change(self, steps: list[Step]) -> None:
-        """The change under way keeps its own list of steps, which outlasts a run that is cut off."""
-        if steps and (change := store.load(self.machine, store.CHANGE)):
-            change["steps"] += [step.describe() for step in steps]
-            store.save(self.machine, store.CHANGE, change)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .machine import Machine
-from .model.errors import Refused
+from .model.errors import Refused, Superseded
 
 FORMAT = 1
 STATE = "/etc/gpufleet/state.json"
@@ -16,6 +16,7 @@ CHANGE = "/var/lib/gpufleet/change.json"
 LAST_CHANGE = "/var/lib/gpufleet/last_change.json"
 CLOCKS = "/var/lib/gpufleet/clocks.json"
 DRAIN = "/var/lib/gpufleet/drain.json"
+HALT = "/var/lib/gpufleet/halt.json"
 BASELINES = "/var/lib/gpufleet/baselines.json"
 
 # What a file must hold to be taken for whole.
@@ -35,6 +36,7 @@ _KEYS: dict[str, dict[str, type]] = {
     LAST_CHANGE: _CHANGE_KEYS,
     CLOCKS: {"gpus": dict},
     DRAIN: {"method": str, "node": str},
+    HALT: {"hosts": list, "steps": list},
     BASELINES: {"workloads": dict},
 }
 
@@ -57,6 +59,12 @@ def load(machine: Machine, path: str) -> dict[str, Any] | None:
 
 def save(machine: Machine, path: str, content: Mapping[str, object]) -> None:
     machine.write(path, json.dumps({**content, "format": FORMAT}, indent=2, sort_keys=True) + "\n")
+
+
+def require_run(machine: Machine, run: str) -> None:
+    """A live run cannot be told from one that was cut off, so the latest to begin has the host, and the other stops."""
+    if (load(machine, CHANGE) or {}).get("run") != run:
+        raise Superseded("Another run has taken over the change to this host, so this one stopped.")
 
 
 def load_saved(machine: Machine) -> dict[str, Any]:

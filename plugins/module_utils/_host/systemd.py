@@ -16,6 +16,11 @@ def is_active(machine: Machine, service: str) -> bool:
     return is_present(machine) and machine.run(["systemctl", "is-active", "--quiet", f"{service}.service"]).rc == 0
 
 
+def has_job(machine: Machine, service: str) -> bool:
+    """It is starting, or waits to."""
+    return is_present(machine) and service in machine.run(["systemctl", "list-jobs", "--full", "--no-legend"]).stdout
+
+
 def is_enabled(machine: Machine, service: str) -> bool:
     return bool(machine.glob(f"/etc/systemd/system/*.wants/{service}.service"))
 

@@ -52,7 +52,10 @@ class Worker:
             wait_for(lambda: os.waitpid(pid, os.WNOHANG)[0], timeout=min(self._timeout, 10), interval=0.002)
 
     def _call(self, method: str, *arguments: object) -> Any:
-        self._requests.write(pickle.dumps((method, arguments)))
+        try:
+            self._requests.write(pickle.dumps((method, arguments)))
+        except BrokenPipeError:
+            self._abandon("The process that calls the driver's library has died.")
         return self._reply()
 
     def _reply(self) -> Any:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+from ...module_utils._health.model.finding import HOST, Finding
 
 Outcome = dict[str, Any]
 Outcomes = Mapping[str, Outcome]
@@ -16,9 +17,8 @@ PROBLEMS = ("failed", "unreachable", "unhealthy", "refused", "deferred", "unknow
 CHANGES = ("reboot_required", "would_change", "changed")
 MET = (*CHANGES, "ok", "skipped")
 STATUSES = (*PROBLEMS, "not_started", *MET)
+NOTICE = "notice"
 _UNTAKEN = ("refused", "deferred", "not_started")
-_LEFT_ALONE = "Only hosts with a failed change are rolled back. To undo the last change here, name the host in --limit."
-_ANSIBLES_PREAMBLE = re.compile(r"^Task failed: Finalization of .*?filter plugin 'gpufleet\.nvidia\.\w+' failed: ")
 _NO_RESULT = {"status": "unknown", "msg": "The run left no result for this host."}
 
 
@@ -31,28 +31,22 @@ def outcome_of(variable: object) -> Outcome:
     return {
         "status": str(given["status"]),
         "msg": str(given.get("msg") or ""),
-        **{key: bool(given.get(key)) for key in ("provisional", "rolled_back")},
+        **{key: bool(given.get(key)) for key in ("provisional", "rolled_back", "changed")},
         **{key: given.get(key) or [] for key in ("steps", "differences", "findings")},
         "host": given.get("host") or None,
         "benchmark": {moment: benchmark.get(moment) or [] for moment in ("before", "after")},
     }
 
 
-def results_of_plans(plans: Outcomes, *, applying: bool, rolling_back: bool) -> dict[str, Outcome]:
-    """How hosts ended that got no further than their plan. The task itself may have failed."""
-    only_failed_hosts = rolling_back and any(plan.get("rollout") == "first" for plan in plans.values())
+def result_of_plan(plan: Outcome, *, applying: bool) -> Outcome:
+    """How a host ended that got no further than a registered plan. The task itself may have failed."""
+    status = plan.get("status", "unreachable" if plan.get("unreachable") else "failed")
+    return {**plan, "status": "not_started" if applying and status == "would_change" else status}
 
-    def result(plan: Outcome) -> Outcome:
-        if only_failed_hosts and plan.get("rollout") in ("early", "queued"):
-            return {"status": "skipped", "msg": _LEFT_ALONE, "host": plan.get("host")}
-        # What fails before the module runs is bad input.
-        unplanned = "unreachable" if plan.get("unreachable") else "failed" if "module_stdout" in plan else "refused"
-        status = plan.get("status", unplanned)
-        shown = {key: plan.get(key) for key in ("msg", "provisional", "steps", "differences", "host")}
-        shown["msg"] = _ANSIBLES_PREAMBLE.sub("", str(shown["msg"] or ""))
-        return {**shown, "status": "not_started" if applying and status == "would_change" else status}
 
-    return {name: result(plan) for name, plan in plans.items()}
+def notices(warnings: Iterable[str]) -> list[dict[str, str]]:
+    """What an operator must know belongs in the report, and not in a warning that scrolls past."""
+    return [Finding(NOTICE, HOST, "warning", text).describe() for text in dict.fromkeys(warnings)]
 
 
 def count_statuses(outcomes: Outcomes) -> dict[str, int]:
@@ -73,16 +67,19 @@ def concerns(outcome: Outcome) -> list[dict[str, Any]]:
 
 def steps_title(outcome: Outcome) -> str | None:
     """None if the steps were neither taken nor asked for as a plan."""
-    if outcome["status"] in _UNTAKEN or not outcome["steps"]:
+    if not outcome["steps"] or (outcome["status"] in _UNTAKEN and not outcome["changed"]):
         return None
     title = "plan" if outcome["status"] in ("would_change", "unhealthy") else "steps taken"
     return title + (" (provisional: checked again on the device)" if outcome["provisional"] else "")
 
 
+def counted_steps(steps: Iterable[Mapping[str, str]]) -> str:
+    counts = Counter(step["resource"] for step in steps)
+    return ", ".join(resource if count == 1 else f"{resource} ({count} steps)" for resource, count in counts.items())
+
+
 def summary(outcome: Outcome) -> str:
-    counts = Counter(step["resource"] for step in outcome["steps"] if steps_title(outcome))
-    steps = ", ".join(resource if count == 1 else f"{resource} ({count} steps)" for resource, count in counts.items())
-    return ". ".join(filter(None, (steps, outcome["msg"])))
+    return ". ".join(filter(None, (counted_steps(outcome["steps"] if steps_title(outcome) else ()), outcome["msg"])))
 
 
 def gpus_of(outcome: Outcome) -> list[dict[str, Any]]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .outcomes import Outcome, Outcomes, concerns, steps_title, summary
+from .outcomes import NOTICE, Outcome, Outcomes, concerns, steps_title, summary
 
 _INTERRUPTS = {"device": "  [needs the device idle]", "host": "  [interrupts the host]"}
 
 
 def render_details(outcomes: Outcomes, *, with_differences: bool) -> Iterator[str]:
     for name, outcome in outcomes.items():
-        yield from map(_line, _steps(name, outcome, with_differences))
-        yield from map(_line, _findings(name, outcome))
+        yield from map(printable, _steps(name, outcome, with_differences))
+        yield from map(printable, _findings(name, outcome))
 
 
 def render_table(outcomes: Outcomes) -> Iterator[tuple[str | None, str]]:
@@ -20,7 +20,7 @@ def render_table(outcomes: Outcomes) -> Iterator[tuple[str | None, str]]:
     width = max(map(len, ["HOST", *outcomes]))
     yield None, f"{'HOST':<{width}}  {'STATUS':<15}  DETAIL"
     for name, outcome in outcomes.items():
-        yield outcome["status"], _line(f"{name:<{width}}  {outcome['status']:<15}  {_detail(outcome)}")
+        yield outcome["status"], printable(f"{name:<{width}}  {outcome['status']:<15}  {_detail(outcome)}")
 
 
 def _steps(name: str, outcome: Outcome, with_differences: bool) -> Iterator[str]:
@@ -37,7 +37,7 @@ def _steps(name: str, outcome: Outcome, with_differences: bool) -> Iterator[str]
 
 
 def _findings(name: str, outcome: Outcome) -> Iterator[str]:
-    found = concerns(outcome)
+    found = [finding for finding in concerns(outcome) if finding["check"] != NOTICE]  # Those are in the table.
     if not found:
         return
     yield f"{name}: findings"
@@ -50,12 +50,13 @@ def _findings(name: str, outcome: Outcome) -> Iterator[str]:
 
 
 def _detail(outcome: Outcome) -> str:
-    warnings = sum(finding["status"] == "warning" for finding in outcome["findings"])
-    notes = ["[rolled back]"] * outcome["rolled_back"]
+    said = [finding["message"] for finding in outcome["findings"] if finding["check"] == NOTICE]
+    warnings = sum(finding["status"] == "warning" for finding in outcome["findings"]) - len(said)
+    notes = ["[rolled back]"] * outcome["rolled_back"] + [f"[{text}]" for text in said]
     notes += [f"[{warnings} warning{'s' * (warnings > 1)}]"] * bool(warnings)
     return " ".join(filter(None, (summary(outcome), *notes)))
 
 
-def _line(text: str) -> str:
+def printable(text: str) -> str:
     """Text from a host must not move the cursor or start a line of its own."""
     return "".join(character if character.isprintable() else " " for character in text).rstrip()

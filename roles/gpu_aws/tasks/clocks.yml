@@ -1,12 +1,13 @@
 ---
-- name: Set AWS's recommended clocks, and keep them across reboots
-  ansible.builtin.include_role:
-    name: "gpufleet.nvidia.{{ gpu_aws_step }}"
-    rolespec_validate: false
-  loop: [gpu_settings, gpu_boot_restore]
-  loop_control:
-    loop_var: gpu_aws_step
-  vars:
-    gpu_settings:
-      - persistence_mode: true
-        application_clocks: recommended
+- name: Set AWS's recommended clocks
+  gpufleet.nvidia._role:
+    role: gpu_settings
+    fixed: &clocks
+      settings: [{persistence_mode: true, application_clocks: recommended}]
+  register: gpu_settings_result
+
+- name: Keep them across reboots
+  gpufleet.nvidia._role:
+    role: gpu_boot_restore
+    fixed: *clocks
+  register: gpu_boot_restore_result

@@ -1,50 +1,79 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Prove that the GPUs are as fast as before
-    description:
-      - Runs M(gpufleet.nvidia.benchmark), whose options these variables are, and registers the result as
-        C(gpu_benchmark_result). A busy GPU fails the host.
+    description: It registers what the C(benchmark) module returns as C(gpu_benchmark_result). A busy GPU fails
+      the host.
     options:
       gpu_benchmark_enforce:
-        description: Whether a benchmark that does not pass fails the host. Unset means true.
-        type: raw
+        description:
+          - Whether a benchmark that does not pass fails the host.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(true).
+        type: str
       gpu_benchmark_gpus:
-        description: The GPUs to measure. Unset means all.
+        description:
+          - The GPUs to measure.
+          - Unset means C(all).
         type: raw
       gpu_benchmark_baseline:
-        description: V(auto), V(compare), V(record) or V(ignore). Unset means V(auto).
-        type: raw
+        description:
+          - What is done with the baseline, except by the gate. One of C(auto), C(compare), C(record), C(ignore).
+          - Unset means C(auto).
+        type: str
       gpu_benchmark_tolerance:
-        description: By how many percent a median may be slower than its baseline or its siblings. Unset means 10.
-        type: raw
+        description:
+          - By how much a median may be slower than its baseline or its siblings.
+          - Unset means C(10).
+        type: str
       gpu_benchmark_unsteadiness:
-        description: By how many percent samples may dip below their median. Unset means 20.
-        type: raw
+        description:
+          - By how much samples may dip below their median.
+          - Unset means C(20).
+        type: str
       gpu_benchmark_samples:
-        description: How many samples the built-in workload takes of each metric. Unset means 20.
-        type: raw
+        description:
+          - How many samples the built-in workload takes of each metric.
+          - Unset means C(20).
+        type: int
       gpu_benchmark_warmup:
-        description: How many samples to drop from the start of each series. Unset means none.
-        type: raw
-      gpu_benchmark_command:
-        description: A list of arguments to run once for each device. Unset means the built-in workload.
-        type: raw
-      gpu_benchmark_metric:
-        description: The regular expression that finds the samples in the command's output.
-        type: raw
-      gpu_benchmark_unit:
-        description: The unit of the command's samples.
-        type: raw
+        description:
+          - How many samples to drop from the start of each series.
+          - Unset means C(0).
+        type: int
       gpu_benchmark_higher_is_better:
-        description: Set it to false if the command's samples are times. Unset means true.
-        type: raw
+        description:
+          - Set it to false if the command's samples are times.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(true).
+        type: str
       gpu_benchmark_command_timeout:
-        description: Seconds after which the command counts as failed. Unset means 1800.
-        type: raw
+        description:
+          - Seconds after which the command counts as failed.
+          - Unset means C(1800).
+        type: int
+      gpu_benchmark_command:
+        description:
+          - Arguments to run on each device, in place of the built-in work. It is kept out of logs.
+        type: list
+        elements: raw
+        no_log: true
+      gpu_benchmark_metric:
+        description:
+          - The regular expression that finds the samples in the command's output.
+        type: str
+      gpu_benchmark_unit:
+        description:
+          - The unit of the command's samples. It needs C(gpu_benchmark_command).
+        type: str
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

@@ -1,28 +1,38 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Bring the MIG layout and settings back at every boot
-    description:
-      - Records what the GPUs have of the wanted state, and registers the result as C(gpu_boot_restore_result).
+    description: It records what the GPUs have of the wanted state, and registers C(gpu_boot_restore_result).
     options:
       gpu_boot_restore_state:
-        description: V(absent) removes the unit and all that it restores. Unset means V(present).
-        type: raw
+        description:
+          - C(absent) removes the unit and its record. One of C(present), C(absent).
+          - Unset means C(present).
+        type: str
       gpu_mig_layout:
-        description: The layout, as for M(gpufleet.nvidia.mig). Unset leaves MIG alone.
+        description:
+          - The MIG mode and instances, as for the C(mig) module.
         type: raw
       gpu_mig_parted_file:
-        description: A mig-parted file on the controller, in place of O(gpu_mig_layout).
-        type: raw
+        description:
+          - A mig-parted file on the controller, in place of C(gpu_mig_layout).
+        type: path
       gpu_mig_parted_label:
-        description: The label to take from O(gpu_mig_parted_file).
-        type: raw
+        description:
+          - The label to take from that file. It needs C(gpu_mig_parted_file).
+        type: str
       gpu_settings:
-        description: The settings, as for M(gpufleet.nvidia.settings). Unset leaves them alone.
+        description:
+          - The settings, as for the C(settings) module.
         type: raw
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

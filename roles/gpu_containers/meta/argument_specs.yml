@@ -1,45 +1,70 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Give containers the GPUs
-    description:
-      - Installs the NVIDIA Container Toolkit, configures the runtimes, and keeps the CDI specification current.
-      - Registers the result as C(gpu_containers_result).
-      - Installs the boot restore too, which rewrites the files at every boot.
+    description: It installs the NVIDIA Container Toolkit, configures the runtimes, keeps the CDI specification
+      current, and registers C(gpu_containers_result). It installs the boot restore too, which rewrites the files
+      at every boot.
     options:
       gpu_containers_enabled:
-        description: False stops keeping CDI current. Unset means true in this role, and leave alone in C(gpu_setup.yml).
-        type: raw
+        description:
+          - Give containers the GPUs. False stops keeping CDI current. Unset means true in its role, and leaves
+            it alone in a playbook.
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
       gpu_containers_runtimes:
-        description: Any of V(docker), V(containerd) and V(podman). Unset means the one that is installed.
-        type: raw
+        description:
+          - Any of C(docker), C(containerd) and C(podman). Unset means the installed one.
+        type: list
+        elements: raw
       gpu_containers_toolkit_version:
-        description: Such as V(1.20.1). Unset keeps the installed version, or installs the newest.
-        type: raw
+        description:
+          - Such as C(1.20.1). Unset keeps the installed one, or takes the newest.
+        type: str
       gpu_containers_remove_stale_cdi:
-        description: Remove stale copies of the CDI specification. Unset only warns of them.
-        type: raw
+        description:
+          - Remove stale copies of the CDI specification.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
       gpu_allow_reload:
-        description: Whether systemd may be reloaded, and a runtime restarted, under running containers. Unset means no.
-        type: raw
+        description:
+          - Whether an idle GPU may be reset, and an idle host's module reloaded.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
       gpu_driver_repository_url:
-        description: As for the C(gpu_driver) role, whose repository has the toolkit.
-        type: raw
+        description:
+          - A mirror of NVIDIA's repository, added if the host lacks it. It is kept out of logs.
+        type: str
+        no_log: true
       gpu_driver_repository_key_url:
-        description: As for the C(gpu_driver) role, whose repository has the toolkit.
-        type: raw
+        description:
+          - The mirror's key, if it is not beside the packages. It is kept out of logs.
+        type: str
+        no_log: true
       gpu_driver_repository_key_fingerprint:
-        description: As for the C(gpu_driver) role, whose repository has the toolkit.
-        type: raw
+        description:
+          - The key's fingerprint. Unset means one of NVIDIA's keys.
+        type: str
       gpu_driver_proxy:
-        description: As for the C(gpu_driver) role, whose repository has the toolkit.
-        type: raw
+        description:
+          - An HTTP proxy for downloading packages. It is kept out of logs.
+        type: str
+        no_log: true
       gpu_driver_lock_timeout:
-        description: As for the C(gpu_driver) role, whose repository has the toolkit.
-        type: raw
+        description:
+          - Seconds to wait for another package manager.
+          - Unset means C(600).
+        type: int
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

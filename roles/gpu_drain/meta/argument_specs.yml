@@ -1,64 +1,90 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Drain a host in its scheduler, or resume it
-    description:
-      - V(drained) keeps new jobs off the node and waits for the running ones. It never ends a job. Past
-        O(gpu_busy_timeout) it fails with the C(status) V(deferred), and the node stays drained.
-      - V(resumed) ends only a drain that this role began, in this run or an earlier one.
-      - Registers the result of M(gpufleet.nvidia.drain) as C(gpu_drain_result).
+    description: C(drained) keeps new jobs off the node and waits for the running ones. It never ends a job. Past
+      C(gpu_busy_timeout) it fails with the status C(deferred), and the node stays drained. C(resumed) ends only
+      a drain that this collection began, in this run or an earlier one. It registers C(gpu_drain_result).
     options:
       gpu_drain_state:
-        description: V(drained) or V(resumed). Unset means V(drained).
-        type: raw
+        description:
+          - What the role is to arrive at. One of C(drained), C(resumed).
+          - Unset means C(drained).
+        type: str
       gpu_drain_method:
-        description: V(slurm), V(kubernetes) or V(command). Unset means that nothing is drained.
-        type: raw
+        description:
+          - How a host is taken out of its scheduler. Unset means that it is not. One of C(slurm), C(kubernetes),
+            C(command), C(none).
+        type: str
       gpu_drain_node:
         description:
-          - The scheduler's name for the host.
-          - Unset means the first that Slurm or Kubernetes knows of the host's own name, its short form and the
-            inventory name. For V(command) it means the inventory name.
-        type: raw
-      gpu_busy_timeout:
-        description: Seconds to wait for the node's jobs. Unset means 3600.
-        type: raw
+          - The scheduler's name for the host. Unset tries its own and its inventory name. It needs C(gpu_drain_method).
+        type: str
       gpu_drain_delegate:
-        description: Where the scheduler's programs run. Unset means the controller for Kubernetes, or else the host.
-        type: raw
+        description:
+          - 'Where the scheduler''s programs run: the controller for Kubernetes, if unset. It needs C(gpu_drain_method).'
+        type: str
       gpu_drain_become:
-        description: Whether the play's C(become) applies to them. Unset means yes, unless delegated to the controller.
-        type: raw
+        description:
+          - Whether C(become) applies to them. Unset means yes, except on the controller. It needs C(gpu_drain_method).
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
       gpu_drain_environment:
-        description: Environment variables for them, such as E(PATH) or E(SLURM_CONF).
-        type: raw
+        description:
+          - Environment variables for them, such as C(SLURM_CONF). It needs C(gpu_drain_method). It is kept out
+            of logs.
+        type: dict
+        no_log: true
       gpu_drain_kubectl:
-        description: The kubectl program, or an argument list such as V([k3s, kubectl]). Unset means V(kubectl).
-        type: raw
+        description:
+          - The kubectl program, or an argument list such as C([k3s, kubectl]). It needs C(gpu_drain_method).
+          - Unset means C(kubectl).
+        type: list
+        elements: raw
       gpu_drain_kubeconfig:
-        description: The absolute path of a kubeconfig, on the machine where kubectl runs. Unset leaves it to kubectl.
-        type: raw
+        description:
+          - The absolute path of a kubeconfig, on the machine where kubectl runs. It needs C(gpu_drain_method).
+        type: path
       gpu_drain_context:
-        description: The context in that kubeconfig. Unset means its current one.
-        type: raw
+        description:
+          - The context in that kubeconfig. Unset means its current one. It needs C(gpu_drain_method).
+        type: str
       gpu_drain_evict:
-        description: Once the jobs have ended, evict the pods that a controller would replace. Unset means no.
-        type: raw
+        description:
+          - Once the jobs have ended, evict the pods that a controller replaces. It needs C(gpu_drain_method).
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
       gpu_drain_command:
-        description: The argument list that drains the node. In every command, C({node}) stands for the node's name.
-        type: raw
+        description:
+          - The arguments that drain the node. In each command, C({node}) is its name. It needs C(gpu_drain_method).
+        type: list
+        elements: raw
       gpu_drain_resume_command:
-        description: The argument list that resumes the node.
-        type: raw
+        description:
+          - The arguments that resume the node. It needs C(gpu_drain_method).
+        type: list
+        elements: raw
       gpu_drain_status_command:
-        description: The argument list that exits with 0 for a drained node, and with 1 for one in service.
-        type: raw
+        description:
+          - The arguments that exit with 0 if it is drained, and 1 if in service. It needs C(gpu_drain_method).
+        type: list
+        elements: raw
       gpu_drain_status_pattern:
-        description: A regular expression. If set, the node is drained when the status command's output matches it.
-        type: raw
+        description:
+          - A regular expression that matches the status of a drained node. It needs C(gpu_drain_method).
+        type: str
       gpu_drain_owner_pattern:
-        description: A regular expression. If set, a drain is ours only while the status command's output matches it.
-        type: raw
+        description:
+          - A regular expression that matches the status only if the drain is ours. It needs C(gpu_drain_method).
+        type: str
       gpu_drain_jobs_command:
-        description: The argument list that prints a line for each job on the node. Unset means that none is waited for.
-        type: raw
+        description:
+          - The arguments that print a line for each job on the node. It needs C(gpu_drain_method).
+        type: list
+        elements: raw
+      gpu_busy_timeout:
+        description:
+          - How long to wait for jobs. Unset means 0, or 3600 with a drain.
+        type: int

@@ -1,59 +1,90 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Install, change and pin the NVIDIA driver
-    description:
-      - Runs M(gpufleet.nvidia.driver), and registers the result as C(gpu_driver_result).
-      - It never reboots. Follow it with the C(gpu_reboot) role, and run it again after a reboot to verify the driver.
+    description: It registers C(gpu_driver_result), and never reboots. Follow it with the C(gpu_reboot) role, and
+      run it again after a reboot to verify the driver.
     options:
       gpu_driver_version:
-        description: An exact version, a branch, or V(installed) to freeze what is there. Unset leaves the packages alone.
-        type: raw
+        description:
+          - An exact version, a branch, or C(installed) to freeze what is there. Quote it.
+        type: str
       gpu_driver_state:
-        description: V(present), or V(absent) to remove the driver and its pin.
-        type: raw
+        description:
+          - C(absent) removes the driver and its pin. One of C(present), C(absent).
+        type: str
       gpu_driver_allow_downgrade:
-        description: Allows a version that is lower than the installed one. Unset means no.
-        type: raw
+        description:
+          - Allows a version that is lower than the installed one.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
       gpu_driver_source:
-        description: V(nvidia), V(ubuntu), V(lambda) or V(debian). Unset keeps the source that the host uses.
-        type: raw
+        description:
+          - Whose packages to use. Unset keeps the host's source. One of C(nvidia), C(ubuntu), C(lambda), C(debian).
+        type: str
       gpu_driver_kernel_module:
-        description: V(open) or V(proprietary). Unset chooses by the GPUs, and otherwise keeps what the host has.
-        type: raw
+        description:
+          - Unset chooses by the GPUs, or keeps what the host has. One of C(open), C(proprietary).
+        type: str
       gpu_driver_module_options:
-        description: A mapping of kernel module parameters to values. An empty one removes those set before.
-        type: raw
-      gpu_driver_repository_url:
-        description: A mirror of NVIDIA's repository, which is added if the host lacks it.
-        type: raw
-      gpu_driver_repository_key_url:
-        description: The mirror's signing key, if it is not beside the packages under one of NVIDIA's file names.
-        type: raw
-      gpu_driver_repository_key_fingerprint:
-        description: The fingerprint that the repository's key must have. Unset means one of NVIDIA's keys.
-        type: raw
-      gpu_driver_proxy:
-        description: An HTTP proxy for the driver's downloads.
-        type: raw
-      gpu_driver_lock_timeout:
-        description: Seconds to wait for another package manager to finish. Unset means 600.
-        type: raw
+        description:
+          - Kernel module parameters. An empty mapping removes those set before.
+        type: dict
       gpu_driver_fabric_timeout:
-        description: Seconds to wait for the NVLink fabric to be ready. Unset means 300.
-        type: raw
+        description:
+          - Seconds to wait for the NVLink fabric.
+          - Unset means C(300).
+        type: int
+      gpu_driver_repository_url:
+        description:
+          - A mirror of NVIDIA's repository, added if the host lacks it. It is kept out of logs.
+        type: str
+        no_log: true
+      gpu_driver_repository_key_url:
+        description:
+          - The mirror's key, if it is not beside the packages. It is kept out of logs.
+        type: str
+        no_log: true
+      gpu_driver_repository_key_fingerprint:
+        description:
+          - The key's fingerprint. Unset means one of NVIDIA's keys.
+        type: str
+      gpu_driver_proxy:
+        description:
+          - An HTTP proxy for downloading packages. It is kept out of logs.
+        type: str
+        no_log: true
+      gpu_driver_lock_timeout:
+        description:
+          - Seconds to wait for another package manager.
+          - Unset means C(600).
+        type: int
       gpu_allow_reboot:
-        description: Says that the play will reboot the host if the driver needs it. Unset means no.
-        type: raw
+        description:
+          - Whether the host may be rebooted, once.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
       gpu_allow_reload:
-        description: Allows the kernel module of an idle host to be reloaded. Unset means no.
-        type: raw
+        description:
+          - Whether an idle GPU may be reset, and an idle host's module reloaded.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
       gpu_stop_services:
-        description: Services that may be stopped for a reload, and are started again.
-        type: raw
+        description:
+          - Services that may be stopped and started again when they block a change.
+        type: list
+        elements: raw
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

@@ -1,19 +1,27 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Turn ECC on or off
-    description:
-      - Stages the mode, and registers the result as C(gpu_ecc_result). Follow it with the C(gpu_reboot) role.
+    description: It stages the mode, and registers C(gpu_ecc_result). Follow it with the C(gpu_reboot) role.
     options:
       gpu_ecc_enabled:
-        description: Whether ECC is to be on. Unset leaves it alone.
-        type: raw
+        description:
+          - Whether ECC is to be on.
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
       gpu_ecc_gpus:
-        description: The GPUs that O(gpu_ecc_enabled) is for. Unset means all.
+        description:
+          - The GPUs that C(gpu_ecc_enabled) is for. It needs C(gpu_ecc_enabled).
+          - Unset means C(all).
         type: raw
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

@@ -1,17 +1,24 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Write an environment file for each usable device
-    description:
-      - Registers the result as C(gpu_environment_result), whose C(environment_files) lists the files.
-      - Installs the boot restore too, which rewrites the files at every boot.
+    description: It registers C(gpu_environment_result), whose C(environment_files) lists the files. It installs
+      the boot restore too, which rewrites the files at every boot.
     options:
       gpu_environment_enabled:
-        description: False removes the files. Unset means true in this role, and leave alone in C(gpu_setup.yml).
-        type: raw
+        description:
+          - Keep an environment file for each device. False removes them. Unset means true in its role, and leaves
+            it alone in a playbook.
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

@@ -1,7 +1,6 @@
 ---
 - name: Check the GPUs' health
-  gpufleet.nvidia.health_info:
-    backend: "{{ gpu_backend | default(omit, true) }}"
-    timeout: "{{ gpu_timeout | default(omit, true) }}"
+  gpufleet.nvidia._role:
+    role: gpu_health
   register: gpu_health_result
   failed_when: not gpu_health_result.healthy | default(false)

@@ -1,22 +1,5 @@
 ---
-- name: Decide whether to reboot
-  ansible.builtin.include_role:
-    name: gpufleet.nvidia.gpu_change
-    rolespec_validate: false
-  vars:
-    gpu_change_stage: before_reboot
-
-- name: Reboot
-  ansible.builtin.reboot:
-    msg: Rebooting for a change to the GPUs (gpufleet.nvidia)
-    reboot_timeout: "{{ gpu_change_result.reboot_timeout }}"
-  when: gpu_change_result.reboot | default(false)
+- name: Reboot, if a change waits for it and no GPU is busy
+  gpufleet.nvidia._role:
+    role: gpu_reboot
   register: gpu_reboot_result
-
-- name: Check what the reboot did
-  ansible.builtin.include_role:
-    name: gpufleet.nvidia.gpu_change
-    rolespec_validate: false
-  vars:
-    gpu_change_stage: after_reboot
-  when: gpu_reboot_result.rebooted | default(false) and not ansible_check_mode

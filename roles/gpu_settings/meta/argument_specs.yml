@@ -1,16 +1,22 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Set persistence mode, power limit, clocks and compute mode
-    description:
-      - Registers the result as C(gpu_settings_result). Follow it with the C(gpu_boot_restore) role to keep them.
+    description: It registers C(gpu_settings_result). Follow it with the C(gpu_boot_restore) role to keep the result
+      across reboots.
     options:
       gpu_settings:
-        description: The settings, as for M(gpufleet.nvidia.settings). Unset leaves them alone.
+        description:
+          - The settings, as for the C(settings) module.
         type: raw
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

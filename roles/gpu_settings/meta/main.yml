@@ -1,8 +1,7 @@
 ---
+# scripts/reference.py writes this file.
 galaxy_info:
   author: gpufleet.nvidia contributors
   description: Set persistence mode, power limit, clocks and compute mode
   license: GPL-3.0-or-later
-  min_ansible_version: "2.15"
-dependencies:
-  - role: gpufleet.nvidia.gpu_request
+  min_ansible_version: '2.15'

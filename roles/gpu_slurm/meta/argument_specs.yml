@@ -1,23 +1,32 @@
 ---
+# scripts/reference.py writes this file.
 argument_specs:
   main:
     short_description: Describe the devices in Slurm's gres.conf
-    description:
-      - Registers the result as C(gpu_slurm_result), whose C(gres) is the node's C(Gres=) value. Restarts no daemon.
-      - Installs the boot restore too, which rewrites the files at every boot.
+    description: It registers C(gpu_slurm_result), whose C(gres) is the node's C(Gres=) value. It restarts no daemon.
+      It installs the boot restore too, which rewrites the files at every boot.
     options:
       gpu_slurm_enabled:
-        description: False removes the GPUs' lines. Unset means true in this role, and leave alone in C(gpu_setup.yml).
-        type: raw
+        description:
+          - Describe the devices in C(gres.conf). False removes their lines. Unset means true in its role, and leaves
+            it alone in a playbook.
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
       gpu_slurm_gres_conf:
-        description: The file, which no other node may share. At first, unset means C(/etc/slurm/gres.conf).
-        type: raw
+        description:
+          - The file, which no other node may share. At first it is C(/etc/slurm/gres.conf).
+        type: path
       gpu_slurm_types:
-        description: New names for types such as V(h100) and V(h100_3g.40gb).
-        type: raw
+        description:
+          - New names for types such as C(h100) and C(h100_3g.40gb).
+        type: dict
       gpu_backend:
-        description: V(auto), V(nvml) or V(nvidia-smi). Unset means V(auto).
-        type: raw
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
       gpu_timeout:
-        description: Seconds after which one call to the driver is abandoned. Unset means 120.
-        type: raw
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int

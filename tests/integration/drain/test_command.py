@@ -50,7 +50,7 @@ def test_the_role_drains_defers_and_resumes(site, role, core, monkeypatch):
     assert (busy["rc"], busy["status"]) == (2, "deferred")
     assert "42 train" in busy["msg"]
     assert busy["steps"] == [{"resource": "drain", "target": "n1", "summary": "drain n1", "interrupts": "nothing"}]
-    assert json.loads(site.record.read_text()) == {"format": 1, "method": "command", "node": "n1"}
+    assert json.loads(site.record.read_text()) == {"format": 1, "method": "command", "node": "n1", "kept": True}
     assert site.closed.exists()
 
     resumed = role("resumed", **site.variables)["n1"]
@@ -79,7 +79,7 @@ def test_the_role_keeps_polling_until_the_job_ends(site, role):
     site.options["jobs_command"] = ["sh", "-c", script, "-", str(site.jobs)]
     result = role("drained", **site.variables)["n1"]
     assert (result["rc"], result["drained_by"], result["changed"]) == (0, "us", True)
-    assert result["output"].count("RETRYING") == 1
+    assert result["output"].count("n1 waits, with 60 min left: 42") == 1
 
 
 def test_a_delegate_that_cannot_be_reached_fails_the_host_even_under_ignore_unreachable(site, role):

@@ -6,6 +6,7 @@ import json
 import pytest
 from support.driver_hosts import DriverHost
 from support.mig import devices, modes, placed, query, split
+from support.turns import DIE, Scheduler, converge, dying_at, reboot, reboots
 
 pytestmark = pytest.mark.slow
 WANTED = {
@@ -16,20 +17,24 @@ WANTED = {
 }
 
 
+def records(host):
+    return sorted(path.name for path in host.root.glob("var/lib/gpufleet/[a-z]*.json"))
+
+
 @pytest.mark.parametrize("rebooted", [False, True])
-def test_killed_at_every_write(fleet, converge, reboot, rebooted):
+def test_killed_at_every_write_beside_a_job(fleet, rebooted):
     for nth in itertools.count(1):
         host = fleet.light(f"h{nth}=generic,gpus=h100-80gb-sxm*2")
         split(host, 0, "3g.40gb@4", "2g.20gb@0")
         host.inject("busy", gpu=0, start=4)
         (busy,) = (uuid for uuid, profile in devices(host).items() if profile == "3g.40gb")
-        if converge(host, WANTED, die_at=nth) != "killed":
+        if converge(host, WANTED, at_write=dying_at(nth))["status"] != "killed":
             break
         assert busy in devices(host)
         assert all(json.loads(path.read_text())["format"] == 1 for path in host.root.glob("**/gpufleet/[a-z]*.json"))
         if rebooted:
             assert reboot(host).returncode == 0
-        assert converge(host, WANTED) in ("reboot_required", "changed"), nth
+        assert converge(host, WANTED)["status"] in ("reboot_required", "changed"), nth
         assert rebooted or busy in devices(host)
         assert (placed(host, 0), placed(host, 1)) == (["4g.40gb@0", "3g.40gb@4"], ["7g.80gb@0"]), nth
         assert (len(devices(host)), modes(host, "ecc")[1][-8:], query(host, "ecc.mode.pending")[0]) == (
@@ -38,6 +43,54 @@ def test_killed_at_every_write(fleet, converge, reboot, rebooted):
             "Enabled",
         )
     assert nth > 15
+
+
+@pytest.mark.parametrize(("verb", "reconnects"), [("setup", False), ("setup", True), ("rollback", False)])
+def test_killed_at_every_write_with_a_drain_and_a_reboot(fleet, verb, reconnects):
+    """If the controller lives on, the same run goes on. GPU 1 has a layout that was made by hand."""
+    for nth in itertools.count(1):
+        host = fleet.light(f"h{nth}=generic,gpus=h100-80gb-sxm*2")
+        split(host, 1, "3g.40gb@4")
+        scheduler = Scheduler(host)
+        wanted = {"ecc_enabled": False, "mig_layout": [{"gpus": 0, "profiles": {"7g": 1}}], "allow_reboot": True}
+        wanted |= scheduler.declared
+        if verb == "rollback":
+            assert converge(host, wanted)["status"] == "changed"
+        writes, die = [], dying_at(nth)
+        watch = lambda what: writes.append(what) or die(what)  # noqa: E731, B023
+        ended = converge(host, wanted, verb=verb, at_write=watch, reconnects=reconnects)
+        if ended["status"] == "killed":
+            ended = converge(host, wanted, verb=verb)
+        assert ended["status"] == "changed", (writes[nth - 1], ended)
+        ecc, layout = ("Disabled", ["7g.80gb@0"]) if verb == "setup" else ("Enabled", [])
+        assert (set(query(host, "ecc.mode.current")), placed(host, 0), placed(host, 1)) == (
+            {ecc},
+            layout,
+            ["3g.40gb@4"],
+        ), writes[nth - 1]
+        assert (reboots(host), scheduler.drained) == (1 + (verb == "rollback"), False), writes[nth - 1]
+        assert records(host) == ["last_change.json"]
+        if len(writes) < nth:
+            break
+    assert nth > 20
+
+
+@pytest.mark.booted
+def test_a_driver_change_and_its_rollback_are_killed_once_at_each_kind_of_write(fleet):
+    host = fleet.boot("h=aws-g4dn,driver=580.105.08")
+    scheduler = Scheduler(host)
+    wanted = {"driver_version": "595.91.07", "allow_reboot": True, **scheduler.declared}
+    for verb, version, boots in (("setup", "595.91.07", 1), ("rollback", "580.105.08", 2)):
+        killed_at = []
+
+        def at_write(what, killed_at=killed_at):
+            return None if what in killed_at else killed_at.append(what) or DIE
+
+        while (ended := converge(host, wanted, verb=verb, at_write=at_write))["status"] == "killed":
+            assert scheduler.drained or host.run("nvidia-smi").returncode == 0, killed_at[-1]
+        assert (ended["status"], query(host, "driver_version")) == ("changed", [version]), ended
+        assert (reboots(host), scheduler.drained) == (boots, False)
+        assert {"install", "shutdown"} < set(killed_at)
 
 
 # Kills the module as it is about to put a file in place, or to run a program that can change the host.

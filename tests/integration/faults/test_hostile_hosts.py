@@ -10,16 +10,9 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors
 from support.driver_hosts import DriverHost
 from support.mig import placed
 from support.modules import facts, run_module, run_playbook
+from support.turns import converge
 
 LAYOUT = [{"profiles": {"7g": 1}}]
-
-
-def test_the_later_of_two_runs_takes_the_host_and_the_earlier_stops(fleet):
-    host = fleet.light("h=lambda-h100-pcie")
-    earlier, later = (run_module(host, "host_change", stage="begin", mig_layout=LAYOUT)["run"] for _ in range(2))
-    assert "Another run has taken over" in run_module(host, "host_change", stage="before_reboot", run=earlier)["msg"]
-    run_module(host, "host_change", stage="withdraw", run=earlier)
-    assert run_module(host, "host_change", stage="before_reboot", run=later)["failed"] is False
 
 
 @pytest.mark.slow
@@ -62,7 +55,7 @@ def test_no_root_a_full_disk_and_a_read_only_etc_are_named(fleet):
     assert "needs root" in host.module("mig", layout=LAYOUT, user="nobody")["msg"]
 
     host.sh("mkdir -p /var/lib/gpufleet; mount -t tmpfs -o size=4k none /var/lib/gpufleet; echo >/var/lib/gpufleet/x")
-    result = host.module("host_change", stage="begin", mig_layout=LAYOUT)
+    result = converge(host.host, {"mig_layout": LAYOUT})
     assert result["msg"] == "Cannot write /var/lib/gpufleet/change.json: No space left on device."
     assert (host.sh("ls -A /var/lib/gpufleet"), placed(host)) == ("x", [])
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support.mig import devices, placed, query
 from support.modules import run_module
+from support.turns import reboot
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +30,7 @@ def summaries(plan):
     return [step["summary"] for step in plan["steps"]]
 
 
-def test_the_boot_record_and_the_handover(host, reboot):
+def test_the_boot_record_and_the_handover(host):
     for name in IN_ETC:
         install(host, name)
     assert reboot(host).returncode == 0
@@ -54,10 +55,10 @@ def test_locked_clocks_are_remembered_within_their_boot(host):
 
 def test_a_drain_is_resumed(host):
     install(host, "drain.json")
-    assert "resume the host" in summaries(run_module(host, "plan_info"))[-1]
+    assert "resume the host" in summaries(run_module(host, "plan_info", drain={"method": "slurm"}))[-1]
 
 
-def test_baselines_are_compared_with(host, reboot):
+def test_baselines_are_compared_with(host):
     for name in ("state.json", "baselines.json"):
         install(host, name)
     reboot(host)

@@ -4,12 +4,9 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
 from support.mig import modes, placed, query, split
 from support.modules import BACKENDS, PROJECT, run_playbook
+from support.turns import reboots
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
-
-
-def reboots(host):
-    return sum(entry["kind"] == "reboot" for entry in host.log())
 
 
 def test_one_reboot_serves_driver_ecc_and_ampere_and_keeps_what_was_made_by_hand(fleet):
@@ -30,7 +27,7 @@ def test_one_reboot_serves_driver_ecc_and_ampere_and_keeps_what_was_made_by_hand
 
     run = run_playbook(fleet, "-vvv", "-e", "gpu_allow_reboot=true", **wanted)
     assert (run.statuses, reboots(host)) == ({"h": "changed"}, 2)
-    assert run.output.count("Using module file") <= 20
+    assert run.output.count("Using module file") <= 4
     assert (set(query(host, "driver_version")), set(modes(host, "ecc"))) == ({"580.178.04"}, {"Disabled, Disabled"})
     assert (placed(host, 0), placed(host, 7), query(host, "power.limit")[6]) == (
         ["4g.20gb@0"],

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.mig import BALANCED, BALANCED_PLACED, modes, placed, split
-from support.modules import run_module, run_playbook
+from support.modules import run_playbook
 
 pytestmark = pytest.mark.slow
 H100 = "generic,gpus=h100-80gb-sxm"
@@ -115,15 +115,6 @@ def test_a_busy_host_is_waited_for_and_then_left_untouched(fleet):
     run = run_playbook(fleet, gpu_mig_layout=LAYOUT, gpu_busy_timeout=2)
     assert run.statuses == {"busy": "deferred", "free": "changed"}
     assert (busy.log(), list(busy.root.glob("*/**/gpufleet/*"))) == ([], [])
-
-
-def test_waiting_ends_when_the_job_does(fleet):
-    host = fleet.light(f"h={H100}")
-    host.inject("busy", gpu=0)
-    request = {"mig_layout": LAYOUT, "busy_timeout": 600}
-    assert run_module(host, "host_change", stage="begin", **request)["ready"] is False
-    host.inject("idle")
-    assert run_module(host, "host_change", stage="wait", **request)["ready"] is True
 
 
 def test_a_rollback_returns_to_the_exact_earlier_state_once(fleet):

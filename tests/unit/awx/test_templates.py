@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._action import PLAYBOOK_VARIABLES
 from support.awx import ASSETS, TEMPLATES
 from support.modules import PROJECT
 
@@ -19,15 +20,13 @@ def test_awx_would_offer_the_playbook(template):
 
 @EACH_TEMPLATE
 def test_every_question_is_optional_and_overrides_a_real_variable(template):
-    request = "".join(path.read_text() for path in (PROJECT / "roles/gpu_request/vars").rglob("*.yml"))
     questions = template["related"]["survey_spec"]["spec"]
     assert len({question["variable"] for question in questions}) == len(questions)
     for question in questions:
         assert (question["required"], question["default"]) == (False, "")
         assert question["type"] in ("text", "textarea", "multiplechoice")
         assert all(isinstance(choice, str) for choice in question.get("choices", []))
-        prefix, name = question["variable"].split("_override_")
-        assert re.search(rf"\b{prefix}_{name} \| default", request)
+        assert question["variable"] in [f"gpu_override_{name}" for name in PLAYBOOK_VARIABLES]
 
 
 def test_only_the_audit_can_be_sliced_or_run_twice_at_once():

@@ -1,11 +1,13 @@
 """Requests as people write them."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.model import parse_request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.selector import parse_selector
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import value_of
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._options import as_variables
 
 HOST = Host(
     driver=Driver("ok"),
@@ -79,9 +81,9 @@ def test_bad_selectors(value, message):
     ],
 )
 def test_off_is_not_unset(value, expected):
-    assert parse_request({"ecc_enabled": value}).ecc_enabled is expected
+    assert value_of({"ecc_enabled": value}, "ecc_enabled") is expected
     if expected is not None:
-        assert parse_request({"mig_layout": [{"enabled": value}]}).layout[0].enabled is expected
+        assert value_of({"mig_layout": [{"enabled": value}]}, "mig_layout")[0].enabled is expected
 
 
 @pytest.mark.parametrize(
@@ -96,7 +98,7 @@ def test_off_is_not_unset(value, expected):
 )
 def test_spellings_of_a_layout_are_equal(layout):
     clean = [{"gpus": [0, 1], "profiles": {"1g.10gb": 2}}]
-    assert parse_request({"mig_layout": layout}) == parse_request({"mig_layout": clean})
+    assert value_of({"mig_layout": layout}, "mig_layout") == value_of({"mig_layout": clean}, "mig_layout")
 
 
 @pytest.mark.parametrize(
@@ -127,5 +129,5 @@ def test_spellings_of_a_layout_are_equal(layout):
 )
 def test_bad_requests(options, message):
     with pytest.raises(Refused) as refusal:
-        parse_request(options)
+        Request(as_variables(options))
     assert message in str(refusal.value)

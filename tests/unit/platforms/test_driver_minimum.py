@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._change import platform as survey
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.model import parse_request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
@@ -14,7 +14,8 @@ GPU = Gpu("0000:19:00.0")
 
 
 def plan(platform, present, wanted, rolling_back=False):
-    request = replace(parse_request({"driver": {"version": wanted}}), rolling_back=rolling_back)
+    request = Request({"driver_version": wanted})
+    request.rolling_back = rolling_back
     return survey.plan_platform(None, Host(platform, Driver(library=present), gpus=(GPU,)), request)
 
 
@@ -73,5 +74,5 @@ def test_leaving_a_deep_learning_amis_driver_is_a_warning(wanted, expected):
 @pytest.mark.parametrize(("state", "warnings"), [("in_progress", 1), ("completed", 0)])
 def test_a_lambda_guest_whose_fabric_is_stuck_is_told_what_helps(state, warnings):
     host = Host(Platform("lambda"), gpus=(replace(GPU, fabric_state=state),))
-    found = survey.plan_platform(None, host, parse_request({})).warnings
+    found = survey.plan_platform(None, host, Request({})).warnings
     assert sum("a new instance" in warning for warning in found) == warnings

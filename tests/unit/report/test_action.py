@@ -18,7 +18,7 @@ PLAYBOOK = """
   tasks:
     - gpufleet.nvidia.report: {hosts: "{{ ansible_play_hosts }}", directory: "{{ item }}", title: audit,
                                compare_peers: "yes"}
-      loop: [out/audit, ~/mine, "", null, inventory.json]
+      loop: [out/audit, ~/mine, "", null, inventory.yml]
       run_once: true
       ignore_errors: true
     - gpufleet.nvidia.report: {hosts: [a, nobody]}
@@ -31,17 +31,18 @@ PLAYBOOK = """
 
 @pytest.mark.parametrize("core", ["installed", "oldest"])
 def test_a_run_in_check_mode(tmp_path, core):
-    # Ansible trusts templates in an inventory, so this message would be evaluated if it could be.
     sick = result("unhealthy", SAID, findings=[finding("failure", "xid", "Xid 79.", "Reboot.")], host=host(driver=OLD))
     results = {"a": result(host=host()), "b": result(host=host()), "c": sick}
     hosts = {name: {"gpu_result": each} for name, each in results.items()} | {"silent": {}}
-    (tmp_path / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts}}))
+    # What a host has said reaches a variable marked as unsafe.
+    text = json.dumps({"all": {"hosts": hosts}}).replace(json.dumps(SAID), f"!unsafe {json.dumps(SAID)}")
+    (tmp_path / "inventory.yml").write_text(text)
     (tmp_path / "playbooks").mkdir()
     (tmp_path / "playbooks/report.yml").write_text(PLAYBOOK)
     programs = BIN if core == "installed" else core_bin(core)
     settings = {"COLLECTIONS_PATH": str(PROJECT / "collections"), "NOCOLOR": "1", "SHOW_CUSTOM_STATS": "1"}
     done = subprocess.run(
-        [programs / "ansible-playbook", "-i", "inventory.json", "--check", "playbooks/report.yml"],
+        [programs / "ansible-playbook", "-i", "inventory.yml", "--check", "playbooks/report.yml"],
         cwd=tmp_path,
         env=os.environ
         | {"HOME": str(tmp_path / "home")}
@@ -64,10 +65,10 @@ def test_a_run_in_check_mode(tmp_path, core):
     assert [each["check"] for each in document["hosts"]["c"]["findings"]] == ["xid", "peers", "peers"]
     assert "{{ 6 * 7 }} {% oops &lt;b&gt;é&lt;/b&gt;" in (tmp_path / "out/audit/report.html").read_text("utf-8")
 
-    before_error, error, _rest = run.output.partition(f"Cannot write the report to {tmp_path}/inventory.json")
+    before_error, error, _rest = run.output.partition(f"Cannot write the report to {tmp_path}/inventory.yml")
     assert error
     assert before_error.count("STATUS           DETAIL") == 5
     assert "nobody is not in the inventory" in run.output
     statistic = json.loads(run.output.rpartition("RUN:")[2])["gpufleet_result"]
     assert statistic["counts"] == {"ok": 1, "unknown": 1}
-    assert statistic["hosts"]["a"] == {"status": "ok", "msg": "", "steps": []}
+    assert statistic["hosts"]["a"] == {"status": "ok", "msg": "", "steps": [], "findings": []}

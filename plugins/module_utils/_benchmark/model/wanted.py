@@ -21,6 +21,8 @@ BENCHMARK_OPTIONS: dict[str, dict[str, Any]] = {
     )
 }
 BASELINE_MODES = ("auto", "compare", "record", "ignore")
+DEFAULTS = {"baseline": "auto", "tolerance": 10, "unsteadiness": 20, "samples": 20, "warmup": 0}
+DEFAULTS.update(higher_is_better=True, command_timeout=1800)
 # Raise the number with any change that moves the built-in workload's figures, so that old baselines are passed over.
 _BUILT_IN = "built-in 1"
 _LONGEST_METRIC = 1000
@@ -60,14 +62,14 @@ class Benchmark:
 
 def parse_benchmark(options: Mapping[str, Any], prefix: str = "") -> Benchmark:
     """`prefix` goes before each option's name in messages, as in "gpu_benchmark_"."""
-    given = {name: value for name, value in options.items() if not is_unset(value)}
+    given = {**DEFAULTS, **{name: value for name, value in options.items() if not is_unset(value)}}
     return Benchmark(
         gpus=parse_selector(options.get("gpus"), f"{prefix}gpus"),
-        baseline=choice(given.get("baseline", "auto"), f"{prefix}baseline", BASELINE_MODES),
-        tolerance=_percent(given.get("tolerance", 10), f"{prefix}tolerance"),
-        unsteadiness=_percent(given.get("unsteadiness", 20), f"{prefix}unsteadiness"),
-        samples=whole_number(given.get("samples", 20), f"{prefix}samples", 5, 1000),
-        warmup=whole_number(given.get("warmup", 0), f"{prefix}warmup", 0, 1000),
+        baseline=choice(given["baseline"], f"{prefix}baseline", BASELINE_MODES),
+        tolerance=_percent(given["tolerance"], f"{prefix}tolerance"),
+        unsteadiness=_percent(given["unsteadiness"], f"{prefix}unsteadiness"),
+        samples=whole_number(given["samples"], f"{prefix}samples", 5, 1000),
+        warmup=whole_number(given["warmup"], f"{prefix}warmup", 0, 1000),
         command=_command(given, prefix),
     )
 
@@ -87,8 +89,8 @@ def _command(given: Mapping[str, Any], prefix: str) -> Command | None:
             f"{prefix}command and {prefix}metric go together: the metric is a regular expression that finds the "
             "samples in the command's output. Leave both out for the built-in workload."
         )
-    higher_is_better = switch(given.get("higher_is_better", True), f"{prefix}higher_is_better")
-    timeout = whole_number(given.get("command_timeout", 1800), f"{prefix}command_timeout", 1, 86_400)
+    higher_is_better = switch(given["higher_is_better"], f"{prefix}higher_is_better")
+    timeout = whole_number(given["command_timeout"], f"{prefix}command_timeout", 1, 86_400)
     if not argv:
         return None
     metric = _metric(given["metric"], f"{prefix}metric")

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from ..._host.model.errors import Refused
 from ..._host.model.values import choice, is_unset, items, shown, structure, switch
 
-METHODS = ("slurm", "kubernetes", "command")
+METHODS = ("slurm", "kubernetes", "command", "none")
+# These stages keep the record. The others run where the scheduler's programs are.
+ON_HOST = ("recall", "record", "forget")
 # Not an option of a program, and not one of Slurm's lists or ranges of nodes.
 NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,252}")
 
@@ -31,6 +33,9 @@ class Commands:
 class WantedDrain:
     method: str
     node: str | None
+    # Where the scheduler's programs run. None means on the host itself.
+    delegate: str | None
+    become: bool
     environment: Mapping[str, str]
     kubectl: Argv
     kubeconfig: str | None
@@ -45,15 +50,19 @@ def parse_drain(options: Mapping[str, object]) -> WantedDrain | None:
     if is_unset(options.get("method")):
         return None
     method = choice(options["method"], "gpu_drain_method", METHODS)
-    # The role acts on these two. They are checked here so that a plan refuses them.
-    _text(options, "delegate")
-    switch(options.get("become"), "gpu_drain_become")
+    if method == "none":
+        return None
+    delegate = _text(options, "delegate") or ("localhost" if method == "kubernetes" else None)
+    become = switch(options.get("become"), "gpu_drain_become")
     node = _text(options, "node")
     if node and not NODE_NAME.fullmatch(node):
         raise Refused(f"gpu_drain_node is {shown(node)}. Use the name of one node, such as gpu-01.")
     return WantedDrain(
         method=method,
         node=node,
+        delegate=delegate,
+        # On the controller, the operator's own credentials are the ones that work.
+        become=delegate not in ("localhost", "127.0.0.1", "::1") if become is None else become,
         environment=_environment(options.get("environment")),
         kubectl=_argv(options, "kubectl") or ("kubectl",),
         kubeconfig=_text(options, "kubeconfig"),

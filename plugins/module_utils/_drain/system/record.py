@@ -6,22 +6,40 @@ from dataclasses import asdict, dataclass
 
 from ..._host import store
 from ..._host.machine import Machine
+from ..._host.model.errors import Refused
+from ..model.wanted import WantedDrain
 
 
 @dataclass(frozen=True)
 class Record:
     method: str
     node: str
+    # The gpu_drain role made the drain, or has asked for it since. No turn ends it.
+    kept: bool = False
 
 
-def drained_by_us(machine: Machine) -> bool:
-    """Whether there may be something to resume. Only the scheduler knows if the drain is still ours."""
-    return machine.exists(store.DRAIN)
+def owes_resume(machine: Machine) -> bool:
+    """Whether a turn may have something to resume. Only the scheduler knows if the drain is still ours."""
+    record = load_record(machine)
+    return record is not None and not record.kept
+
+
+def matching_record(machine: Machine, wanted: WantedDrain | None) -> Record | None:
+    """The record holds no commands, since a host must not choose what runs on the controller."""
+    record = load_record(machine)
+    if record and not (
+        wanted and wanted.method == record.method and (wanted.node or record.node).lower() == record.node.lower()
+    ):
+        raise Refused(
+            f"An earlier run drained this host as the node {record.node}, with gpu_drain_method={record.method}. Run "
+            f"with the same gpu_drain_* variables, or resume the node yourself and remove {store.DRAIN}."
+        )
+    return record
 
 
 def load_record(machine: Machine) -> Record | None:
     content = store.load(machine, store.DRAIN)
-    return Record(content["method"], content["node"]) if content else None
+    return Record(content["method"], content["node"], bool(content.get("kept"))) if content else None
 
 
 def save_record(machine: Machine, record: Record) -> None:

@@ -21,6 +21,14 @@ class Deferred(GpufleetError):
     status = "deferred"
 
 
+class Locked(GpufleetError):
+    """Another writer has the host's lock."""
+
+
+class Superseded(GpufleetError):
+    """A later run has taken the host, and this one must write nothing more."""
+
+
 class Unresponsive(GpufleetError):
     """A program or the driver hung, or crashed its caller."""
 

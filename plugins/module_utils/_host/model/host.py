@@ -8,6 +8,8 @@ from .gpu import Gpu
 
 NVIDIA = "10de"
 PLATFORMS = ("lambda", "aws", "xe9680", "generic")
+BACKENDS = ("auto", "nvml", "nvidia-smi")
+DEFAULT_TIMEOUT = 120
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from .errors import Deferred, Refused
 
+T = TypeVar("T")
 Interrupts = Literal["nothing", "device", "host"]
 
 
@@ -62,9 +63,14 @@ class Plan:
             refusals=_distinct(self.refusals + other.refusals),
             deferrals=_distinct(self.deferrals + other.deferrals),
             warnings=_distinct(self.warnings + other.warnings),
-            differences=self.differences + other.differences,
+            differences=_distinct(self.differences + other.differences),
             provisional=self.provisional or other.provisional,
         )
+
+    @property
+    def changes_devices(self) -> bool:
+        """Their UUIDs or the driver's files will be others afterwards."""
+        return any(step.resource in ("driver", "reboot", "mig") for step in self.steps)
 
     def raise_if_blocked(self) -> None:
         if self.refusals:
@@ -77,5 +83,5 @@ def combined(plans: Iterable[Plan]) -> Plan:
     return sum(plans, Plan())
 
 
-def _distinct(texts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(texts))
+def _distinct(things: tuple[T, ...]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(things))

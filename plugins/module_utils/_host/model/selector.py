@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .catalogue import MODELS
@@ -80,6 +81,14 @@ class Selector:
             if address not in known and not self.optional:
                 raise Refused(f"There is no GPU at {address}. This host has: {listed(known) or 'none'}.")
         return self.addresses
+
+
+def parse_entry_selector(entry: Mapping[str, object], name: str, optional: bool = False) -> Selector:
+    """A key with nothing after it is usually a list that was forgotten, and must not come to mean every GPU."""
+    for key in ("gpus", "device_ids"):
+        if key in entry and is_unset(entry[key]):
+            raise Refused(f"{key} in {name} is empty. Name the GPUs, or leave {key} out to take them all.")
+    return parse_selector(entry.get("gpus"), f"gpus in {name}", entry.get("device_ids"), optional)
 
 
 def parse_selector(value: object, name: str, device_ids: object = None, optional: bool = False) -> Selector:

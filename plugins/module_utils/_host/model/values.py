@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import json
 import re
 from collections.abc import Collection, Mapping
@@ -95,23 +94,3 @@ def entries(value: object, name: str) -> list[tuple[str, object]]:
     value = structure(value, name)
     found = items(value, name) if isinstance(value, (list, tuple)) else [value]
     return [(f"entry {number} of {name}", entry) for number, entry in enumerate(found, start=1)]
-
-
-def tidied(arguments: Mapping[str, Any], spec: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Switches, lists and choices as Ansible spells them. What is wrong is left for Ansible to name."""
-    result = dict(arguments)
-    for name, option in spec.items():
-        value, kind = arguments.get(name), "choice" if "choices" in option else option.get("type")
-        if not isinstance(value, str) or kind not in ("bool", "choice", "int", "list"):
-            continue
-        if is_unset(value):
-            del result[name]
-            continue
-        with contextlib.suppress(Refused):
-            if kind == "bool":
-                result[name] = switch(value, name)
-            elif kind == "list":
-                result[name] = items(value, name)
-            elif kind == "choice":
-                result[name] = choice(value, name, option["choices"])
-    return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import py_compile
 import shutil
+import zlib
 from collections.abc import Mapping, Sequence
 
 from ..._host import store, systemd
@@ -46,7 +47,7 @@ def remove_boot_restore(session: Session) -> None:
 
 
 def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> bool:
-    """`contents` has the controller's copies, in base64. Says whether anything was done."""
+    """`contents` has the controller's copies, compressed and in base64. Says whether anything was done."""
     if not session.admit(plan):
         return False
     machine = session.machine
@@ -65,7 +66,7 @@ def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> 
 
 
 def _copy_runtime(machine: Machine, contents: Mapping[str, str]) -> None:
-    files = {name: base64.b64decode(contents[name]) for name in (CORE, BINDING) if name in contents}
+    files = {name: zlib.decompress(base64.b64decode(contents[name])) for name in (CORE, BINDING) if name in contents}
     for name, content in files.items():
         machine.write(f"{RUNTIME_FOLDER}/{name}", content)
     machine.remove(f"{RUNTIME_FOLDER}/bytecode.zip")  # A cache that version 0.1.0 left.

@@ -7,7 +7,8 @@ from ..._host.model.errors import GpufleetError
 from ..._host.model.host import Host
 from ..._host.session import Session
 from ..._host.store import load_clocks
-from ..mig.apply import converge_mig
+from ..mig.apply import take_mig
+from ..mig.plan.steps import plan_mig
 from ..settings.apply import converge_settings
 from .plan.saved import Saved, mig_entry, saved_host, settings_entry, why_not_restorable
 
@@ -31,7 +32,8 @@ def restore(session: Session, saved: Saved, consent: Consent) -> None:
             problems.append(str(error))
         try:
             if entry.get("mig"):
-                converge_mig(session, host, (mig_entry(address, entry["mig"]),), consent)
+                layout = (mig_entry(address, entry["mig"]),)
+                take_mig(session, host, plan_mig(host, layout, consent), layout, consent, stage_only=False)
                 if session.reboot_required:
                     problems.append(f"The MIG mode of {host.gpu_at(address).label} waits for a reboot.")
         except GpufleetError as error:

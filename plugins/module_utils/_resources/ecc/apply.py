@@ -7,6 +7,7 @@ from typing import cast
 from ..._host.model.errors import NOT_SUPPORTED, DeviceError, GpufleetError, Refused
 from ..._host.model.gpu import Gpu, on_off
 from ..._host.model.host import Host
+from ..._host.model.plan import Plan
 from ..._host.model.selector import Selector
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
@@ -19,22 +20,26 @@ def apply_ecc(session: Session, enabled: bool, selector: Selector) -> None:
         if not session.check_mode:
             require_driver(host)
         _report(session, selector.select(host), {})
-        plan = plan_ecc(host, enabled, selector)
-        if not session.admit(plan):
-            return
-        steps = {cast("str", step.action): step for step in plan.steps}
-        errors = _write(session, dict.fromkeys(steps, enabled))
+        take_ecc(session, plan_ecc(host, enabled, selector), enabled, selector)
+
+
+def take_ecc(session: Session, plan: Plan, enabled: bool, selector: Selector) -> None:
+    """The caller holds the lock."""
+    if not session.admit(plan):
+        return
+    steps = {cast("str", step.action): step for step in plan.steps}
+    errors = _write(session, dict.fromkeys(steps, enabled))
+    after = session.observe()
+    failed = [gpu for gpu in after.gpus if gpu.pci_address in steps and gpu.ecc.pending != enabled]
+    if failed:
+        # A reboot for some of the GPUs would only have to be followed by another.
+        _write(session, {address: not enabled for address in steps if address not in errors})
         after = session.observe()
-        failed = [gpu for gpu in after.gpus if gpu.pci_address in steps and gpu.ecc.pending != enabled]
-        if failed:
-            # A reboot for some of the GPUs would only have to be followed by another.
-            _write(session, {address: not enabled for address in steps if address not in errors})
-            after = session.observe()
-        session.steps += [step for address, step in steps.items() if after.gpu_at(address).ecc.pending == enabled]
-        session.reboot_required = any(gpu.ecc.current != gpu.ecc.pending for gpu in selector.select(after))
-        _report(session, selector.select(after), errors)
-        if failed:
-            raise _failure(session, after, failed, errors, enabled)
+    session.steps += [step for address, step in steps.items() if after.gpu_at(address).ecc.pending == enabled]
+    session.reboot_required = any(gpu.ecc.current != gpu.ecc.pending for gpu in selector.select(after))
+    _report(session, selector.select(after), errors)
+    if failed:
+        raise _failure(session, after, failed, errors, enabled)
 
 
 def _write(session: Session, modes: dict[str, bool]) -> dict[str, GpufleetError]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..._host.model.consent import Consent
 from ..._host.model.errors import Deferred, GpufleetError, Refused
 from ..._host.model.host import Host
+from ..._host.model.plan import Plan
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
 from ..boot.plan.saved import mig_entry, saved_mig
@@ -28,16 +29,16 @@ def apply_mig(
             require_driver(host)
         check_mig_owners(session.machine, host, layout, ignore_gpu_operator).raise_if_blocked()
         try:
-            converge_mig(session, host, layout, consent, stage_only=stage_only)
+            take_mig(session, host, plan_mig(host, layout, consent, stage_only=stage_only), layout, consent, stage_only)
         finally:
             # An undone change has made new UUIDs too.
             if session.steps and not stage_only:
                 refresh_or_warn(session)
 
 
-def converge_mig(session: Session, host: Host, layout: Layout, consent: Consent, *, stage_only: bool = False) -> None:
+def take_mig(session: Session, host: Host, plan: Plan, layout: Layout, consent: Consent, stage_only: bool) -> None:
     """The caller holds the lock."""
-    if not session.admit(plan_mig(host, layout, consent, stage_only=stage_only)):
+    if not session.admit(plan):
         return
     first_step = len(session.steps)
     with contextlib.ExitStack() as until_done:

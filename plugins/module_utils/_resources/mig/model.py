@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..._host.model.errors import Refused
-from ..._host.model.selector import Selector, parse_selector
+from ..._host.model.selector import Selector, parse_entry_selector
 from ..._host.model.values import entries, is_unset, items, mapping, shown, structure, switch, whole_number
 
 MAX_COUNT = 64
@@ -59,7 +59,7 @@ def parse_layout(value: object, name: str = "layout") -> Layout:
 def parse_entry(value: object, name: str) -> LayoutEntry:
     entry = mapping(value, name, _KEYS)
     optional = bool(switch(entry.get("optional"), f"optional in {name}"))
-    selector = parse_selector(entry.get("gpus"), f"gpus in {name}", entry.get("device_ids"), optional)
+    selector = parse_entry_selector(entry, name, optional)
     enabled = switch(entry.get("enabled"), f"enabled in {name}")
     profiles, instances = entry.get("profiles"), entry.get("instances")
     shaped = not (is_unset(profiles) and is_unset(instances))

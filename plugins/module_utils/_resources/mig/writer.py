@@ -138,7 +138,8 @@ class MigWriter:
         # A reboot would drop Hopper's pending mode, and a GPU without its instances can run nothing until one.
         if not keeps_mode(gpu) or (address in self.harmed and not self._consent.reboot):
             raise Blocked(said)
-        self._session.warnings.append(f"{said} It takes effect at a reboot, or at a reset with gpu_allow_reload.")
+        if not self._consent.reboot:
+            self._session.warnings.append(f"{said} It takes effect at a reboot, or at a reset with gpu_allow_reload.")
 
     def _write(self, step: Step, method: Callable[..., T], address: str, *arguments: object) -> T:
         self.touched.add(address)

@@ -9,7 +9,7 @@ from ..._host import store
 from ..._host.model.errors import GpufleetError
 from ..._host.model.gpu import COMPUTE_MODES
 from ..._host.model.host import Host
-from ..._host.model.plan import Step
+from ..._host.model.plan import Plan, Step
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
 from .model import DEFAULT, SettingsEntry
@@ -27,6 +27,10 @@ def apply_settings(session: Session, entries: Sequence[SettingsEntry]) -> None:
 def converge_settings(session: Session, host: Host, entries: Sequence[SettingsEntry]) -> None:
     """The caller holds the lock."""
     plan = plan_settings(host, entries, store.load_clocks(session.machine, host.boot_id))
+    take_settings(session, host, plan, entries)
+
+
+def take_settings(session: Session, host: Host, plan: Plan, entries: Sequence[SettingsEntry]) -> None:
     if not session.admit(plan):
         return
     done: list[Step] = []

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._host.model.errors import Refused
 from ..._host.model.gpu import COMPUTE_MODES
-from ..._host.model.selector import Selector, parse_selector
+from ..._host.model.selector import Selector, parse_entry_selector
 from ..._host.model.values import choice, entries, is_unset, items, mapping, shown, structure, switch, whole_number
 
 DEFAULT = "default"
@@ -33,7 +33,7 @@ def parse_settings_entry(value: object, name: str) -> SettingsEntry:
     values = {
         key: parse(entry[key], f"{key} in {name}") for key, parse in _PARSERS.items() if not is_unset(entry.get(key))
     }
-    return SettingsEntry(parse_selector(entry.get("gpus"), f"gpus in {name}", entry.get("device_ids")), values)
+    return SettingsEntry(parse_entry_selector(entry, name), values)
 
 
 def _is_default(value: object) -> bool:

@@ -101,7 +101,7 @@ def plan_boot(
     elif coming:
         plan += Plan(warnings=(f"Not recorded for boot, since not as wanted: the GPUs at {', '.join(coming)}.",))
     if saved or files.names_devices or (coming and foresee):
-        return plan_runtime(files, digests) + _plan_unit(files) + plan
+        return plan_runtime(files, digests) + plan_unit(files) + plan
     return plan + (plan_runtime(files, digests) if files.digests else Plan())
 
 
@@ -161,7 +161,7 @@ def _text(entry: Mapping[str, Any] | None) -> str:
     return ", ".join(parts) or "nothing"
 
 
-def _plan_unit(files: BootFiles) -> Plan:
+def plan_unit(files: BootFiles) -> Plan:
     if not files.has_systemd:
         return Plan(warnings=("This host has no systemd, so nothing restores the MIG layout and settings at boot.",))
     if files.unit_text == UNIT_TEXT and files.unit_enabled:

@@ -45,7 +45,7 @@ class DriverChange:
                     if not isinstance(step.action, actions.AwaitFabric):
                         self._session.steps.append(step)
                         self._take(step.action)
-            except GpufleetError as error:
+            except (GpufleetError, OSError) as error:
                 parts = (str(error), *self._packages.build_log(), *self._undo())
                 raise GpufleetError("\n".join(parts)) from error
             self._swap.resume()
@@ -116,6 +116,6 @@ class DriverChange:
                 self._session.steps.append(Step("driver", "packages", "go back to the previous ones", "host"))
                 outcome += self._packages.put_back()
             self._swap.go_back()
-        except GpufleetError as error:
+        except (GpufleetError, OSError) as error:
             outcome.append(f"Going back failed too: {error}")
         return outcome

@@ -25,9 +25,9 @@ def apply_driver(session: Session, wanted: WantedDriver | None, consent: Consent
         session.results["driver"] = asdict(session.observe().driver)
         return
     with session.writing(), Repositories(session.machine, read_distribution(session.machine), wanted) as repositories:
-        run = _Run(session, repositories, consent)
+        run = DriverRun(session, session.observe(), repositories, consent)
         try:
-            run.converge()
+            run.converge(run.plan())
         except GpufleetError:
             if session.steps:
                 run.host = session.observe()
@@ -37,16 +37,15 @@ def apply_driver(session: Session, wanted: WantedDriver | None, consent: Consent
             session.results["driver"] = asdict(run.host.driver)
 
 
-class _Run:
-    def __init__(self, session: Session, repositories: Repositories, consent: Consent) -> None:
+class DriverRun:
+    def __init__(self, session: Session, host: Host, repositories: Repositories, consent: Consent) -> None:
         self.session = session
         self.repositories = repositories
         self.consent = consent
-        self.host: Host = session.observe()
+        self.host = host
         self.system: System = read_system(session.machine)
 
-    def converge(self) -> None:
-        plan = self._plan()
+    def converge(self, plan: Plan) -> None:
         if not self.session.check_mode:
             plan = self._with_way_cleared(plan)
         if self.session.admit(plan):
@@ -87,12 +86,12 @@ class _Run:
         if change.left_to_reboot:
             self.consent = replace(self.consent, reload=False)
 
-    def _plan(self) -> Plan:
+    def plan(self) -> Plan:
         return plan_with(self.session, self.host, self.system, self.repositories, self.consent)
 
     def _plan_again(self) -> Plan:
         self.host, self.system = self.session.observe(), read_system(self.session.machine)
-        return self._plan()
+        return self.plan()
 
     def _verify(self, plan: Plan) -> None:
         if unmet := [*plan.refusals, *(f"{step.target}: {step.summary}." for step in plan.steps)]:

@@ -23,7 +23,7 @@ DRIVER_OPTIONS: dict[str, dict[str, Any]] = {
     # As a string, an unquoted 550.120 would arrive as "550.12".
     "version": {"type": "raw"},
     "state": {"type": "str", "choices": list(STATES)},
-    "allow_downgrade": {"type": "bool"},
+    "allow_downgrade": {"type": "raw"},
     "source": {"type": "str", "choices": list(SOURCES)},
     "kernel_module": {"type": "str", "choices": list(FLAVOURS)},
     "module_options": {"type": "raw"},

@@ -9,35 +9,36 @@ from ...._host.machine import Machine
 from ...._host.model.consent import Consent
 from ...._host.model.errors import GpufleetError
 from ...._host.model.host import Host
+from ...._host.model.plan import Plan
 from ...._host.session import Session
+from ...driver.repositories import Repositories
 from ..model.actions import ConfigureRuntime, InstallToolkit
 from ..model.wanted import WantedContainers
-from ..survey.containers import plan_containers, repositories_for
+from ..survey.containers import plan_containers
 from ..system.containers import CONFIG_FILES, mark_outdated, read_runtime
 
 
-def converge_containers(session: Session, host: Host, wanted: WantedContainers, consent: Consent) -> None:
+def take_containers(
+    session: Session, host: Host, plan: Plan, wanted: WantedContainers, consent: Consent, repositories: Repositories
+) -> None:
     """The caller holds the lock."""
-    machine = session.machine
-    with repositories_for(machine, wanted) as repositories:
-        plan = plan_containers(host, wanted, consent, repositories)
-        if not session.admit(plan):
-            return
-        for step in plan.steps:
-            if isinstance(step.action, ConfigureRuntime) and step.action.restart:
-                mark_outdated(machine, step.action.name)
-        for step in plan.steps:
-            if isinstance(step.action, InstallToolkit):
-                manager = repositories.manager
-                manager.download(step.action.request)
-                manager.wait_for_lock()
-                session.steps.append(step)
-                manager.keep_repository()
-                manager.transact(step.action.request)
-            elif isinstance(step.action, ConfigureRuntime):
-                session.steps.append(step)
-                _configure(machine, step.action)
-        left = plan_containers(host, wanted, consent, repositories)
+    if not session.admit(plan):
+        return
+    for step in plan.steps:
+        if isinstance(step.action, ConfigureRuntime) and step.action.restart:
+            mark_outdated(session.machine, step.action.name)
+    for step in plan.steps:
+        if isinstance(step.action, InstallToolkit):
+            manager = repositories.manager
+            manager.download(step.action.request)
+            manager.wait_for_lock()
+            session.steps.append(step)
+            manager.keep_repository()
+            manager.transact(step.action.request)
+        elif isinstance(step.action, ConfigureRuntime):
+            session.steps.append(step)
+            _configure(session.machine, step.action)
+    left = plan_containers(host, wanted, consent, repositories)
     if unmet := [*left.refusals, *(f"{step.target}: {step.summary}." for step in left.steps)]:
         raise GpufleetError(f"The host does not show what was done. Still to do: {' '.join(unmet)}")
 

@@ -16,10 +16,11 @@ from ..model.wanted import CDI, ENVIRONMENT, SLURM, WantedHandover
 from ..plan.cdi import stale_copies
 from ..plan.environment import path_of
 from ..plan.slurm import describe_gres
+from ..survey.containers import plan_containers, repositories_for
 from ..survey.device_files import TITLES, minors_for, plan_files
 from ..system.cdi import read_specs
 from ..system.record import load_kept
-from .containers import converge_containers
+from .containers import take_containers
 from .refresh import converge_files
 
 
@@ -38,7 +39,9 @@ def apply_handover(
         plan = combined(plan_files(machine, host, resource, wanted, kept, foresee=foresee) for resource in resources)
         plan.raise_if_blocked()
         if wanted.containers:
-            converge_containers(session, host, wanted.containers, consent)
+            with repositories_for(machine, wanted.containers) as repositories:
+                toolkit = plan_containers(host, wanted.containers, consent, repositories)
+                take_containers(session, host, toolkit, wanted.containers, consent, repositories)
         if foresee:
             session.admit(plan)
             return

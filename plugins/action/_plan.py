@@ -1,0 +1,34 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Reads one host for a playbook, and leaves what it found in the ledger."""
+
+from __future__ import annotations
+
+from ansible import constants
+
+from ..module_utils._host.model.errors import GpufleetError
+from ..plugin_utils._action import CoreAction
+from ..plugin_utils._declared import chosen_tags, near_misses, without_effect
+from ..plugin_utils._link import Reply
+from ..plugin_utils._report.outcomes import notices
+from ..plugin_utils._rollout.ledger import Ledger
+from ..plugin_utils._rollout.survey import survey
+
+
+class ActionModule(CoreAction):
+    def act(self) -> Reply:
+        verb, check_mode, lasting = (
+            self._task.args["verb"],
+            bool(self._task.check_mode),
+            list(near_misses(self.variables)),
+        )
+        try:
+            tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
+            self.read_variables()
+            lasting += without_effect(self.declared)
+            found = self.with_notes(survey(self, verb, tags, check_mode=check_mode))
+        except GpufleetError as error:
+            found = {"status": error.status, "msg": str(error)}
+        warnings = [*lasting, *found.get("warnings", ())]
+        found.update(lasting=lasting, warnings=warnings, findings=[*found.get("findings", ()), *notices(warnings)])
+        Ledger(constants.DEFAULT_LOCAL_TMP).write(found, "outcome", self.name)
+        return {"changed": found.get("changed") or (check_mode and found["status"] == "would_change")}

@@ -1,0 +1,92 @@
+"""Keeps the record of a change on the host. It lets a later run, or a later execution, finish what this one cannot."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from .._host import store
+from .._host.model.host import Host
+from .._host.model.plan import Plan, Step
+from .._host.session import Session
+from .._resources.boot.plan.steps import without
+from .._resources.boot.resource import Boot
+from .._secrets import masked
+from .._variables import Declared
+from .plan.record import Change, bring_up_to_date, has_disturbed, is_superseded, new_change
+from .request import Request
+from .survey import Parts
+
+# For this long after the order to reboot, no other run starts on a host that is still in the old boot.
+_GOING_DOWN = 300
+
+
+class Journal:
+    """The caller holds the lock. `change` is empty until one is opened."""
+
+    def __init__(self, session: Session, declared: Declared, run: str) -> None:
+        self._session, self._machine, self._declared, self.run = session, session.machine, declared, run
+        self.change: Change = store.load(self._machine, store.CHANGE) or {}
+
+    @property
+    def is_ours(self) -> bool:
+        return self.change.get("run") == self.run
+
+    @property
+    def turn(self) -> dict[str, Any]:
+        turn: dict[str, Any] = self.change["turn"] if self.is_ours else {}
+        return turn
+
+    def open(self, host: Host, request: Request, plan: Plan) -> None:
+        """Take the host, and write down where it started. A rollback goes on with the change that it undoes."""
+        if self.change and is_superseded(self.change, plan) and not request.rolling_back:
+            self.close()
+            self.change = {}
+        if not self.change and request.rolling_back and (last := store.load(self._machine, store.LAST_CHANGE)):
+            self.change = {**last, "reboots": [], "kept_in": None, "keep": {}, "failed": False, "sound": True}
+        if not self.change:
+            snapshots = (each.snapshot(self._session, host) for each in request.resources)
+            self.change = new_change({key: value for each in snapshots for key, value in each.items()})
+        change = self.change
+        for reboot in change["reboots"] if request["retry_reboot"] else ():
+            reboot["keys"] = []
+        if change.get("run") not in (None, self.run):
+            change["ousted"] = [*change.get("ousted", [])[-9:], change["run"]]
+        change["tags"] = sorted({*change.get("tags", ()), *request.tags})
+        change.update(run=self.run, attempt=len(change["steps"]))
+        change["turn"] = {"rollback": request.rolling_back, "warnings": []}
+
+    def note(self, host: Host, request: Request, parts: Parts) -> None:
+        boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)
+        touched = (resource.touches(host, plan) for resource, plan in parts.items())
+        bring_up_to_date(self.change, host, boot.layout, boot.settings, locked, *touched)
+        self.save()
+
+    def note_reboot(self, host: Host, staged: Plan) -> None:
+        """Before the order. The boot restore must not bring back what the change is about to replace."""
+        keys = [reboot.key for reboot in staged.reboots]
+        self.change["reboots"].append({"boot_id": host.boot_id, "keys": keys, "rollback": self.turn["rollback"]})
+        self.turn["rebooted_from"] = host.boot_id
+        self.save()
+        saved = store.load_saved(self._machine)
+        if (current := without(saved, self.change["outdated"])) != saved:
+            store.save(self._machine, store.STATE, {"gpus": current})
+
+    def is_going_down(self, boot_id: str | None) -> bool:
+        last = (self.change.get("reboots") or [{}])[-1]
+        recent = self.is_ours or abs(time.time() - last.get("ordered", 0)) < _GOING_DOWN
+        return "ordered" in last and last["boot_id"] == boot_id and recent
+
+    def save(self) -> None:
+        """Moves the session's steps and warnings into the record."""
+        session = self._session
+        self.change["steps"] += map(Step.describe, session.steps)
+        self.turn["warnings"] = list(dict.fromkeys([*self.turn["warnings"], *session.warnings]))
+        session.steps, session.warnings = [], []
+        store.save(self._machine, store.CHANGE, masked(self.change, self._declared))
+
+    def close(self) -> None:
+        # A run that only refreshed files must not displace the change that a rollback would undo.
+        if has_disturbed(self.change):
+            store.save(self._machine, store.LAST_CHANGE, masked(self.change, self._declared))
+        self._machine.remove(store.CHANGE)

@@ -1,0 +1,123 @@
+"""All that the controller's plugins ask of a host, or of the machine that talks to its scheduler.
+
+Every import costs every host at every run, so each operation imports what only it needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any
+
+from .._host import store
+from .._host.machine import wait_for
+from .._host.model.errors import GpufleetError, Locked
+from .._host.model.plan import Plan
+from .._host.session import Session
+from .._resources.boot.resource import OwnCopy
+from .._secrets import masked
+from .._variables import TAGS, Declared, prefixed, value_of
+from .request import Request, busy_timeout
+from .survey import describe_plan
+
+Reply = dict[str, Any]
+# Longer silences on an SSH connection get it dropped by some gateways.
+_LONGEST_WAIT = 60
+
+
+def perform(operation: str, declared: Declared, details: Mapping[str, Any], *, check_mode: bool) -> Reply:
+    """An error is a reply with `failed` and a `status`."""
+    session = Session(check_mode=check_mode)
+    try:
+        backend, timeout = value_of(declared, "backend"), value_of(declared, "timeout")
+        session = Session(backend=backend, timeout=timeout, check_mode=check_mode)
+        reply = _OPERATIONS[operation](session, declared, **details)
+    except GpufleetError as error:
+        reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}
+    except OSError as error:
+        reply = {"failed": True, "status": "failed", "msg": f"The host reported an error: {error}."}
+    finally:
+        session.close()
+    result: Reply = masked({**reply, "warnings": [*reply.get("warnings", ()), *session.warnings]}, declared)
+    return result
+
+
+def _plan(session: Session, declared: Declared, tags: Any = TAGS, rollback: bool = False, audit: bool = False) -> Reply:
+    plan, host = describe_plan(session, declared, tags, rollback=rollback)
+    if not (audit and host and host.gpus):
+        return plan
+    from .._health.check import check_health
+    from .._health.model.finding import explained, failures
+    from .._resources.driver.model.support import advisories
+
+    if host.driver.loaded:
+        models = frozenset(gpu.device_id or "" for gpu in host.gpus)
+        session.warnings += advisories(host.driver.loaded, models, date.today())
+    findings = check_health(session, host)
+    if failed := failures(findings):
+        plan.update(status="unhealthy", msg=explained(failed))
+    elif plan["status"] == "deferred":  # Drift that a job is in the way of is still only drift.
+        plan.update(status="would_change")
+    return {**plan, "findings": [finding.describe() for finding in findings]}
+
+
+def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
+    """`then` is "finish", or the status to stop with."""
+    from .engine import Engine, Order
+
+    engine = Engine(session, declared, Order(**order))
+    try:
+        return engine.finish() if then == "finish" else engine.stop(then, why) if then else engine.advance()
+    except Locked:
+        store.require_run(session.machine, order["run"])
+        return {"next": "again"}  # An execution whose connection dropped is still at work.
+
+
+def _wait(session: Session, _declared: Declared, seconds: float) -> Reply:
+    def in_the_way() -> object:
+        host = session.observe()
+        return host.busy_reasons(), host.platform.cloud_init
+
+    before = in_the_way()
+    # What is in the way may have gone since the plan, or be something that only a plan sees.
+    longest = min(seconds, _LONGEST_WAIT if before not in (((), None), ((), "done")) else 5)
+    wait_for(lambda: in_the_way() != before, longest, interval=min(seconds, 3))
+    return {}
+
+
+def _note_halt(session: Session, _declared: Declared, hosts: list[str], steps: list[Any]) -> Reply:
+    with session.writing():
+        store.save(session.machine, store.HALT, {"hosts": hosts, "steps": steps})
+    return {}
+
+
+def _refresh(session: Session, declared: Declared) -> Reply:
+    with session.writing():
+        own_copy, host = OwnCopy(declared), session.observe()
+        own_copy.apply(session, host, own_copy.plan(session, host, Plan()))
+    return {"changed": bool(session.steps)}
+
+
+def _reboot(session: Session, declared: Declared, run: str) -> Reply:
+    from .rebooting import reboot_alone
+
+    return reboot_alone(session, Request(declared), run)
+
+
+def _drain(session: Session, declared: Declared, **details: Any) -> Reply:
+    from .._drain.stages import take_stage
+
+    return take_stage(session, prefixed(declared, "drain_"), busy_timeout(declared, drains=True), **details)
+
+
+def _benchmark(session: Session, declared: Declared) -> Reply:
+    from .._benchmark.model.wanted import parse_benchmark
+    from .._benchmark.run import run_benchmark
+
+    return run_benchmark(session, parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_"))
+
+
+_OPERATIONS: dict[str, Callable[..., Reply]] = {
+    work.__name__.lstrip("_"): work
+    for work in (_plan, _change, _wait, _note_halt, _refresh, _reboot, _drain, _benchmark)
+}

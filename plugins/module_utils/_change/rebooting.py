@@ -1,0 +1,131 @@
+"""What surrounds the reboot of a change, in a turn and in the gpu_reboot role."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from .._host import store, systemd
+from .._host.machine import wait_for
+from .._host.model.errors import Deferred, GpufleetError
+from .._host.model.host import Host
+from .._host.model.plan import Plan
+from .._host.model.runtime import UNIT
+from .._host.session import Session
+from .._resources.boot.plan.steps import managed_parts, without
+from .._resources.boot.resource import Boot
+from .._resources.boot.restore import restore
+from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
+from .._resources.driver.plan.fabric import fabric_problem
+from .._resources.mig.owners import other_mig_owners
+from .._resources.reboot.plan import refuse_second_reboot
+from .._resources.reboot.resource import Reboot
+from .._resources.workloads.apply.refresh import refresh_handover
+from .journal import Journal
+from .plan.record import owes_restore
+from .request import Request
+
+_DRIVER_WAIT = 120
+_RESTORE_WAIT = 330
+
+
+def staged_reboots(session: Session, host: Host, request: Request) -> Plan:
+    """What the host is seen to wait for."""
+    earlier = request.resources[: request.resources.index(request.resource(Reboot))]
+    plans = [resource.plan(session, host, Plan()) for resource in earlier]
+    return Plan(reboots=tuple(each for plan in plans for each in plan.reboots if each.staged))
+
+
+def order_reboot(session: Session, journal: Journal, host: Host, request: Request, staged: Plan, plan: Plan) -> None:
+    saved = store.load(session.machine, store.STATE)
+    journal.note(host, request, {})
+    journal.note_reboot(host, staged)
+    try:
+        request.resource(Reboot).apply(session, host, plan)
+    except GpufleetError:
+        journal.change["reboots"].pop()
+        del journal.turn["rebooted_from"]
+        if saved:
+            store.save(session.machine, store.STATE, saved)
+        raise
+    journal.change["reboots"][-1]["ordered"] = time.time()
+    journal.save()
+
+
+def await_boot(session: Session, request: Request) -> None:
+    """SSH is up before the GPUs are. The boot restore needs the lock, so this goes without."""
+    if not request.driver.absent:
+        wait_for(lambda: session.observe().driver.status not in ("not_loaded", "unresponsive"), _DRIVER_WAIT, 2)
+    if not request.driver.wanted:  # Otherwise the driver's own steps start Fabric Manager, and wait for it.
+        wait_for(lambda: not _fabric_is_starting(session.observe()), DEFAULT_FABRIC_TIMEOUT, 2)
+    wait_for(lambda: not systemd.has_job(session.machine, UNIT), _RESTORE_WAIT)
+
+
+def restore_unnamed(session: Session, journal: Journal, host: Host, request: Request) -> Host:
+    """Unset means leave alone, so our reboot must not cost a layout or setting that somebody made by hand."""
+    if not (owes_restore(journal.change, host) and host.answers):
+        return host
+    boot = request.resource(Boot)
+    keep = without(journal.change["keep"], managed_parts(host, boot.layout, boot.settings))
+    # Instances that exist now were made by the host's own means, after the reboot.
+    owned = other_mig_owners(session.machine)
+    keep = without(keep, {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})
+    try:
+        restore(session, keep, request.consent)
+        refresh_handover(session)
+    except GpufleetError as error:
+        # It was not asked for, so no later run could be made to give up on it.
+        session.warnings.append(f"What was set by hand cannot be put back after the reboot. {error}")
+    journal.change.update(keep={}, kept_in=None)
+    journal.save()
+    return request.observe(session)
+
+
+def require_gpus(host: Host, request: Request) -> None:
+    if not (host.answers or request.driver.absent):
+        raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}.")
+
+
+def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]:
+    """For the gpu_reboot role, which calls it before the reboot and again after it."""
+    if Journal(session, request.declared, run).turn.get("rebooted_from") not in (None, session.machine.boot_id()):
+        await_boot(session, request)
+    with session.writing():
+        journal, host = Journal(session, request.declared, run), request.observe(session)
+        reply = {"next": "reboot", "boot_id": host.boot_id, "in_effect": request.in_effect(host)}
+        if journal.is_going_down(host.boot_id):
+            return reply
+        if journal.turn.get("rebooted_from") not in (None, host.boot_id):
+            require_gpus(host, request)
+            host = restore_unnamed(session, journal, host, request)
+            refuse_second_reboot(host, staged_reboots(session, host, request).reboots, journal.change)
+            _leave(session, journal)
+            return {"rebooted": True, "warnings": journal.turn["warnings"]}
+        staged = staged_reboots(session, host, request)
+        if not request["retry_reboot"]:
+            refuse_second_reboot(host, staged.reboots, journal.change)
+        plan = request.resource(Reboot).plan(session, host, staged)
+        try:
+            plan.raise_if_blocked()
+            if not plan.steps or session.check_mode:
+                return {"rebooted": bool(plan.steps)}
+            # An open change of a playbook stays open, for the playbook to prove.
+            alone = not journal.change or journal.change.get("turn", {}).get("alone")
+            journal.open(host, request, Plan())
+            journal.turn["alone"] = alone
+            order_reboot(session, journal, host, request, staged, plan)
+        except Deferred as error:
+            _leave(session, journal)
+            return {"rebooted": False, "warnings": [f"Not rebooted. {error}"]}
+        return reply
+
+
+def _leave(session: Session, journal: Journal) -> None:
+    if journal.turn.get("alone"):
+        session.machine.remove(store.CHANGE)
+    elif journal.is_ours:
+        journal.save()
+
+
+def _fabric_is_starting(host: Host) -> bool:
+    return host.answers and host.fabric.manager_version is not None and fabric_problem(host) is not None

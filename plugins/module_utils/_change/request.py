@@ -1,0 +1,68 @@
+"""All that is asked of a host, checked before the host is looked at."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+from .._benchmark.model.wanted import parse_benchmark
+from .._drain.model.wanted import parse_drain
+from .._host.model.consent import parse_consent
+from .._host.model.host import Host
+from .._host.model.platforms import as_declared, default_reboot_timeout
+from .._host.session import Session
+from .._resources.base import Resource
+from .._resources.driver.resource import Driver
+from .._resources.order import RESOURCES
+from .._variables import GROUPS, TAGS, Declared, prefixed, value_of
+from .plan.record import Change, to_restore
+
+R = TypeVar("R", bound=Resource)
+_DRAIN_TIMEOUT = 3600
+_OWN_GROUPS = ("reboot", "rollout", "platform")
+
+
+class Request:
+    def __init__(self, declared: Declared, tags: Collection[str] = TAGS, undo: Change | None = None) -> None:
+        """With `undo`, the state before that change takes the place of the declared one. It may be empty."""
+        self.tags, self.rolling_back = tags, undo is not None
+        for kind in RESOURCES if undo is not None else ():
+            declared = {**declared, **kind.restoring(*to_restore(undo))}
+        passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}
+        passed_over |= set() if "driver" in tags else {"own_removal"}
+        self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
+        self.resources = tuple(kind(declared) for kind in RESOURCES)
+        self.driver = self.resource(Driver)
+        self.consent = parse_consent(declared)
+        self.drain = parse_drain(prefixed(declared, "drain_"))
+        self.benchmark = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
+        self._values = {row.name: value_of(declared, row.name) for group in _OWN_GROUPS for row in GROUPS[group]}
+        self.busy_timeout = busy_timeout(declared, drains=self.drain is not None)
+
+    def __getitem__(self, name: str) -> Any:
+        """The parsed value of a variable that steers the run, and belongs to no resource."""
+        return self._values[name]
+
+    def resource(self, kind: type[R]) -> R:
+        return next(each for each in self.resources if isinstance(each, kind))
+
+    def observe(self, session: Session) -> Host:
+        instance_type = self["instance_type"] and str(self["instance_type"]).strip()
+        return as_declared(session.observe(), self["platform"], instance_type, self["private_ip"])
+
+    def in_effect(self, host: Host) -> dict[str, Any]:
+        return {
+            "allow_reboot": self.consent.reboot,
+            "allow_reload": self.consent.reload,
+            "batch_size": self["batch_size"],
+            "busy_timeout": self.busy_timeout,
+            "platform": host.platform.name,
+            "reboot_timeout": self["reboot_timeout"] or default_reboot_timeout(host.platform),
+            "rollback_on_failure": self["rollback_on_failure"],
+        }
+
+
+def busy_timeout(declared: Declared, *, drains: bool) -> int:
+    """Without a drain, new jobs keep arriving, so waiting is not the default."""
+    seconds: int | None = value_of(declared, "busy_timeout")
+    return seconds if seconds is not None else _DRAIN_TIMEOUT if drains else 0

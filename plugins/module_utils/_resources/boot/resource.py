@@ -1,0 +1,69 @@
+"""What a host keeps for use at boot."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..._host import store
+from ..._host.model.host import Host
+from ..._host.model.plan import Plan
+from ..._host.model.runtime import UNIT_TEXT
+from ..._host.session import Session
+from ..._variables import Declared, value_of
+from ..base import Resource
+from ..workloads.resource import wanted_handover
+from .files import read_boot_files
+from .plan.saved import saved_host
+from .plan.steps import plan_boot, plan_removal, plan_runtime, plan_unit
+
+
+class _Stored(Resource):
+    def __init__(self, declared: Declared) -> None:
+        self.digests: Mapping[str, str] = declared.get("own_digests", {})
+        self.contents: Mapping[str, str] = declared.get("own_contents", {})
+        # A rollback takes the driver away, and with it all that there was to restore.
+        self.is_removed = bool(declared.get("own_removal"))
+
+    def apply(self, session: Session, host: Host, plan: Plan) -> None:
+        from .apply import run_boot_plan
+
+        run_boot_plan(session, plan, self.contents)
+        session.gpus.prefer_nvml()
+
+
+class OwnCopy(_Stored):
+    """The core, nvidia-ml-py and the unit's text. They follow the collection's version, and so are never drift."""
+
+    def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
+        files = read_boot_files(session.machine)
+        if self.is_removed or not (coming.steps or files.digests or files.unit_text):
+            return Plan()
+        return plan_runtime(files, self.digests) + (plan_unit(files) if files.unit_enabled else Plan())
+
+
+class Boot(_Stored):
+    """The record of the layout and settings, and the unit that restores them."""
+
+    def __init__(self, declared: Declared) -> None:
+        super().__init__(declared)
+        self.layout, self.settings = (value_of(declared, name) or () for name in ("mig_layout", "settings"))
+        self.names_devices = any(each is not None for each in wanted_handover(declared).files.values())
+
+    def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
+        files, locked = read_boot_files(session.machine), store.load_clocks(session.machine, host.boot_id)
+        if self.is_removed:
+            return plan_removal(files)
+        files = replace(files, unit_text=files.unit_text and UNIT_TEXT)
+        files = replace(files, names_devices=files.names_devices or self.names_devices)
+        return plan_boot(host, self.layout, self.settings, locked, files, {}, foresee=True)
+
+    def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
+        """All that a reboot would wipe. MIG and the settings are restored from it."""
+        locked = store.load_clocks(session.machine, host.boot_id)
+        return {"gpus": saved_host(host, locked), "boot": store.load_saved(session.machine)}
+
+    @staticmethod
+    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
+        return {"own_removal": "driver" in touched.get("host", ()) and before["driver"]["version"] is None}

@@ -1,0 +1,54 @@
+"""MIG mode and instances."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._host.model.errors import GpufleetError
+from ..._host.model.host import Host
+from ..._host.model.plan import Plan
+from ..._host.session import Session
+from ..._variables import Declared, value_of
+from ..base import Resource
+from .plan.steps import keeps_mode, plan_mig
+from .survey import check_mig_owners
+
+
+class Mig(Resource):
+    tag = "mig"
+    stage_only = False
+
+    def __init__(self, declared: Declared) -> None:
+        super().__init__(declared)
+        self.layout = value_of(declared, "mig_layout") or ()
+        self.ignore_gpu_operator = value_of(declared, "mig_ignore_gpu_operator")
+
+    def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
+        if self.stage_only and not any(map(keeps_mode, host.gpus)):
+            return Plan()
+        owners = check_mig_owners(session.machine, host, self.layout, self.ignore_gpu_operator)
+        return owners + plan_mig(host, self.layout, self.consent, stage_only=self.stage_only)
+
+    def apply(self, session: Session, host: Host, plan: Plan) -> None:
+        from ..workloads.apply.refresh import refresh_or_warn
+        from .apply import take_mig
+
+        try:
+            take_mig(session, host, plan, self.layout, self.consent, self.stage_only)
+        except GpufleetError:
+            if session.steps:  # An undone change has made new UUIDs too.
+                refresh_or_warn(session)
+            raise
+
+    @staticmethod
+    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
+        gpus = {address: before["gpus"].get(address) for address, parts in touched.items() if "mig" in parts}
+        layout = [{"gpus": [address], **gpu.get("mig", {"enabled": False})} for address, gpu in gpus.items() if gpu]
+        return {"mig_layout": layout}
+
+
+class MigMode(Mig):
+    """Ampere's mode, which may need the reboot."""
+
+    stage_only = True

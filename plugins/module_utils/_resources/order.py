@@ -1,0 +1,19 @@
+"""The order of a change, for planning, applying and rolling back."""
+
+from __future__ import annotations
+
+from .base import Resource
+from .boot.resource import Boot, OwnCopy
+from .driver.resource import Driver
+from .ecc.resource import Ecc
+from .mig.resource import Mig, MigMode
+from .reboot.resource import Reboot
+from .settings.resource import Settings
+from .workloads.resource import Containers, DeviceFiles, PyTorch
+
+# What needs a reboot is staged while the old driver still answers, so that one reboot serves it all.
+RESOURCES: tuple[type[Resource], ...] = (
+    *(OwnCopy, Ecc, MigMode, Driver),
+    Reboot,
+    *(Mig, Settings, Containers, DeviceFiles, PyTorch, Boot),
+)

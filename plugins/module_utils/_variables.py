@@ -1,0 +1,208 @@
+"""Every gpu_* variable. The roles' argument specs and READMEs, the reference and the spelling check come from here."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+from ._benchmark.model import wanted as benchmark
+from ._drain.model.wanted import METHODS
+from ._health.model.checks import CHECKS
+from ._host.model.errors import Refused
+from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
+from ._host.model.selector import parse_selector
+from ._host.model.values import choice, is_unset, items, shown, switch, whole_number
+from ._resources.driver.model import wanted as driver
+from ._resources.mig.model import parse_layout
+from ._resources.settings.model import parse_settings
+
+# Values as the operator wrote them, by name without "gpu_".
+Declared = Mapping[str, Any]
+TAGS = ("driver", "ecc", "mig", "settings", "workloads")
+
+
+class Kind(NamedTuple):
+    title: str
+    # The narrowest of Ansible's types that takes every documented spelling. Its `bool` refuses "Disabled".
+    spec_type: str
+    # The default passes the value on, to the parser of the resource that reads it with its siblings.
+    parse: Callable[[Any, str], Any] = lambda value, _name: value
+    choices: Collection[str] = ()
+
+
+class Variable(NamedTuple):
+    name: str
+    kind: Kind
+    help: str
+    default: object = None
+    secret: bool = False
+    # The variable without which this one has no effect.
+    needs: str | None = None
+
+
+def _one_of(choices: Collection[str]) -> Kind:
+    return Kind("choice", "str", lambda value, name: choice(value, name, choices), choices)
+
+
+def _seconds(lowest: int, highest: int) -> Kind:
+    return Kind("seconds", "int", lambda value, name: whole_number(value, name, lowest, highest))
+
+
+def _address(value: object, name: str) -> str:
+    try:
+        return str(ipaddress.ip_address(str(value).strip()))
+    except ValueError:
+        raise Refused(f"{name} is {shown(value)}. Use an IP address, such as 10.0.0.5.") from None
+
+
+def _share(value: object, name: str) -> str:
+    text = "".join(str(value).split())
+    if not re.fullmatch(r"[1-9][0-9]{0,5}|([1-9][0-9]?|100)%", text):
+        raise Refused(f"{name} is {shown(value)}. Use a number of hosts, such as 4, or a share, such as 25%.")
+    return text
+
+
+def _checks(value: object, name: str) -> list[str]:
+    return [choice(check, name, CHECKS) for check in items(value, name)]
+
+
+def _needing(other: str, *rows: Variable) -> tuple[Variable, ...]:
+    return tuple(row._replace(needs=row.needs or other) for row in rows)
+
+
+SWITCH, GPUS = Kind("switch", "str", switch), Kind("GPUs", "raw", parse_selector)
+TEXT, NUMBER, PERCENT = Kind("text", "str"), Kind("number", "int"), Kind("percentage", "str")
+LIST, MAPPING, PATH = Kind("list", "list"), Kind("mapping", "dict"), Kind("path", "path")
+PLATFORM, IN_SETUP = _one_of(PLATFORMS), "Unset means true in its role, and leaves it alone in a playbook."
+V = Variable
+
+# A run with --tags passes over the groups that are named after the other tags.
+GROUPS: dict[str, tuple[Variable, ...]] = {
+    "driver": (
+        V("driver_version", TEXT, "An exact version, a branch, or `installed` to freeze what is there. Quote it."),
+        V("driver_state", _one_of(driver.STATES), "`absent` removes the driver and its pin."),
+        V("driver_allow_downgrade", SWITCH, "Allows a version that is lower than the installed one.", False),
+        V("driver_source", _one_of(driver.SOURCES), "Whose packages to use. Unset keeps the host's source."),
+        V("driver_kernel_module", _one_of(driver.FLAVOURS), "Unset chooses by the GPUs, or keeps what the host has."),
+        V("driver_module_options", MAPPING, "Kernel module parameters. An empty mapping removes those set before."),
+        V("driver_fabric_timeout", NUMBER, "Seconds to wait for the NVLink fabric.", driver.DEFAULT_FABRIC_TIMEOUT),
+    ),
+    "repository": (
+        V("driver_repository_url", TEXT, "A mirror of NVIDIA's repository, added if the host lacks it.", secret=True),
+        V("driver_repository_key_url", TEXT, "The mirror's key, if it is not beside the packages.", secret=True),
+        V("driver_repository_key_fingerprint", TEXT, "The key's fingerprint. Unset means one of NVIDIA's keys."),
+        V("driver_proxy", TEXT, "An HTTP proxy for downloading packages.", secret=True),
+        V("driver_lock_timeout", NUMBER, "Seconds to wait for another package manager.", driver.DEFAULT_LOCK_TIMEOUT),
+    ),
+    "ecc": (
+        V("ecc_enabled", SWITCH, "Whether ECC is to be on."),
+        V("ecc_gpus", GPUS, "The GPUs that `gpu_ecc_enabled` is for.", "all", needs="ecc_enabled"),
+    ),
+    "mig": (
+        V("mig_layout", Kind("entries", "raw", parse_layout), "The MIG mode and instances, as for the `mig` module."),
+        V("mig_parted_file", PATH, "A mig-parted file on the controller, in place of `gpu_mig_layout`."),
+        V("mig_parted_label", TEXT, "The label to take from that file.", needs="mig_parted_file"),
+        V("mig_ignore_gpu_operator", SWITCH, "Change MIG although the Kubernetes GPU Operator runs there.", False),
+    ),
+    "settings": (V("settings", Kind("entries", "raw", parse_settings), "The settings, as for the `settings` module."),),
+    "workloads": (
+        V("environment_enabled", SWITCH, f"Keep an environment file for each device. False removes them. {IN_SETUP}"),
+        V("containers_enabled", SWITCH, f"Give containers the GPUs. False stops keeping CDI current. {IN_SETUP}"),
+        V("containers_runtimes", LIST, "Any of `docker`, `containerd` and `podman`. Unset means the installed one."),
+        V("containers_toolkit_version", TEXT, "Such as `1.20.1`. Unset keeps the installed one, or takes the newest."),
+        V("containers_remove_stale_cdi", SWITCH, "Remove stale copies of the CDI specification.", False),
+        V("slurm_enabled", SWITCH, f"Describe the devices in `gres.conf`. False removes their lines. {IN_SETUP}"),
+        V("slurm_gres_conf", PATH, "The file, which no other node may share. At first it is `/etc/slurm/gres.conf`."),
+        V("slurm_types", MAPPING, "New names for types such as `h100` and `h100_3g.40gb`."),
+        V("pytorch_environments", LIST, "Python environments whose PyTorch must be able to run on every GPU."),
+    ),
+    "consent": (
+        V("allow_reboot", SWITCH, "Whether the host may be rebooted, once.", False),
+        V("allow_reload", SWITCH, "Whether an idle GPU may be reset, and an idle host's module reloaded.", False),
+        V("stop_services", LIST, "Services that may be stopped and started again when they block a change."),
+    ),
+    "reboot": (
+        V("retry_reboot", SWITCH, "Allow another reboot for a change that an earlier one did not bring about.", False),
+        V("reboot_timeout", _seconds(1, 86_400), "How long a reboot may take. Unset means 900, or 1800 on an XE9680."),
+    ),
+    "rollout": (
+        V("batch_size", Kind("share", "str", _share), "How many of the changing hosts have a turn at once.", "25%"),
+        V("busy_timeout", _seconds(0, 14 * 86_400), "How long to wait for jobs. Unset means 0, or 3600 with a drain."),
+        V("health_ignore", Kind("list", "list", _checks), "Health checks whose failure is not to fail a changed host."),
+        V("benchmark_gate", SWITCH, "Benchmark before and after a change, and fail the host if it got worse.", False),
+        V("rollback_on_failure", SWITCH, "Roll back a host whose change fails.", False),
+        V("report_dir", PATH, "The folder on the controller for `report.html` and `report.json`. Unset means none."),
+    ),
+    "drain": (
+        V("drain_method", _one_of(METHODS), "How a host is taken out of its scheduler. Unset means that it is not."),
+        *_needing(
+            "drain_method",
+            V("drain_node", TEXT, "The scheduler's name for the host. Unset tries its own and its inventory name."),
+            V("drain_delegate", TEXT, "Where the scheduler's programs run: the controller for Kubernetes, if unset."),
+            V("drain_become", SWITCH, "Whether `become` applies to them. Unset means yes, except on the controller."),
+            V("drain_environment", MAPPING, "Environment variables for them, such as `SLURM_CONF`.", secret=True),
+            V("drain_kubectl", LIST, "The kubectl program, or an argument list such as `[k3s, kubectl]`.", "kubectl"),
+            V("drain_kubeconfig", PATH, "The absolute path of a kubeconfig, on the machine where kubectl runs."),
+            V("drain_context", TEXT, "The context in that kubeconfig. Unset means its current one."),
+            V("drain_evict", SWITCH, "Once the jobs have ended, evict the pods that a controller replaces.", False),
+            V("drain_command", LIST, "The arguments that drain the node. In each command, `{node}` is its name."),
+            V("drain_resume_command", LIST, "The arguments that resume the node."),
+            V("drain_status_command", LIST, "The arguments that exit with 0 if it is drained, and 1 if in service."),
+            V("drain_status_pattern", TEXT, "A regular expression that matches the status of a drained node."),
+            V("drain_owner_pattern", TEXT, "A regular expression that matches the status only if the drain is ours."),
+            V("drain_jobs_command", LIST, "The arguments that print a line for each job on the node."),
+        ),
+    ),
+    "benchmark": (
+        V("benchmark_gpus", GPUS, "The GPUs to measure.", "all"),
+        *(
+            V(f"benchmark_{name}", kind, text, benchmark.DEFAULTS[name])
+            for name, kind, text in (
+                ("baseline", _one_of(benchmark.BASELINE_MODES), "What is done with the baseline, except by the gate."),
+                ("tolerance", PERCENT, "By how much a median may be slower than its baseline or its siblings."),
+                ("unsteadiness", PERCENT, "By how much samples may dip below their median."),
+                ("samples", NUMBER, "How many samples the built-in workload takes of each metric."),
+                ("warmup", NUMBER, "How many samples to drop from the start of each series."),
+                ("higher_is_better", SWITCH, "Set it to false if the command's samples are times."),
+                ("command_timeout", NUMBER, "Seconds after which the command counts as failed."),
+            )
+        ),
+        V("benchmark_command", LIST, "Arguments to run on each device, in place of the built-in work.", secret=True),
+        V("benchmark_metric", TEXT, "The regular expression that finds the samples in the command's output."),
+        V("benchmark_unit", TEXT, "The unit of the command's samples.", needs="benchmark_command"),
+    ),
+    "platform": (
+        V("platform", PLATFORM, "The platform, in place of the one that is detected."),
+        V("required_platform", PLATFORM, "Refuse a host of any other platform."),
+        V("instance_type", TEXT, "The instance type of a host that cannot tell its own, as on Lambda."),
+        V("private_ip", Kind("address", "str", _address), "The private address, in place of the detected one."),
+        V("platform_cloud_init_timeout", _seconds(0, 99_999), "How long to wait for cloud-init. 0 goes ahead.", 900),
+    ),
+    "access": (
+        V("backend", _one_of(BACKENDS), "How to reach the GPUs.", "auto"),
+        V("timeout", _seconds(1, 3600), "After how long one call to the driver is abandoned.", DEFAULT_TIMEOUT),
+    ),
+    # Each of these is for one role in an operator's own play. The playbooks do not read them.
+    "roles": (
+        V("mig_stage_only", SWITCH, "Make only the changes of mode that may need a reboot.", False),
+        V("boot_restore_state", _one_of(driver.STATES), "`absent` removes the unit and its record.", "present"),
+        V("drain_state", _one_of(("drained", "resumed")), "What the role is to arrive at.", "drained"),
+        V("benchmark_enforce", SWITCH, "Whether a benchmark that does not pass fails the host.", True),
+        V("lambda_require_private_ip", SWITCH, "Fail a host that has no private address.", False),
+    ),
+}
+VARIABLES = {row.name: row for rows in GROUPS.values() for row in rows}
+
+
+def value_of(declared: Declared, name: str) -> Any:
+    """The parsed value or default, or None if there is neither. An empty choice of GPUs is left for its parser."""
+    row, value = VARIABLES[name], declared.get(name)
+    if value is None or (is_unset(value) and row.kind is not GPUS):
+        value = row.default
+    return None if value is None else row.kind.parse(value, f"gpu_{name}")
+
+
+def prefixed(declared: Declared, prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(prefix): value for name, value in declared.items() if name.startswith(prefix)}

@@ -1,0 +1,13 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _role
+short_description: Do a role's work with its variables
+description: Private to this collection.
+author: gpufleet.nvidia contributors (!UNKNOWN)
+"""
+
+EXAMPLES = ""

@@ -1,0 +1,13 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _turn
+short_description: Take a host through its turn
+description: Private to this collection.
+author: gpufleet.nvidia contributors (!UNKNOWN)
+"""
+
+EXAMPLES = ""

@@ -1,0 +1,122 @@
+"""What the collection's actions share: Ansible's variables and connection, as a Link. Private to this collection."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from ansible import constants, errors
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._variables import GROUPS, VARIABLES, value_of
+from ._declared import read_declared
+from ._link import Link, Lost, Reply
+from ._report.terminal import printable
+
+PLAYBOOK_VARIABLES = [name for name, row in VARIABLES.items() if row not in GROUPS["roles"]]
+NO_PLAN = "No plan was made, so nothing was done. Run the playbook from its start, and do not skip the tag `always`."
+_LOCAL = "Ansible cannot reboot a host over a local connection, so gpu_allow_reboot has no effect."
+_OMITTED = getattr(errors, "AnsibleValueOmittedError", ())
+
+
+class CoreAction(ActionBase, Link):  # type: ignore[misc]
+    """A subclass does its work in `act`. An error of the collection's own becomes a failed result with a status."""
+
+    _supports_async = False
+
+    def act(self) -> Reply:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Reply:
+        self._result: Reply = super().run(tmp, task_vars)
+        self.variables = task_vars or {}
+        self.name, self.declared, self._note = str(self.variables["inventory_hostname"]), {}, ""
+        try:
+            result = self.act()
+        except Lost as lost:
+            result = {"unreachable": True, "msg": str(lost)}
+        except GpufleetError as error:
+            result = {"failed": True, "msg": str(error), "status": error.status}
+        if warnings := result.pop("warnings", None):
+            result["warnings"] = list(dict.fromkeys(warnings))
+        return {**self._result, **result}
+
+    def cleanup(self, force: bool = False) -> None:
+        with contextlib.suppress(errors.AnsibleConnectionFailure):  # The result says more than this would.
+            super().cleanup(force)
+
+    def read_variables(self, names: Iterable[str] = PLAYBOOK_VARIABLES) -> None:
+        self.declare(read_declared(names, self.variables, self._evaluate, self._find_file))
+
+    def declare(self, declared: dict[str, Any]) -> None:
+        # Through JSON to shed Ansible's own types. A vaulted value is decrypted on the way.
+        self.declared = json.loads(json.dumps(declared, default=str))
+        with contextlib.suppress(Refused):  # The core says what is wrong with it.
+            if self._connection.transport == "local" and not self.delegated and value_of(declared, "allow_reboot"):
+                self.declared, self._note = {**self.declared, "allow_reboot": False}, _LOCAL
+
+    def with_notes(self, result: Reply) -> Reply:
+        return {**result, "msg": f"{result['msg']} {self._note}".strip()} if result.get("msg") else result
+
+    def run_module(self, name: str, arguments: Reply) -> Reply:
+        variables = self.variables
+        if constants.config.get_config_value("INTERPRETER_PYTHON", variables=variables) == "auto":
+            # Any Python from 3.9 on serves, so there is nothing to warn of.
+            variables = self.variables = {**variables, "ansible_python_interpreter": "auto_silent"}
+        result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", arguments, task_vars=variables)
+        return result
+
+    def execute(self, request: str, *, become: bool) -> Reply:
+        usual = self._connection.become
+        self._connection.set_become_plugin(usual if become else None)
+        try:
+            result = self.run_module("_core", {"request": request})
+        except errors.AnsibleConnectionFailure as error:
+            raise Lost(str(error).strip()) from None
+        except errors.AnsibleError as error:
+            raise GpufleetError(str(error)) from None
+        finally:
+            self._connection.set_become_plugin(usual)
+        if "ansible_facts" in result:  # The interpreter that Ansible has discovered.
+            self._result["ansible_facts"] = result["ansible_facts"]
+        if "reply" in result:
+            return dict(result["reply"])
+        said = " ".join(str(result.get(key, "")).strip()[-500:] for key in ("msg", "module_stdout", "module_stderr"))
+        # A host that goes down ends its processes with a signal.
+        raise (GpufleetError if 0 <= result.get("rc", 0) < 128 else Lost)(said.strip())
+
+    def read_boot_id(self) -> str | None:
+        with contextlib.suppress(errors.AnsibleError):
+            self._connection.reset()
+            done = self._low_level_execute_command("cat /proc/sys/kernel/random/boot_id", sudoable=False)
+            if done["rc"] == 0 and done["stdout"].split():
+                self.cleanup()  # The folder for modules may not have outlasted a reboot.
+                return str(done["stdout"].split()[-1])
+        return None
+
+    def say(self, line: str) -> None:
+        Display().display(printable(f"{self.name} {line}"))
+
+    def _evaluate(self, variable: str) -> Any:
+        """An Ellipsis for `omit`."""
+        try:
+            value = self._templar.template(self.variables[variable])
+        except _OMITTED:
+            return ...
+        except errors.AnsibleError as error:
+            raise Refused(f"{variable} cannot be evaluated: {error}") from None
+        return ... if isinstance(value, str) and value == self.variables.get("omit") else value
+
+    def _find_file(self, path: str) -> str:
+        """The working directory comes first, since the playbooks live in the collection."""
+        path = os.path.expanduser(path)
+        try:
+            found = os.path.abspath(path) if os.path.isfile(path) else self._find_needle("files", path)
+            return str(self._loader.get_real_file(found))
+        except errors.AnsibleError as error:
+            raise Refused(f"gpu_mig_parted_file cannot be read: {error}") from None

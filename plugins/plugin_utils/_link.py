@@ -1,0 +1,75 @@
+"""The way from the controller to one host's core. Private to this collection."""
+
+from __future__ import annotations
+
+import json
+import time
+from typing import Any
+
+from ..module_utils._drain.model.wanted import parse_drain
+from ..module_utils._host.model.errors import GpufleetError
+from ..module_utils._variables import Declared, prefixed
+
+Reply = dict[str, Any]
+_MOST_DROPS = 5
+
+
+class Lost(GpufleetError):
+    """No answer came. The work may have been done, or may still be going on."""
+
+    status = "unreachable"
+
+
+class Elsewhere(Exception):
+    """The next step belongs on the other machine, and only a task of its own can go there."""
+
+
+class Link:
+    """Ansible's connection is behind `execute` and `read_boot_id`."""
+
+    name: str
+    declared: Declared
+    # This task is delegated to the machine that talks to the scheduler.
+    delegated = False
+
+    def execute(self, request: str, *, become: bool) -> Reply:
+        raise NotImplementedError
+
+    def read_boot_id(self) -> str | None:
+        """Over a new connection. None if the host does not answer."""
+        raise NotImplementedError
+
+    def say(self, line: str) -> None:
+        raise NotImplementedError
+
+    def call(self, operation: str, own: Declared | None = None, *, at_scheduler: bool = False, **details: Any) -> Reply:
+        drain = parse_drain(prefixed(self.declared, "drain_")) if at_scheduler else None
+        if bool(drain and drain.delegate) != self.delegated:
+            raise Elsewhere(drain.delegate if drain else "")
+        request = {"operation": operation, "declared": {**self.declared, **(own or {})}, "details": details}
+        return self.execute(json.dumps(request), become=drain.become if drain else True)
+
+    def insist(self, patience: float, operation: str, own: Declared | None = None, **details: Any) -> Reply:
+        """For an operation that goes on where it was when it is called again."""
+        for _ in range(_MOST_DROPS):
+            try:
+                return self.call(operation, own, **details)
+            except Lost as lost:
+                self.say("has lost its connection, and is waited for")
+                if not self._answers(patience, None):
+                    raise Lost(
+                        f"The connection dropped, and the host did not answer for {patience:g} s. {lost}"
+                    ) from None
+        return self.call(operation, own, **details)
+
+    def await_reboot(self, boot_id: str, timeout: float) -> None:
+        if not self._answers(timeout, boot_id):
+            raise GpufleetError(f"Timed out waiting for the host to come back from its reboot, after {timeout:g} s.")
+
+    def _answers(self, timeout: float, old_boot_id: str | None) -> bool:
+        started = time.monotonic()
+        while self.read_boot_id() in (None, old_boot_id):
+            if (waited := time.monotonic() - started) >= timeout:
+                return False
+            time.sleep(min(1 + waited / 20, 10))
+        return True

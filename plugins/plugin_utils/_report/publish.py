@@ -1,0 +1,50 @@
+"""Prints how each host ended, publishes it as a statistic, and writes the report files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleActionFail
+from ansible.utils.display import Display
+
+from .files import write_reports
+from .outcomes import CHANGES, MET, Outcomes, concerns, count_statuses
+from .terminal import render_details, render_table
+
+_COLORS = {"ok": constants.COLOR_OK, "skipped": constants.COLOR_SKIP, **dict.fromkeys(CHANGES, constants.COLOR_CHANGED)}
+
+
+def unmet(outcomes: Outcomes) -> dict[str, str]:
+    return {name: each["status"] for name, each in outcomes.items() if each["status"] not in MET}
+
+
+def publish(outcomes: Outcomes, title: str, directory: str | None, *, check_mode: bool, diff: bool) -> dict[str, Any]:
+    display = Display()
+    display.display("\n".join(render_details(outcomes, with_differences=diff)))
+    for status, line in render_table(outcomes):
+        display.display(line, color=status and _COLORS.get(status, constants.COLOR_ERROR))
+    display.display("")
+    files: list[Path] = []
+    if folder := (directory or "").strip() and Path(str(directory).strip()).expanduser().absolute():
+        try:
+            files = write_reports(folder, outcomes, title=title, check_mode=check_mode)
+        except OSError as error:
+            cause = "It is not a folder" if isinstance(error, FileExistsError) else error.strerror
+            raise AnsibleActionFail(
+                f"Cannot write the report to {folder} on the controller: {cause}. "
+                "Set gpu_report_dir to a folder that you can write to. The table above still holds."
+            ) from None
+        display.display("\n".join(f"Wrote {file}" for file in files))
+    counts = count_statuses(outcomes)
+    hosts = {
+        name: {**{key: each[key] for key in ("status", "msg", "steps")}, "findings": concerns(each)}
+        for name, each in outcomes.items()
+    }
+    statistics = {
+        "data": {"gpufleet_result": {"counts": counts, "hosts": hosts}},
+        "per_host": False,
+        "aggregate": False,
+    }
+    return {"counts": counts, "unmet": unmet(outcomes), "files": list(map(str, files)), "ansible_stats": statistics}

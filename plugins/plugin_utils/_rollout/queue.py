@@ -1,0 +1,100 @@
+"""Turns the hosts' plans into a rollout: who changes, in which order, and why the others do not. Pure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .._report.outcomes import concerns, count_statuses, counted_steps
+from .window import Place, Window
+
+Plans = Mapping[str, Mapping[str, Any]]
+Verdicts = dict[str, dict[str, Any]]
+_LEFT_ALONE = "Only hosts with a failed change are rolled back. To undo the last change here, name the host in --limit."
+
+
+def arrange(plans: Plans, forks: int, *, rollback: bool) -> tuple[Window, Verdicts]:
+    """The window, and how each host ends that has work and is not in it."""
+    verdicts = _twins(plans)
+    work = {name: plan for name, plan in plans.items() if plan["status"] == "would_change" and name not in verdicts}
+    retried = [name for name, plan in work.items() if plan["rollout"] == "first"]
+    if rollback and retried:
+        # The others' last change may be an older and a good one.
+        verdicts.update(
+            {name: {"status": "skipped", "msg": _LEFT_ALONE, "steps": []} for name in work.keys() - retried}
+        )
+        work = {name: work[name] for name in retried}
+    if why := _blockage(plans, work, verdicts, rollback=rollback):
+        verdicts.update({name: {"status": "not_started", "msg": why} for name in work})
+        work = {}
+    places = {
+        name: Place(plan["turn"]["kinds"], name in retried, plan["turn"]["busy"], _is_risky(plan))
+        for name, plan in work.items()
+    }
+    # Each kind's canary goes ahead of the crowd, so that the canaries run side by side.
+    order = sorted(places, key=lambda name: (not places[name].retry, places[name].busy, not places[name].risky))
+    canaries = {kind: name for name in reversed(order) for kind in places[name].kinds}.values()
+    order.sort(key=lambda name: (not places[name].retry, places[name].busy, name not in canaries))
+    size = min((_hosts_in(plan["in_effect"]["batch_size"], len(work)) for plan in work.values()), default=1)
+    return Window(size, forks, len(work), {name: places[name] for name in order}), verdicts
+
+
+def summarize(plans: Plans, window: Window) -> Iterator[str]:
+    counts = count_statuses({name: dict(plan) for name, plan in plans.items() if name not in window.places})
+    others = ", ".join(f"{count} {status}" for status, count in counts.items())
+    at_once = min(window.size, window.forks, window.total)
+    pace = f", {at_once} at a time" * (window.total > 1)
+    yield f"Plan: {window.total} of {len(plans)} hosts to change{pace}." + f" The others: {others}." * bool(others)
+    if at_once < min(window.size, window.total):
+        yield f"  gpu_batch_size allows {window.size} at a time, and Ansible's forks only {window.forks}."
+    if retried := [name for name, place in window.places.items() if place.retry]:
+        yield f"  {_named(retried)}: first, since an earlier run left a change unfinished. The others wait for that."
+    alike = defaultdict(list)
+    for name in window.places:
+        alike[counted_steps(plans[name]["steps"])].append(name)
+    for name in window.places:
+        for finding in concerns(dict(plans[name])):
+            alike[finding["message"]].append(name)
+    yield from (f"  {_named(names)}: {text}" for text, names in alike.items())
+
+
+def _twins(plans: Plans) -> Verdicts:
+    by_boot = defaultdict(list)
+    for name, plan in plans.items():
+        by_boot[plan.get("turn", {}).get("boot_id") or name].append(name)
+    return {
+        name: {"status": "refused", "msg": f"{' and '.join(names)} are the same machine. Keep one in the inventory."}
+        for names in by_boot.values()
+        if len(names) > 1 and any(plans[each]["status"] == "would_change" for each in names)
+        for name in names
+    }
+
+
+def _blockage(plans: Plans, work: Plans, verdicts: Verdicts, *, rollback: bool) -> str | None:
+    """While a host that an earlier run failed on cannot go on, no other is put at the same risk."""
+    stuck = {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
+    stuck |= {name for name in verdicts if verdicts[name]["status"] == "refused" and plans[name]["rollout"] == "first"}
+    for plan in work.values():
+        # A host that cannot be reached cannot show its record, so those that waited for it have a note.
+        note = plan["turn"]["halt"] or {"hosts": [], "steps": []}
+        if rollback or any(step in note["steps"] for step in plan["steps"]):
+            stuck |= {name for name in note["hosts"] if plans.get(name, {}).get("status") == "unreachable"}
+    if not stuck:
+        return None
+    return (
+        f"An earlier run left a change unfinished on {_named(sorted(stuck))}, which cannot go on. "
+        "Repair or roll back that first, or leave it out with --limit."
+    )
+
+
+def _is_risky(plan: Mapping[str, Any]) -> bool:
+    return any(step["interrupts"] == "host" for step in plan["steps"])
+
+
+def _hosts_in(share: str, hosts: int) -> int:
+    return max(1, hosts * int(share[:-1]) // 100) if share.endswith("%") else int(share)
+
+
+def _named(names: list[str]) -> str:
+    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)

@@ -1,0 +1,244 @@
+"""One host's turn, as the controller sees it. The engine on the host says what comes next, and this makes it happen."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+import uuid
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ...module_utils._change.plan.record import disturbs
+from ...module_utils._host.model.errors import GpufleetError
+from .._draining import Draining, WaitNotice
+from .._link import Elsewhere, Link, Lost, Reply
+from .._report.outcomes import counted_steps, notices
+from .._runtime import own_copy
+from .ledger import Ledger
+from .window import Right, Window
+
+# How long a host that was not going to reboot may take to answer again.
+_RECONNECT = 120
+
+
+@dataclass
+class State:
+    """It is kept in the ledger between tasks."""
+
+    order: dict[str, Any]
+    kinds: list[str]
+    next: str | None = "start"
+    # The latest of each key that the engine has returned.
+    seen: Reply = field(default_factory=dict)
+    draining: dict[str, Any] | None = None
+    stepped_back: bool = False
+    waiting_since: float | None = None
+    warnings: list[str] = field(default_factory=list)
+    # What was seen when the change failed, once its rollback has begun.
+    failure: Reply | None = None
+
+
+class Turn:
+    def __init__(self, link: Link, ledger: Ledger) -> None:
+        self._link, self._ledger, self._name = link, ledger, link.name
+        self._plan = plan = ledger.read("outcome", link.name)
+        order = {"run": uuid.uuid4().hex, "tags": plan["tags"], "rollback": plan["rollback"], "first": True}
+        self._state = State(**plan.get("state") or {"order": order, "kinds": plan["turn"]["kinds"]})
+        self._notice = WaitNotice(link)
+        self._noted: list[str] = []
+
+    def run(self) -> str | None:
+        """Returns None once the turn has ended, or else the machine to go on at. "" is the host."""
+        state = self._state
+        while state.next:
+            try:
+                getattr(self, f"_{state.next}")()
+            except Elsewhere as machine:
+                self._ledger.write({**self._plan, "state": asdict(state)}, "outcome", self._name)
+                return str(machine)
+            except GpufleetError as error:
+                self.abandon(str(error), error.status)
+        return None
+
+    def abandon(self, why: str, status: str = "failed") -> None:
+        """End the turn with no further word to the host. Its record lets the next run go on."""
+        self._state.seen.update(status=status, msg=why)
+        self._close()
+
+    def _start(self) -> None:
+        # A busy host takes no turn until it is known what it has to wait for.
+        if self._take(None if self._plan["turn"]["busy"] else "change", busy=self._plan["turn"]["busy"]):
+            self._state.next = "again"
+
+    def _again(self, then: str = "", why: str = "") -> None:
+        state, in_effect = self._state, self._plan["in_effect"]
+        waited = time.time() - state.waiting_since if state.waiting_since else 0
+        own = own_copy(contents=self._plan["turn"]["stale"] and not then)
+        patience = (
+            in_effect["reboot_timeout"] if in_effect["allow_reboot"] else min(_RECONNECT, in_effect["reboot_timeout"])
+        )
+        reply = self._link.insist(patience, "change", own, order={**state.order, "waited": waited}, then=then, why=why)
+        if reply.get("failed"):
+            raise GpufleetError(" ".join(filter(None, (why, reply["msg"]))))
+        benchmark = {**state.seen.get("benchmark", {}), **reply.get("benchmark", {})}
+        state.seen = {**state.seen, "waiting_for": [], "msg": "", **reply, "benchmark": benchmark}
+        state.order["first"] &= not reply.get("opened")
+        state.next = reply["next"]
+
+    def _ask(self) -> None:
+        self._state.kinds = self._state.seen["kinds"]
+        if self._take("change"):
+            self._state.next = "again"
+
+    def _wait(self) -> None:
+        state = self._state
+        state.waiting_since = state.waiting_since or time.time()
+        if state.seen["begun"] is None and not self._take(None, busy=not state.order.get("drained")):
+            return
+        self._notice.show(state.seen["waiting_for"], state.seen["seconds"])
+        self._link.insist(_RECONNECT, "wait", seconds=state.seen["seconds"])
+        state.next = "again"
+
+    def _reboot(self) -> None:
+        seen = self._state.seen
+        self._link.say(f"reboots, for {seen['msg']}" if seen["msg"] else "is rebooting")
+        self._link.await_reboot(seen["boot_id"], self._plan["in_effect"]["reboot_timeout"])
+        self._state.next = "again"
+
+    def _drain(self) -> None:
+        state, draining = self._state, self._draining("drained")
+        unbegun = state.seen["begun"] is None and not state.order.get("undoing")
+        if draining.jobs:
+            waited = time.time() - (state.waiting_since or time.time())
+            self._notice.show(draining.jobs, self._plan["in_effect"]["busy_timeout"] - waited)
+            if unbegun and state.order.get("permit") is not None:
+                self._take(None)  # Another host may be ready sooner, and be the canary.
+        inspecting = draining.stage == "inspect"
+        self._step(draining)
+        if draining.result.get("failed"):
+            state.next = "stop"
+        elif inspecting and unbegun and not state.stepped_back and state.next == "drain":
+            self._queue_for_drain(busy=bool(state.seen["waiting_for"] or draining.result["progress"]["jobs"]))
+        elif draining.stage is None:
+            state.order["drained"], state.draining, state.next = True, None, "again"
+        elif draining.stage == "wait":
+            state.waiting_since = state.waiting_since or time.time()
+
+    def _queue_for_drain(self, *, busy: bool) -> None:
+        """Idle hosts go first. What the scheduler said may be stale after the wait, so the drain then starts anew."""
+        state = self._state
+        state.stepped_back = True
+        if busy or state.order.get("permit") is None:
+            state.draining = None
+            self._take("drain" if busy else "change", busy=busy)
+
+    def _resume(self) -> None:
+        draining = self._draining("resumed")
+        self._step(draining)
+        if draining.result.get("failed"):
+            self._state.seen["status"], self._state.next = "failed", "stop"
+        elif draining.stage is None:
+            self._state.draining, self._state.next = None, "finish"
+
+    def _finish(self) -> None:
+        self._again("finish")
+
+    def _stop(self) -> None:
+        state = self._state
+        result = state.draining["result"] if state.draining else state.seen
+        failed = state.seen.get("status") == "failed" and state.seen.get("next") == "resume"
+        self._again("failed" if failed else result["status"], result["msg"])
+        state.draining = None
+
+    def _end(self) -> None:
+        state, seen = self._state, self._state.seen
+        undo = self._plan["in_effect"]["rollback_on_failure"] and not state.order["rollback"]
+        if undo and seen["status"] == "failed" and seen.get("disturbed"):
+            self._link.say("has failed, and is rolled back")
+            state.failure, state.seen, state.waiting_since = seen, {}, None
+            state.order.update(rollback=True, undoing=True)
+            state.next = "again"
+        else:
+            self._close()
+
+    def _draining(self, goal: str) -> Draining:
+        return Draining(**self._state.draining or {"state": goal, "run": self._state.order["run"]})
+
+    def _step(self, draining: Draining) -> None:
+        draining.step(self._link)
+        self._state.warnings += draining.warnings
+        self._state.draining = {**asdict(draining), "warnings": []}
+
+    def _take(self, right: Right | None, *, busy: bool = False) -> bool:
+        """Says whether the rollout goes on. With no right, the host only gives way to the others."""
+        state = self._state
+        if state.order.get("undoing"):
+            return True
+        state.order["permit"] = None
+        with self._ledger.window() as window:
+            window.ask(self._name, right, state.kinds, busy=busy)
+        if right:
+            window = self._ledger.await_grant(self._name, lambda now: self._note(now.risky_canaries()))
+        if window.halted_by:
+            why = f"The rollout stopped after {', '.join(window.halted_by)} failed."
+            state.seen.update(status="not_started", msg=why)
+            state.draining, state.next = None, "stop" if state.seen.get("opened") else "end"
+            return False
+        if right:
+            state.order["permit"] = state.kinds if right == "change" else None
+            self._announce(window, right)
+        return True
+
+    def _announce(self, window: Window, right: Right) -> None:
+        new = sorted(window.unproven(window.places[self._name])) if right == "change" else []
+        canary = f", as the canary for {', '.join(new)}" * bool(new and window.total > 1)
+        self._link.say(
+            f"starts{canary}: {counted_steps(self._plan['steps'])}" if right == "change" else "starts to drain"
+        )
+
+    def _note(self, hosts: list[str]) -> None:
+        """A later run learns of a failed host from this note, if that host cannot be reached by then."""
+        steps = [step for step in self._plan["steps"] if disturbs([step["resource"]])]
+        if hosts and hosts != self._noted and steps:
+            self._noted = hosts
+            with contextlib.suppress(Lost, Elsewhere):
+                self._link.call("note_halt", hosts=hosts, steps=steps)
+
+    def _close(self) -> None:
+        state, plan = self._state, self._plan
+        seen = _after_rollback(state.failure, state.seen) if state.failure else state.seen
+        status, steps = seen["status"], seen.get("steps", [])
+        met = status in ("changed", "reboot_required")
+        warnings = [*seen.get("warnings", ()), *state.warnings]
+        if seen.get("drained"):
+            warnings.append("The host stays drained, until a later run proves it.")
+        outcome = {
+            **{key: seen.get(key, plan.get(key)) for key in ("status", "msg", "host", "benchmark", "rolled_back")},
+            "steps": steps,
+            "changed": bool(steps),
+            "differences": plan["differences"] if met else [],
+            "findings": [*seen.get("findings", ()), *notices([*plan["lasting" if met else "warnings"], *warnings])],
+        }
+        self._ledger.write(outcome, "outcome", self._name)
+        halts = status in ("failed", "unreachable") or bool(seen.get("unfinished", plan["rollout"] == "first"))
+        if status != "not_started":
+            self._link.say(f"ends as {status}" + (". No other host will be started" * halts))
+        with self._ledger.window() as window:
+            window.end(
+                self._name, proved=(seen.get("begun") or []) if met else [], halts=halts and status != "not_started"
+            )
+        if status == "not_started":
+            self._note(window.halted_by)
+        state.next = None
+
+
+def _after_rollback(failure: Reply, rollback: Reply) -> Reply:
+    undone = rollback["status"] in ("changed", "ok")
+    said = "It was rolled back." if undone else f"The rollback is not complete. {rollback['msg']}"
+    return {
+        **failure,
+        **{key: rollback[key] for key in ("host", "drained") if key in rollback},
+        **{key: [*failure[key], *rollback.get(key, ())] for key in ("steps", "warnings")},
+        "msg": f"{failure['msg']} {said}",
+        "rolled_back": undone,
+    }

@@ -1,0 +1,86 @@
+"""Which hosts may have a turn now. Pure: the ledger keeps this state for the run's workers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# A host may leave service to wait for its jobs without yet being anybody's canary.
+Right = Literal["drain", "change"]
+
+
+@dataclass
+class Place:
+    kinds: list[str]
+    # An earlier run failed on it.
+    retry: bool = False
+    busy: bool = False
+    # Its change could leave it out of reach.
+    risky: bool = False
+    # Counts the hosts in the order in which they started. 0: it has not.
+    number: int = 0
+    has_worker: bool = False
+    asks: Right | None = None
+    holds: Right | None = None
+
+
+@dataclass
+class Window:
+    size: int
+    forks: int
+    total: int
+    # The hosts whose turn has not ended, in the order in which Ansible begins them.
+    places: dict[str, Place]
+    started: int = 0
+    proven: list[str] = field(default_factory=list)
+    halted_by: list[str] = field(default_factory=list)
+
+    def unproven(self, place: Place) -> set[str]:
+        return set(place.kinds) - set(self.proven)
+
+    def admitted(self, *, expect_more: bool = True) -> list[str]:
+        """Those that may have what they ask for.
+
+        A host that has not begun keeps its place in the queue only while a worker is left for it. Otherwise the hosts
+        that wait for it would hold every worker.
+        """
+        places = self.places.values()
+        free = self.size - sum(bool(place.holds) for place in places)
+        on_trial = {kind for place in places if place.holds == "change" for kind in self.unproven(place)}
+        retrying = any(place.retry for place in places)
+        expect_more = expect_more and sum(place.has_worker for place in places) < self.forks
+        admitted = []
+        for name, place in sorted(self.places.items(), key=lambda each: (not each[1].holds, each[1].busy)):
+            expected = expect_more and not (place.has_worker or place.busy)
+            must_wait = (retrying and not place.retry) or on_trial & set(place.kinds) or not (free or place.holds)
+            if (place.asks or expected) and not (must_wait or self.halted_by):
+                free -= not place.holds
+                on_trial |= self.unproven(place) if place.asks != "drain" else set()
+                admitted.append(name)
+        return admitted
+
+    def ask(self, name: str, right: Right | None, kinds: list[str], *, busy: bool) -> None:
+        """The host is no longer a canary. It keeps its place in the window only if it is to stay out of service."""
+        place = self.places[name]
+        place.holds = "drain" if place.holds and not busy else None
+        place.has_worker, place.asks, place.kinds, place.busy = True, right, kinds, busy
+
+    def grant(self, name: str) -> None:
+        place = self.places[name]
+        place.holds, place.asks = place.asks, None
+
+    def number(self, name: str) -> int:
+        place = self.places[name]
+        if not place.number:
+            place.number = self.started = self.started + 1
+        return place.number
+
+    def risky_canaries(self) -> list[str]:
+        changing = ((name, place) for name, place in self.places.items() if place.holds == "change")
+        return [name for name, place in changing if place.risky and self.unproven(place)]
+
+    def end(self, name: str, *, proved: list[str], halts: bool) -> None:
+        del self.places[name]
+        self.proven = sorted({*self.proven, *proved})
+        if halts:
+            self.halted_by.append(name)

@@ -1,8 +1,0 @@
----
-galaxy_info:
-  author: gpufleet.nvidia contributors
-  description: Open, guard or close a change to a whole GPU host
-  license: GPL-3.0-or-later
-  min_ansible_version: "2.15"
-dependencies:
-  - role: gpufleet.nvidia.gpu_request
