@@ -9,8 +9,9 @@ short_description: Tell whether a PyTorch installation can run on each NVIDIA GP
 description:
   - Compares the build's architectures with each GPU's compute capability, by CUDA's rules for binaries and PTX, and its
     CUDA version with the driver. If it cannot run, gives the C(pip install) line of a build that can.
-  - Imports C(torch) in that environment, within O(timeout), and opens no GPU. Under root, an environment in a user's
-    folder runs as that user.
+  - Imports C(torch) in that environment, within O(timeout), and opens no GPU. Its code never runs as root. An
+    environment in a user's folder runs as that user, and any other as C(nobody). One that this user cannot read is
+    refused.
   - A build that cannot run is a result, not a failure.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:

@@ -1,7 +1,12 @@
+import os
+import sys
+
 import pytest
 from support.driver_hosts import DriverHost
 from support.modules import run_module
 from support.workloads import hand_over, make_environment, torch_source, turned_down, write
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root has privilege to give up")
 
 
 def test_an_old_build_fails_on_an_h100_and_passes_on_an_a10(fleet):
@@ -53,6 +58,52 @@ def test_the_plan_refuses_a_build_that_cannot_run(fleet):
     plan = run_module(host, "plan_info", handover={"pytorch_environments": "/opt/new,/opt/old"})
     assert plan["status"] == "refused"
     assert "/opt/old/bin/python -m pip install" in plan["msg"]
+
+
+@as_root
+@pytest.mark.parametrize(("owned", "user"), [(None, 65534), ("site-packages", 65534), ("v", 4321)])
+def test_an_environments_code_never_runs_as_root(fleet, owned, user):
+    host = fleet.light("a=aws-g4dn")
+    module = make_environment(host, "/opt/v")
+    module.write_text("import os; raise OSError(f'ran as {os.getresuid()} in {[*os.getresgid(), *os.getgroups()]}')")
+    for folder in module.parents:
+        if folder.name == owned:
+            os.chown(folder, 4321, 0)
+    reasons = (
+        hand_over(host, "pytorch_info", path="/opt/v", check=True)["msg"],
+        run_module(host, "plan_info", handover={"pytorch_environments": "/opt/v"})["msg"],
+    )
+    for reason in reasons:
+        assert f"ran as {(user,) * 3} in [65534, 65534, 65534" in reason
+        assert ", 0" not in reason
+
+
+@as_root
+@pytest.mark.parametrize("closed", ["", "pyvenv.cfg", "lib", "lib/*/site-packages", "lib/*/site-packages/torch.py"])
+def test_an_environment_that_only_root_can_read_is_named_and_does_not_refuse_the_host(fleet, closed):
+    host = fleet.light("a=aws-g4dn")
+    make_environment(host, "/opt/v")
+    (path,) = host.root.glob(f"opt/v/{closed}".rstrip("/"))
+    path.chmod(0o700)
+    message = turned_down(host, module="pytorch_info", path="/opt/v")
+    assert "PyTorch in /opt/v was not checked: the user nobody cannot read " in message
+    plan = run_module(host, "plan_info", handover={"pytorch_environments": "/opt/v"})
+    assert (plan["status"], plan["warnings"]) == ("ok", [message])
+
+
+@as_root
+def test_a_torch_in_roots_own_site_packages_does_not_refuse_the_host(fleet):
+    host = fleet.light("a=aws-g4dn")
+    make_environment(host, "/opt/v").unlink()
+    version = "{}.{}".format(*sys.version_info)
+    write(host, f"/root/.local/lib/python{version}/site-packages/torch/__init__.py", torch_source())
+    request = {"handover": {"pytorch_environments": "/opt/v"}}
+    assert run_module(host, "plan_info", **request)["status"] == "refused"
+
+    settings = host.root / "opt/v/pyvenv.cfg"
+    settings.write_text(settings.read_text().replace("site-packages = false", "site-packages = true"))
+    plan = run_module(host, "plan_info", **request)
+    assert (plan["status"], "cannot read /root/.local/" in plan["warnings"][0]) == ("ok", True)
 
 
 @pytest.mark.booted

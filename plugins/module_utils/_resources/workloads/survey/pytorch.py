@@ -9,7 +9,7 @@ from ...._host.model.host import Host
 from ...._host.model.plan import Plan
 from ...._host.session import Session
 from ..plan.pytorch import DRIVER_CAUSES, judge, remedy, summary
-from ..system.pytorch import inspect
+from ..system.pytorch import Unreadable, inspect
 
 
 def describe_pytorch(session: Session, path: str) -> dict[str, object]:
@@ -39,9 +39,11 @@ def describe_pytorch(session: Session, path: str) -> dict[str, object]:
 
 
 def check_pytorch(session: Session, host: Host, path: str, *, driver_may_change: bool) -> Plan:
-    """What a coming driver may cure is a warning, and is checked again after the change. All else is a refusal."""
+    """What we may not read is a warning. So is what a coming driver may cure, which is checked again afterwards."""
     try:
         installation = inspect(session.machine, path, session.timeout)
+    except Unreadable as unchecked:
+        return Plan(warnings=(str(unchecked),))
     except Refused as refusal:
         return Plan(refusals=(str(refusal),))
     verdicts = [judge(installation, gpu, host.driver) for gpu in host.gpus]
