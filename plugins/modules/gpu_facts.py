@@ -74,6 +74,7 @@ ansible_facts:
             - C(index), C(minor), C(uuid), C(pci_address), C(device_id), C(subsystem_id), C(name),
               C(compute_capability), C(memory_mib), C(passthrough), C(fabric_state), C(busy), C(processes),
               C(settings), C(limits) and C(unavailable).
+            - C(holders) has the C(pid) and C(name) of work that makes the GPU busy and is not among its C(processes).
             - C(ecc) and C(mig) have C(current) and C(pending), and C(mig) has C(profiles) and C(instances) too.
           type: list
           elements: dict

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from .machine import Machine
-from .model.gpu import DAEMONS, Gpu, Process
+from .model.gpu import DAEMONS, WORKER, Gpu, Process
+
+# These watch GPUs or hand them out, and run nobody's work. A container that has one is not a job's.
+_AGENTS = {
+    *DAEMONS,
+    *("nvidia-device-plugin", "gpu-feature-discovery", "gpu-kubelet-plugin", "nvidia-mig-manager"),
+    *("nvidia_gpu_exporter", "gpud", "nvidia-gridd", "nvidia-powerd", "nvidia-topologyd"),
+}
+# These do no work either, but a user may run them in a job's container.
+_MONITORS = {*_AGENTS, WORKER, "nvidia-smi", "dcgmi", "nvtop", "nvitop", "gpustat", "btop", "nvidia-ctk"}
 
 
 @dataclass(frozen=True)
@@ -16,6 +27,12 @@ class Holder:
     files: frozenset[str]
     # Without ".service".
     service: str | None
+    is_monitor: bool
+
+    @property
+    def job(self) -> Process:
+        unit = f" of {self.service}.service" if self.service else ""
+        return replace(self.process, name=f"{self.process.name or 'a process'}{unit}")
 
     def holds(self, gpu: Gpu) -> bool:
         if gpu.minor is None:
@@ -27,21 +44,34 @@ class Holder:
 
 
 def find_holders(machine: Machine) -> tuple[Holder, ...] | None:
-    """Every process with an NVIDIA device file open, or None if we may not look at all of them."""
+    """Every process with an NVIDIA or vfio device file open, or None if we may not look at all of them."""
     holders = []
-    for pid in sorted(int(name) for name in os.listdir(machine.path("/proc")) if name.isdigit()):
+    proc = str(machine.path("/proc"))
+    for pid in _pids(machine):
         try:
-            descriptors = os.listdir(machine.path(f"/proc/{pid}/fd"))
+            files = frozenset(_open_devices(f"{proc}/{pid}/fd"))
         except PermissionError:
             return None
         except OSError:  # It has just ended.
             continue
-        targets = (machine.link(f"/proc/{pid}/fd/{descriptor}") or "" for descriptor in descriptors)
-        files = frozenset(target for target in targets if target.startswith("/dev/nvidia"))
         if files and not _is_our_worker(machine, pid):
             name = process_name(machine, pid)
-            holders.append(Holder(Process(pid, name), files, _service(machine, pid) or DAEMONS.get(name or "")))
+            service = _service(machine, pid) or DAEMONS.get(name or "")
+            # A script's own name is in `comm` alone.
+            is_monitor = not _MONITORS.isdisjoint((name, machine.value(f"/proc/{pid}/comm")))
+            holders.append(Holder(Process(pid, name), files, service, is_monitor))
     return tuple(holders)
+
+
+def vfio_files(machine: Machine, gpu: Gpu) -> set[str]:
+    """What a virtual machine opens to use the GPU, or a vGPU of it."""
+    folders = (f"/sys/bus/pci/devices/{gpu.pci_address}{part}" for part in ("", "/*"))
+    files = set()
+    for folder in folders:
+        groups = (machine.link(path) or "" for path in machine.glob(f"{folder}/iommu_group"))
+        files |= {f"/dev/vfio/{os.path.basename(group)}" for group in groups}
+        files |= {f"/dev/vfio/devices/{os.path.basename(path)}" for path in machine.glob(f"{folder}/vfio-dev/*")}
+    return files
 
 
 def describe_holders(machine: Machine, gpu: Gpu) -> str:
@@ -64,6 +94,22 @@ def process_name(machine: Machine, pid: int) -> str | None:
     # The kernel cuts `comm` at 15 characters.
     command = (machine.read(f"/proc/{pid}/cmdline") or "").partition("\0")[0]
     return command.rpartition("/")[2] or machine.value(f"/proc/{pid}/comm")
+
+
+def _pids(machine: Machine) -> list[int]:
+    return sorted(int(name) for name in os.listdir(machine.path("/proc")) if name.isdigit())
+
+
+def _open_devices(path: str) -> Iterator[str]:
+    """Every run does this for every descriptor of the host, so it builds no paths."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        for descriptor in os.listdir(folder):
+            with contextlib.suppress(OSError):
+                if (target := os.readlink(descriptor, dir_fd=folder)).startswith(("/dev/nvidia", "/dev/vfio/")):
+                    yield target.removesuffix(" (deleted)")
+    finally:
+        os.close(folder)
 
 
 def _is_our_worker(machine: Machine, pid: int) -> bool:

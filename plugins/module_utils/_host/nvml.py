@@ -10,7 +10,7 @@ from typing import Any
 from .backend import Fields, Reading
 from .machine import Machine
 from .model.errors import FUNCTION_NOT_FOUND, NOT_FOUND, NOT_SUPPORTED, DeviceError, reason_for
-from .model.gpu import COMPUTE_MODES, Gpu, Instance, Limits, MigDevice, MigProfile, Mode, Process, Settings, pci_address
+from .model.gpu import COMPUTE_MODES, WORKER, Gpu, Instance, Limits, MigDevice, MigProfile, Mode, Process, Settings, pci_address
 from .nvml_binding import Binding
 
 _MIB = 2**20
@@ -24,6 +24,8 @@ _INSTANCE_PROFILES, _COMPUTE_PROFILES = 18, 9
 
 class Nvml:
     def __init__(self, machine: Machine) -> None:
+        with contextlib.suppress(OSError):
+            machine.path("/proc/self/comm").write_text(WORKER)
         self._nvml = Binding(machine)
         self._types = self._nvml.module
         self._nvml.Init()

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from .backend import Reading
 from .driver_state import read_driver, read_fabric
 from .gpu_access import GpuAccess
-from .holders import Holder, find_holders
+from .holders import find_holders, vfio_files
 from .machine import Machine
 from .model.catalogue import model_of
 from .model.errors import DRIVER_NOT_LOADED, VERSION_MISMATCH, DeviceError, GpufleetError, Refused
@@ -20,19 +19,19 @@ from .pci import read_pci
 from .platform import read_platform
 
 
-def observe(machine: Machine, access: GpuAccess) -> Host:
+def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str] = ()) -> Host:
+    """A holder that belongs to one of `stop_services` is not work."""
     pci = read_pci(machine)
     on_bus = {device.address: device for device in pci if device.is_gpu}
     driver, reading = _ask(machine, access, read_driver(machine), list(on_bus))
     found = {address: Gpu(address, error=driver.error) for address in on_bus}
     found.update((gpu.pci_address, gpu) for gpu in (reading.gpus if reading else ()))
-    holders = functools.cache(lambda: find_holders(machine))
-    gpus = (_complete(machine, gpu, on_bus.get(address)) for address, gpu in sorted(found.items()))
+    gpus = [_complete(machine, gpu, on_bus.get(address)) for address, gpu in sorted(found.items())]
     return Host(
         platform=read_platform(machine, pci),
         driver=driver,
         fabric=read_fabric(machine, pci),
-        gpus=tuple(_with_processes(gpu, driver, holders) for gpu in gpus),
+        gpus=tuple(_with_work(machine, gpus, driver, stop_services)) if gpus else (),
         pci=pci,
         boot_id=machine.boot_id(),
         backend=access.name if reading else None,
@@ -98,14 +97,20 @@ def _complete(machine: Machine, gpu: Gpu, device: PciDevice | None) -> Gpu:
     )
 
 
-def _with_processes(gpu: Gpu, driver: Driver, holders: Callable[[], tuple[Holder, ...] | None]) -> Gpu:
-    """Where the driver cannot list processes, open device files decide."""
-    if gpu.processes is not None:
-        return gpu
-    if driver.status in ("absent", "not_loaded"):
-        return replace(gpu, processes=())
-    found = holders()
-    if found is None:
-        return replace(gpu, unavailable={**gpu.unavailable, "processes": "insufficient permissions"})
-    jobs = (holder.process for holder in found if holder.holds(gpu) and not holder.process.is_daemon)
-    return replace(gpu, processes=tuple(jobs))
+def _with_work(machine: Machine, gpus: list[Gpu], driver: Driver, stop_services: Collection[str]) -> Iterator[Gpu]:
+    """Adds the work that the driver does not list. Where it cannot list any, open device files decide."""
+    found = find_holders(machine)
+    working = [each for each in found or () if not each.is_monitor and each.service not in stop_services]
+    guests = [each for each in working if any(file.startswith("/dev/vfio/") for file in each.files)]
+    # A job opens every GPU that it can see, and the list says which of them it uses.
+    listed = {process.pid for gpu in gpus for process in gpu.processes or ()}
+    for gpu in gpus:
+        passed_on = vfio_files(machine, gpu) if guests else set()
+        holders = tuple(each.job for each in guests if each.files & passed_on)
+        opened = tuple(each.job for each in working if each.holds(gpu))
+        if gpu.processes is not None:
+            yield replace(gpu, holders=holders + tuple(job for job in opened if job.pid not in listed))
+        elif found is None and driver.status not in ("absent", "not_loaded"):
+            yield replace(gpu, unavailable={**gpu.unavailable, "processes": "insufficient permissions"})
+        else:
+            yield replace(gpu, processes=opened, holders=holders)

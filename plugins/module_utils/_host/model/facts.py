@@ -34,6 +34,7 @@ def _gpu(gpu: Gpu) -> dict[str, Any]:
     facts.update(
         busy=None if gpu.processes is None else gpu.busy,
         processes=None if gpu.processes is None else [asdict(process) for process in gpu.processes],
+        holders=[{"pid": holder.pid, "name": holder.name} for holder in gpu.holders],
         ecc=asdict(gpu.ecc),
         mig={**asdict(gpu.mig), "profiles": _profiles(gpu), "instances": _instances(gpu)},
         settings={

@@ -15,6 +15,8 @@ DAEMONS = {
     "nvsm": "nvsm",
     "nvsm_core": "nvsm",
 }
+# The name that our own NVML worker gives itself, so that one run does not take another for work.
+WORKER = "gpufleet-nvml"
 # By NVML's number. 1 was a mode that drivers no longer have.
 COMPUTE_MODES = {0: "default", 2: "prohibited", 3: "exclusive_process"}
 
@@ -112,6 +114,8 @@ class Gpu:
     passthrough: bool | None = None
     fabric_state: str | None = None  # not_started, in_progress, completed or failed
     processes: tuple[Process, ...] | None = None
+    # Work that the driver does not list: programs with the GPU open, virtual machines and containers.
+    holders: tuple[Process, ...] = ()
     ecc: Mode = Mode()
     mig: Mode = Mode()
     profiles: tuple[MigProfile, ...] | None = None
@@ -131,16 +135,18 @@ class Gpu:
     @property
     def busy(self) -> bool:
         """Not being able to tell counts as busy."""
-        return self.processes is None or any(not process.is_daemon for process in self.processes)
+        return self.processes is None or bool(self.jobs())
 
     def devices_of(self, instance: Instance) -> tuple[MigDevice, ...]:
         return tuple(device for device in self.mig_devices if device.gpu_instance_id == instance.id)
 
     def jobs(self, instance: Instance | None = None, device: MigDevice | None = None) -> tuple[Process, ...]:
-        """The jobs on the GPU or on a part of it. A job whose part is not known counts against every part."""
+        """The jobs on the GPU or on a part of it. A listed job whose part is not known counts against every part."""
+        # A holder does not: every job's worker processes have the whole GPU's file open.
+        holders = (each for each in self.holders if instance is None or each.gpu_instance_id is not None)
         return tuple(
             process
-            for process in self.processes or ()
+            for process in (*(self.processes or ()), *holders)
             if not process.is_daemon
             and (instance is None or process.gpu_instance_id in (None, instance.id))
             and (device is None or process.compute_instance_id in (None, device.compute_instance_id))
@@ -152,7 +158,9 @@ class Gpu:
     def why_busy(self, instance: Instance | None = None) -> str:
         if self.processes is None:
             return f"may be busy: its processes cannot be listed ({self.unavailable.get('processes')})"
-        return f"is busy with {listed(self.jobs(instance))}"
+        jobs = self.jobs(instance)
+        named = [job for job in jobs if job not in self.holders] or jobs
+        return f"is busy with {listed(dict.fromkeys(map(str, named)))}"
 
 
 def slices_of(profile: str) -> int:

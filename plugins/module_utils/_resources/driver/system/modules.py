@@ -48,5 +48,5 @@ def restore_module_files(machine: Machine, release: str, copies: Mapping[Path, P
 
 def find_blockers(machine: Machine, jobs: frozenset[int]) -> tuple[Blocker, ...]:
     """Without root none can be seen, which can only be in check mode."""
-    holders = find_holders(machine) or ()
+    holders = (each for each in find_holders(machine) or () if any("nvidia" in file for file in each.files))
     return tuple(Blocker(str(holder), holder.service) for holder in holders if holder.process.pid not in jobs)
