@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import signal
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ._host.model.consent import parse_consent
 from ._host.model.errors import GpufleetError, Refused
 from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT
 from ._host.model.plan import Difference
@@ -53,6 +55,8 @@ def run_module(
     try:
         if not 1 <= session.timeout <= _MAX_TIMEOUT:
             raise Refused(f"timeout is {session.timeout}. Use 1 to {_MAX_TIMEOUT} seconds.")
+        with contextlib.suppress(Refused):  # `work` refuses it, in its own way.
+            session.stop_services = parse_consent(options).stop_services
         result.update(work(session, options) or {})
     except GpufleetError as error:
         result.update(failed=True, msg=str(error), status=error.status)

@@ -5,13 +5,15 @@ Every import costs every host at every run, so each operation imports what only 
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Any
 
 from .._host import store
 from .._host.machine import wait_for
-from .._host.model.errors import GpufleetError, Locked
+from .._host.model.consent import parse_consent
+from .._host.model.errors import GpufleetError, Locked, Refused
 from .._host.model.plan import Plan
 from .._host.session import Session
 from .._resources.boot.resource import OwnCopy
@@ -31,6 +33,8 @@ def perform(operation: str, declared: Declared, details: Mapping[str, Any], *, c
     try:
         backend, timeout = value_of(declared, "backend"), value_of(declared, "timeout")
         session = Session(backend=backend, timeout=timeout, check_mode=check_mode)
+        with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
+            session.stop_services = parse_consent(declared).stop_services
         reply = _OPERATIONS[operation](session, declared, **details)
     except GpufleetError as error:
         reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}

@@ -22,6 +22,8 @@ class Session:
         self.gpus = GpuAccess(self.machine, backend, timeout)
         self.timeout = timeout
         self.check_mode = check_mode
+        # Services that may be stopped, and so are not work.
+        self.stop_services: tuple[str, ...] = ()
         # Steps that were taken or, in check mode, would be. They are reported on failure too.
         self.steps: list[Step] = []
         self.warnings: list[str] = []
@@ -36,7 +38,7 @@ class Session:
 
     def observe(self) -> Host:
         """Read the host afresh."""
-        return observe(self.machine, self.gpus)
+        return observe(self.machine, self.gpus, self.stop_services)
 
     def close(self) -> None:
         self.scratch.close()
