@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .machine import Machine
@@ -19,6 +18,9 @@ _AGENTS = {
 }
 # These do no work either, but a user may run them in a job's container.
 _MONITORS = {*_AGENTS, WORKER, "nvidia-smi", "dcgmi", "nvtop", "nvitop", "gpustat", "btop", "nvidia-ctk"}
+# Docker, podman, containerd and CRI-O all name a container's control group after its ID.
+_CONTAINER_GROUP = re.compile(r"/(?:([a-z-]+)[-/])?([0-9a-f]{64})(?:\.scope)?(?:/|$)", re.M)
+_MINORS = "/proc/driver/nvidia-caps/mig-minors"
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,44 @@ def vfio_files(machine: Machine, gpu: Gpu) -> set[str]:
     return files
 
 
+def find_containers(machine: Machine) -> dict[tuple[str, str], list[int]]:
+    """The processes of each running container, by its short ID and its engine."""
+    members: dict[tuple[str, str], list[int]] = {}
+    for pid in _pids(machine):
+        group = _CONTAINER_GROUP.search(machine.read(f"/proc/{pid}/cgroup") or "")
+        # conmon watches a container from outside it.
+        if group and not (group[1] or "").endswith("conmon"):
+            members.setdefault((group[2][:12], group[1] or ""), []).append(pid)
+    return members
+
+
+def find_tenants(machine: Machine, gpus: Sequence[Gpu]) -> Iterator[tuple[str, Process]]:
+    """The containers that were given a MIG device, each with its GPU's address. They need not have it open."""
+    devices = [(gpu, device) for gpu in gpus for device in gpu.mig_devices]
+    containers = find_containers(machine) if devices else {}
+    minors = read_minors(machine) if containers else {}
+    for (name, _engine), pids in containers.items():
+        dev = f"/proc/{pids[0]}/root/dev"
+        if not machine.exists(f"{dev}/nvidiactl") or any(process_name(machine, pid) in _AGENTS for pid in pids):
+            continue
+        # A privileged container has all of the host's device files, so only its environment tells.
+        privileged, environment = machine.exists(f"{dev}/kmsg"), machine.read(f"/proc/{pids[0]}/environ") or ""
+        for gpu, device in devices:
+            ids = (device.gpu_instance_id, device.compute_instance_id)
+            minor = minors.get(f"gpu{gpu.minor}/gi{ids[0]}/ci{ids[1]}/access")
+            has_file = not privileged and machine.exists(f"{dev}/nvidia-caps/nvidia-cap{minor}")
+            if has_file or (device.uuid and device.uuid in environment):
+                yield gpu.pci_address, Process(pids[0], f"container {name}", *ids)
+
+
+def read_minors(machine: Machine) -> dict[str, int]:
+    """The numbers of the files in /dev/nvidia-caps, by what each grants access to."""
+    return {name: int(minor) for name, minor in re.findall(r"^(\S+) (\d+)$", machine.read(_MINORS) or "", re.M)}
+
+
 def describe_holders(machine: Machine, gpu: Gpu) -> str:
     """A sentence on what may be blocking a GPU whose process list shows nothing."""
-    jobs = {process.pid for process in gpu.jobs()}
+    jobs = {process.pid for process in gpu.processes or () if not process.is_daemon}
     holders = [holder for holder in find_holders(machine) or () if holder.holds(gpu) and holder.process.pid not in jobs]
     names = [str(holder) for holder in holders]
     advice = []
@@ -105,9 +142,12 @@ def _open_devices(path: str) -> Iterator[str]:
     folder = os.open(path, os.O_RDONLY)
     try:
         for descriptor in os.listdir(folder):
-            with contextlib.suppress(OSError):
-                if (target := os.readlink(descriptor, dir_fd=folder)).startswith(("/dev/nvidia", "/dev/vfio/")):
-                    yield target.removesuffix(" (deleted)")
+            try:
+                target = os.readlink(descriptor, dir_fd=folder)
+            except OSError:  # It has just been closed.
+                continue
+            if target.startswith(("/dev/nvidia", "/dev/vfio/")):
+                yield target.removesuffix(" (deleted)")
     finally:
         os.close(folder)
 

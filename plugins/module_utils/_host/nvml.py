@@ -10,7 +10,19 @@ from typing import Any
 from .backend import Fields, Reading
 from .machine import Machine
 from .model.errors import FUNCTION_NOT_FOUND, NOT_FOUND, NOT_SUPPORTED, DeviceError, reason_for
-from .model.gpu import COMPUTE_MODES, WORKER, Gpu, Instance, Limits, MigDevice, MigProfile, Mode, Process, Settings, pci_address
+from .model.gpu import (
+    COMPUTE_MODES,
+    WORKER,
+    Gpu,
+    Instance,
+    Limits,
+    MigDevice,
+    MigProfile,
+    Mode,
+    Process,
+    Settings,
+    pci_address,
+)
 from .nvml_binding import Binding
 
 _MIB = 2**20

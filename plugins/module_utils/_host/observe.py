@@ -9,7 +9,7 @@ from dataclasses import replace
 from .backend import Reading
 from .driver_state import read_driver, read_fabric
 from .gpu_access import GpuAccess
-from .holders import find_holders, vfio_files
+from .holders import find_holders, find_tenants, vfio_files
 from .machine import Machine
 from .model.catalogue import model_of
 from .model.errors import DRIVER_NOT_LOADED, VERSION_MISMATCH, DeviceError, GpufleetError, Refused
@@ -104,9 +104,11 @@ def _with_work(machine: Machine, gpus: list[Gpu], driver: Driver, stop_services:
     guests = [each for each in working if any(file.startswith("/dev/vfio/") for file in each.files)]
     # A job opens every GPU that it can see, and the list says which of them it uses.
     listed = {process.pid for gpu in gpus for process in gpu.processes or ()}
+    tenants = list(find_tenants(machine, gpus))
     for gpu in gpus:
         passed_on = vfio_files(machine, gpu) if guests else set()
         holders = tuple(each.job for each in guests if each.files & passed_on)
+        holders += tuple(tenant for address, tenant in tenants if address == gpu.pci_address)
         opened = tuple(each.job for each in working if each.holds(gpu))
         if gpu.processes is not None:
             yield replace(gpu, holders=holders + tuple(job for job in opened if job.pid not in listed))

@@ -119,6 +119,18 @@ def test_a_holder_is_stopped_for_a_reload_only_if_it_is_listed(boot):
     assert "nvidia_drm" in host.sh("lsmod")
 
 
+def test_a_program_with_the_device_open_defers_a_reload_unless_its_service_may_be_stopped(boot):
+    host = boot("aws-g4dn,driver=580.105.08")
+    unit = "[Service]\\nExecStart=/usr/bin/sleep infinity\\nStandardInput=file:/dev/nvidia0\\n"
+    host.sh(f"printf '{unit}' >/etc/systemd/system/agent.service; systemctl start agent")
+    for consent in ({"allow_reload": True}, {"allow_reboot": True}):
+        assert "GPU 0 is busy with sleep of agent.service (pid" in host.unmet("deferred", version="595", **consent)
+
+    host.driver(version="595", allow_reload=True, stop_services=["agent"])
+
+    assert (host.loaded(), service_verbs(host.writes(), "agent")) == ("595.91.07", ["stop", "start"])
+
+
 @pytest.mark.parametrize("allow_reboot", [False, True])
 def test_a_module_that_will_not_unload_means_a_reboot_or_the_old_driver(boot, allow_reboot):
     host = boot(f"{HGX},driver=580.105.08")

@@ -32,6 +32,14 @@ def bound(fleet):
     return fleet.light("h=generic,gpus=h100-80gb-sxm+a100-40gb")
 
 
+def test_a_program_that_opens_a_gpu_early_in_the_boot_does_not_cost_it_its_layout(bound):
+    configure(bound, run_module)
+    bound.reboot()
+    bound.inject("holder", name="site-agent", gpu=0)
+    assert bound.run(bound.python, bound.root / "usr/local/lib/gpufleet/core.zip").returncode == 0
+    assert placed(bound, 0) == BALANCED_PLACED
+
+
 def test_layout_and_settings_return_and_off_stays_off(bound, module):
     assert configure(bound, module)["changed"]
     assert module(bound, "boot_restore", layout=LAYOUT, settings=SETTINGS)["changed"] is False

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 
 from ..._host.machine import wait_for
 from ..._host.model.consent import Consent
 from ..._host.model.errors import GpufleetError
+from ..._host.model.host import Host
 from ..._host.session import Session
 from ..._host.store import load_saved
 from ..mig.owners import other_mig_owners
@@ -18,8 +20,15 @@ from .restore import restore
 _DRIVER_WAIT = 60
 
 
+class _BootSession(Session):
+    def observe(self) -> Host:
+        """What merely has a GPU open this early has no work to lose, and must not keep the layout away."""
+        host = super().observe()
+        return replace(host, gpus=tuple(replace(gpu, holders=()) for gpu in host.gpus))
+
+
 def main() -> int:
-    session = Session()
+    session = _BootSession()
     try:
         _restore(session)
     except GpufleetError as error:

@@ -1,4 +1,4 @@
-"""Plans persistence mode, power limit, clocks and compute mode. None of them disturbs a running job."""
+"""Plans persistence mode, power limit, clocks and compute mode. Only prohibiting compute disturbs a running job."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def plan_setting(gpu: Gpu, name: str, value: Any, locked: LockedClocks) -> Plan:
     if value == RECOMMENDED and (value := recommended_clocks(gpu.device_id)) is None:
         return Plan(warnings=(f"AWS recommends no clocks for the {gpu.name or 'GPU'}, so they are left alone.",))
     if gpu.error:
-        return Plan((Step("settings", gpu.label, f"set {title} to {_text(name, value)}"),))
+        return Plan((_step(gpu, name, value),))
     current = current_setting(gpu, name, locked)
     if current is None and name == "application_clocks":
         return Plan(warnings=("Application clocks are left alone where the GPU or the driver has none.",))
@@ -63,8 +63,18 @@ def plan_setting(gpu: Gpu, name: str, value: Any, locked: LockedClocks) -> Plan:
     if current == value:
         return Plan()
     action = SetSetting(gpu.pci_address, name, current, value)
-    step = Step("settings", gpu.label, f"set {title} to {_text(name, value)}", action=action)
-    return Plan((step,), differences=(Difference(f"{gpu.label} {title}", _text(name, current), _text(name, value)),))
+    step = _step(gpu, name, value, action)
+    blocked = step.interrupts == "device" and gpu.busy
+    return Plan(
+        (step,),
+        deferrals=(f"{gpu.label} must be idle to {step.summary}, and {gpu.why_busy()}.",) if blocked else (),
+        differences=(Difference(f"{gpu.label} {title}", _text(name, current), _text(name, value)),),
+    )
+
+
+def _step(gpu: Gpu, name: str, value: Any, action: SetSetting | None = None) -> Step:
+    summary = f"set {name.replace('_', ' ')} to {_text(name, value)}"
+    return Step("settings", gpu.label, summary, "device" if value == "prohibited" else "nothing", action)
 
 
 def _check_limits(gpu: Gpu, name: str, value: Any) -> None:

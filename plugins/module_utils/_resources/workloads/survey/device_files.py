@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ...._host.holders import read_minors
 from ...._host.machine import Machine
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
@@ -15,7 +16,6 @@ from ..model.devices import Device, devices_of
 from ..model.wanted import CDI, ENVIRONMENT, SLURM, Kept, WantedHandover
 from ..plan import environment, slurm
 from ..plan.cdi import plan_cdi
-from ..system.capabilities import read_minors
 from ..system.cdi import read_specs
 
 TITLES = {ENVIRONMENT: "the environment files", CDI: "the CDI specification", SLURM: "gres.conf"}

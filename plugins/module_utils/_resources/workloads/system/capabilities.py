@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from ...._host.machine import Machine
-
-_MINORS = "/proc/driver/nvidia-caps/mig-minors"
-
-
-def read_minors(machine: Machine) -> dict[str, int]:
-    return {name: int(minor) for name, minor in re.findall(r"^(\S+) (\d+)$", machine.read(_MINORS) or "", re.M)}
 
 
 def make_device_files(machine: Machine, capabilities: Iterable[str]) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import defaultdict
 
 from ...._host import systemd
+from ...._host.holders import find_containers
 from ...._host.machine import Machine
 from ...._host.model.errors import Refused
 from ..model.containers import Container, Runtime
@@ -21,8 +21,6 @@ CONFIG_FILES = {
 # Names the run of a daemon that predates its configuration. A reboot clears it.
 _OUTDATED = "/run/gpufleet-{}.outdated"
 _NVIDIA_TABLE = re.compile(r"""^\s*\[.*\.runtimes\.["']?nvidia["']?[].]""", re.M)
-# Docker, podman, containerd and CRI-O all name a container's control group after its ID.
-_CONTAINER_GROUP = re.compile(r"/(?:([a-z-]+)[-/])?([0-9a-f]{64})(?:\.scope)?(?:/|$)", re.M)
 
 
 def is_installed(machine: Machine, runtime: str) -> bool:
@@ -48,15 +46,9 @@ def mark_outdated(machine: Machine, name: str) -> None:
 
 
 def running_containers(machine: Machine) -> tuple[Container, ...]:
-    members: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for pid in (int(name) for name in os.listdir(machine.path("/proc")) if name.isdigit()):
-        group = _CONTAINER_GROUP.search(machine.read(f"/proc/{pid}/cgroup") or "")
-        # conmon watches a container from outside it.
-        if group and not (group[1] or "").endswith("conmon"):
-            members[group[2][:12], group[1] or ""].add(pid)
     return tuple(
         Container(name, engine == "docker", any(_sees_gpus(machine, pid) for pid in pids), frozenset(pids))
-        for (name, engine), pids in sorted(members.items())
+        for (name, engine), pids in sorted(find_containers(machine).items())
     )
 
 
