@@ -7,6 +7,7 @@ import fcntl
 import io
 import os
 import select
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -55,6 +56,13 @@ class Machine:
         except OSError:
             return None
 
+    def read_exactly(self, path: str) -> str | None:
+        """A character for each byte, with line ends as they are, for `rewrite`."""
+        try:
+            return self.path(path).read_bytes().decode("latin-1")
+        except OSError:
+            return None
+
     def value(self, path: str) -> str | None:
         """The content of a one-line file, as in /sys."""
         return (self.read(path) or "").strip() or None
@@ -68,8 +76,11 @@ class Machine:
         except OSError:
             return None
 
-    def write(self, path: str, content: str | bytes, *, private: bool = False) -> None:
-        """Replace a file atomically and durably. Unless private, it is readable by all, whatever the umask."""
+    def write(self, path: str, content: str | bytes, *, private: bool = False, keep: bool = False) -> None:
+        """Replace a file atomically and durably. Unless private, it is readable by all, whatever the umask.
+
+        With `keep`, one that exists keeps its owner, mode, ACL and security label.
+        """
         target = self.path(path)
         draft = target.with_name(f".{target.name}.new")
         umask = os.umask(0o022)
@@ -78,6 +89,9 @@ class Machine:
             os.umask(0o077 if private else 0o022)
             draft.unlink(missing_ok=True)
             with draft.open("wb") as stream:
+                if keep and target.exists():
+                    os.fchown(stream.fileno(), target.stat().st_uid, target.stat().st_gid)
+                    shutil.copystat(target, draft)
                 stream.write(content.encode() if isinstance(content, str) else content)
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -89,6 +103,10 @@ class Machine:
             raise GpufleetError(f"Cannot write {path}: {error.strerror}.") from error
         finally:
             os.umask(umask)
+
+    def rewrite(self, path: str, text: str) -> None:
+        """Write back a file that is the operator's too, and that `read_exactly` read."""
+        self.write(path, text.encode("latin-1"), keep=True)
 
     def remove(self, path: str) -> None:
         try:

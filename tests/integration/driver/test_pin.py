@@ -99,3 +99,13 @@ def test_a_settled_host_runs_no_package_manager(boot, os, tools):
     )
     host.assert_settled(version="580", allow_reload=True)
     assert host.run("test", "-e", "/ran").returncode == 1
+
+
+def test_the_lock_lists_owner_mode_and_other_bytes_stay(boot):
+    host = boot("aws-g4dn,driver=580.105.08,os=rocky")
+    host.driver(version="installed")
+    locks, own = "/etc/dnf/plugins/versionlock.list", r"# caf\303\251 \342\200\250 notes\r\n"
+    host.sh(f"printf '{own}' | tee /tmp/own >{locks}; chown 0:4 {locks}; chmod 640 {locks}")
+    host.driver(version="installed")
+    assert host.sh(f"head -n 1 {locks} | cmp - /tmp/own; stat -c '%u:%g %a' {locks}") == "0:4 640"
+    host.assert_settled(version="installed")

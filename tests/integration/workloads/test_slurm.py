@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -69,6 +70,30 @@ def test_other_lines_and_earlier_settings_are_kept(fleet):
     assert (file.read_text(), len(lines(host))) == (own, 2)
     hand_over(host, slurm_enabled=False)
     assert not (host.root / "etc/slurm/gres.conf").exists()
+
+
+def test_the_files_owner_mode_and_other_bytes_stay(fleet):
+    host = fleet.light("a=lambda-h100-pcie")
+    own = b"# M\xfcller \x85 \xc3\xa9\r\nName=shard Count=8\r\n# a lone \r"
+    file = write(host, "/etc/slurm/gres.conf")
+    file.write_bytes(own)
+    file.chmod(0o640)
+    owner = (64030, 64031) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown(file, *owner)
+
+    def kept():
+        status = file.stat()
+        return (status.st_uid, status.st_gid), status.st_mode & 0o7777, file.read_bytes().endswith(own)
+
+    hand_over(host, slurm_enabled=True)
+    assert kept() == (owner, 0o640, True)
+    hand_over(host, "mig", layout=[{"profiles": {"3g.40gb": 2}}])
+    assert (kept(), file.read_bytes().count(b"Name=gpu")) == ((owner, 0o640, True), 2)
+    # An editor gives our lines the file's endings.
+    file.write_bytes(file.read_bytes().removesuffix(own).replace(b"\n", b"\r\n") + own)
+    assert hand_over(host)["changed"] is False
+    hand_over(host, slurm_enabled=False)
+    assert (kept(), file.read_bytes()) == ((owner, 0o640, True), own)
 
 
 @pytest.mark.parametrize("line", ["AutoDetect=nvml", "NodeName=n[1-4] name=GPU File=/dev/nvidia[0-3]"])

@@ -68,6 +68,8 @@ def _take(session: Session, host: Host, step: Step) -> None:
         for path, text in action.contents.items():
             if text is None:
                 machine.remove(path)
+            elif action.shared:
+                machine.rewrite(path, text)
             else:
                 machine.write(path, text)
     elif isinstance(action, actions.MakeDeviceFiles):

@@ -12,6 +12,8 @@ from ...driver.model.packages import Request
 class WriteFiles:
     # Text by path. None removes the file.
     contents: Mapping[str, str | None]
+    # They are the operator's files too, and were read byte for byte.
+    shared: bool = False
 
 
 @dataclass(frozen=True)

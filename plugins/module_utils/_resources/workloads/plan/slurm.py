@@ -53,13 +53,15 @@ def plan_gres_conf(path: str, present: str | None, gres: Gres | None) -> Plan:
     old = present or ""
     block = f"{_BEGIN}{_NODE_LINE}{gres.value}\n{gres.conf}{_END}" if gres else ""
     if found := _BLOCK.search(old):
+        # An editor may have given our lines the file's own endings.
+        block = found[0] if found[0].replace("\r\n", "\n") == block else block
         new = old[: found.start()] + block + _BLOCK.sub("", old[found.end() :])
     else:
         # Lines for shards and MPS refer to GPUs, so the GPUs come first.
         new = block + old
     if new == old:
         return Plan()
-    before = old.partition(_NODE_LINE)[2].partition("\n")[0] or "no GPU"
+    before = old.partition(_NODE_LINE)[2].partition("\n")[0].strip() or "no GPU"
     after = (gres and gres.value) or "no GPU"
     summary = f"describe {after}" if gres else "remove the GPUs"
     advice = (
@@ -67,7 +69,7 @@ def plan_gres_conf(path: str, present: str | None, gres: Gres | None) -> Plan:
         "slurmd. Slurm aborts the jobs on devices that are gone."
     )
     return Plan(
-        steps=(Step(SLURM, path, summary, action=WriteFiles({path: new or None})),),
+        steps=(Step(SLURM, path, summary, action=WriteFiles({path: new or None}, shared=True)),),
         differences=(Difference(path, before, after if after != before else f"{after}, on other device files"),),
         warnings=(advice,),
     )

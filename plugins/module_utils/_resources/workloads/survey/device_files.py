@@ -77,7 +77,7 @@ def _plan_leaving(
     if before is not None and resource == ENVIRONMENT and after is None:
         return environment.plan_no_environment(_environment_files(machine))
     if before is not None and resource == SLURM and before["gres_conf"] != (after or {}).get("gres_conf"):
-        return slurm.plan_gres_conf(before["gres_conf"], machine.read(before["gres_conf"]), None)
+        return slurm.plan_gres_conf(before["gres_conf"], machine.read_exactly(before["gres_conf"]), None)
     return Plan()
 
 
@@ -96,7 +96,7 @@ def _plan_content(
     if resource == CDI:
         return plan + plan_cdi(host, devices, minors, read_specs(machine), remove_stale=wanted.remove_stale_cdi)
     gres = slurm.describe_gres(devices, minors, settings["types"])
-    return plan + slurm.plan_gres_conf(settings["gres_conf"], machine.read(settings["gres_conf"]), gres)
+    return plan + slurm.plan_gres_conf(settings["gres_conf"], machine.read_exactly(settings["gres_conf"]), gres)
 
 
 def _plan_device_files(machine: Machine, resource: str, devices: Collection[Device], minors: Mapping[str, int]) -> Plan:

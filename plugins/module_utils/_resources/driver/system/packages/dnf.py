@@ -88,7 +88,7 @@ class Dnf(PackageManager):
     def write_pin(self, pin: Mapping[str, str]) -> None:
         path = rpm.lock_file(self.machine)
         if pin or self.machine.exists(path):
-            self.machine.write(path, rpm.render_locks(self.machine.read(path) or "", pin))
+            self.machine.rewrite(path, rpm.render_locks(self.machine.read_exactly(path) or "", pin))
 
     def hold(self, packages: Sequence[Package], target: Target | None) -> None:
         """Enable the branch's module stream. Under any other, dnf does not see the locked packages."""

@@ -47,7 +47,8 @@ def lock_file(machine: Machine) -> str:
 
 def render_locks(present: str, pin: Mapping[str, str]) -> str:
     """The lock list with this pin in place of every lock on a driver package. Other lines stay."""
-    kept = [line for line in present.splitlines() if line != _LOCK_COMMENT and not _is_driver_lock(line)]
+    lines = present.removesuffix("\n").split("\n") if present else []
+    kept = [line for line in lines if line.rstrip("\r") != _LOCK_COMMENT and not _is_driver_lock(line)]
     ours = [_LOCK_COMMENT, *(f"{name}-{version}.*" for name, version in sorted(pin.items()))] if pin else []
     return "".join(f"{line}\n" for line in kept + ours)
 
