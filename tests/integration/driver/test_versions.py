@@ -45,6 +45,22 @@ def test_the_set_crosses_every_change_of_names_and_leaves_nothing_behind(boot, o
     host.assert_settled(version="570.172.08")
 
 
+def test_a_host_comes_back_from_a_branch_that_packages_the_persistence_daemon_apart(boot):
+    host = boot(f"{HGX},driver=535.104.12")
+    host.driver(version="installed")
+    before = host.driver_packages()
+    host.driver(version="580.178.04", allow_reload=True)
+    assert "nvidia-persistenced" in host.sh("apt-mark showhold").split()
+
+    host.driver(version="535.104.12", allow_reload=True, allow_downgrade=True)
+
+    assert (host.driver_versions(), host.loaded()) == ({"535.104.12"}, "535.104.12")
+    assert before.items() <= host.driver_packages().items()
+    assert "nvidia-persistenced" not in host.sh("apt-mark showhold").split()
+    assert host.is_active("nvidia-persistenced")
+    host.assert_settled(version="535.104.12")
+
+
 def test_a_held_server_branch_is_swapped_in_one_transaction(boot):
     host = boot("aws-p4d,driver=535.261.03,source=ubuntu")
     host.driver(version="535")

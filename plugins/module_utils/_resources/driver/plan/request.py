@@ -49,7 +49,8 @@ def request_for(host: Host, system: System, target: Target, offers: Sequence[Pac
     own_versions = _own_versions(host, system, names, chosen, offers)
     install.update(dict.fromkeys(name for name in own_versions if not installed.get(name)))
     staying = {*install, *own_versions}
-    remove = tuple(each.name for each in installed.packages if each.name not in staying and _goes(each, target, kept))
+    others = (each for each in installed.packages if each.name not in staying)
+    remove = tuple(each.name for each in others if _goes(each, target, chosen.values(), kept))
     return Request(install, remove, {name: package.version for name, package in available.items()})
 
 
@@ -144,13 +145,15 @@ def _own_versions(
     return wanted if system.can_pin else [*wanted, _VERSIONLOCK]
 
 
-def _goes(package: Package, target: Target, kept: bool) -> bool:
+def _goes(package: Package, target: Target, chosen: Iterable[Package], kept: bool) -> bool:
     """Whether an installed package that has no place in the request is removed."""
     if package.is_follower:
         return not kept and not package.name.endswith(target.version)
     if package.successor is not None:
         return not kept
     if package.is_tool:
+        # Before 570 another package has the persistence daemon, and apt will not drop a held one unasked.
+        displaced = any(package.clashes_with(other) for other in chosen)
         # A distribution's own tools work with any driver.
-        return not kept and package.source == "nvidia" and target.source != "nvidia"
+        return not kept and (displaced or (package.source == "nvidia" and target.source != "nvidia"))
     return package.is_versioned and not (kept and package.upstream == target.version)
