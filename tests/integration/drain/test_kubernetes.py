@@ -121,13 +121,14 @@ class Node:
 
     def start_pod(self, name, owner, container=None, node=None):
         owners = [{"apiVersion": "apps/v1", "kind": owner, "name": name, "uid": name, "controller": True}]
+        metadata = {"labels": {"app": name}, "ownerReferences": owners if owner else []}
         spec = {
             "nodeName": node or self.name,
             # With no kubelet to confirm it, only this lets an evicted pod disappear.
             "terminationGracePeriodSeconds": 0,
             "containers": [{"name": "main", "image": "none", **(container or {})}],
         }
-        self.create("Pod", name, metadata={"labels": {"app": name}, "ownerReferences": owners}, spec=spec)
+        self.create("Pod", name, metadata=metadata, spec=spec)
         self.set_status(f"pod/{name}", phase="Running", conditions=[{"type": "Ready", "status": "True"}])
 
     def set_status(self, what, **status):
@@ -191,6 +192,40 @@ def test_a_disruption_budget_is_respected(node, stages):
     node.set_status("pdb/db", disruptionsAllowed=1, currentHealthy=2)
     assert not stages(node.host, "drained", options)["failed"]
     assert node.pods() == set()
+
+
+@pytest.mark.parametrize("evict", [False, True])
+def test_pods_that_nothing_would_replace_are_waited_for(node, stages, evict):
+    owners = {"bare": None, "master": "PyTorchJob", "ray": "RayCluster", "step": "Workflow"}
+    for name, owner in owners.items():
+        node.start_pod(name, owner)
+    held = stages(node.host, "drained", node.options | {"evict": evict})
+    assert (held["status"], node.pods()) == ("deferred", set(owners))
+    assert [each.split()[1] for each in held["progress"]["waiting_for"]] == [f"{node.name}/{name}" for name in owners]
+
+    for name in owners:
+        node.set_status(f"pod/{name}", phase="Succeeded")
+    assert not stages(node.host, "drained", node.options | {"evict": evict})["failed"]
+
+
+def test_without_eviction_pods_stay_only_as_far_as_their_budget_allows(node, stages):
+    other = f"other-{node.name}"
+    node.create("Node", other)
+    for name, where in (("db-0", node.name), ("db-1", node.name), ("db-2", other)):
+        node.start_pod(name, "StatefulSet", node=where)
+    node.create("PodDisruptionBudget", "db", "policy/v1", spec={"minAvailable": 1, "selector": {}})
+
+    def drained(allowed):
+        node.set_status("pdb/db", observedGeneration=1, disruptionsAllowed=allowed, currentHealthy=3, desiredHealthy=1)
+        return stages(node.host, "drained", node.options)
+
+    assert f"pod {node.name}/db-0 (the disruption budget db " in drained(1)["msg"]
+    assert not drained(2)["failed"]
+    # Another host of the rollout is about to take the third one down.
+    node.kubectl("annotate", "node", other, "gpufleet.nvidia/drain=x")
+    assert drained(2)["status"] == "deferred"
+    assert not drained(3)["failed"]
+    assert node.pods() == {"db-0", "db-1", "db-2"}
 
 
 def test_an_administrators_earlier_cordon_stays(node, stages):

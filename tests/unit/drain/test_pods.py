@@ -1,5 +1,9 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.pods import work_of
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.pods import (
+    budgets_over,
+    over_budget,
+    work_of,
+)
 
 
 def pod(owner="ReplicaSet", phase="Running", annotations=(), **spec):
@@ -21,7 +25,11 @@ def limit(resource, amount="1"):
         (pod(runtimeClassName="nvidia"), "waited for", "waited for"),
         (pod(resourceClaims=[{"name": "gpu"}]), "waited for", "waited for"),
         (pod("Job"), "waited for", "waited for"),
-        (pod(None), "left", "waited for"),
+        (pod(None), "waited for", "waited for"),
+        (pod("PyTorchJob"), "waited for", "waited for"),
+        (pod("RayCluster"), "waited for", "waited for"),
+        (pod("Workflow"), "waited for", "waited for"),
+        (pod("StatefulSet"), "left", "evicted"),
         (pod(containers=limit("cpu")), "left", "evicted"),
         (pod(containers=limit("nvidia.com/gpu", "0")), "left", "evicted"),
         (pod("DaemonSet", containers=limit("nvidia.com/gpu")), "left", "left"),
@@ -33,3 +41,36 @@ def test_what_becomes_of_a_pod(given, by_default, with_evict):
     fates = {(1, 0): "waited for", (0, 1): "evicted", (0, 0): "left"}
     works = [work_of([given], evict=evict) for evict in (False, True)]
     assert [fates[len(work.jobs), len(work.evictable)] for work in works] == [by_default, with_evict]
+
+
+def budget(selector, allowed=0, namespace="ns", observed=1):
+    metadata = {"namespace": namespace, "name": "b", "generation": 1}
+    status = {"disruptionsAllowed": allowed, "observedGeneration": observed}
+    return {"metadata": metadata, "spec": {"selector": selector}, "status": status}
+
+
+def rule(key, operator, *values):
+    return {"matchExpressions": [{"key": key, "operator": operator, "values": list(values)}]}
+
+
+@pytest.mark.parametrize(
+    ("given", "protected"),
+    [
+        (budget({}), True),
+        (budget(None), False),
+        (budget({}, namespace="other"), False),
+        (budget({}, allowed=1), False),
+        (budget({}, allowed=1, observed=0), True),
+        (budget({"matchLabels": {"app": "db"}}), True),
+        (budget({"matchLabels": {"app": "db", "tier": "x"}}), False),
+        (budget(rule("app", "In", "web", "db")), True),
+        (budget(rule("app", "NotIn", "db")), False),
+        (budget(rule("tier", "NotIn", "db")), True),
+        (budget(rule("app", "Exists")), True),
+        (budget(rule("app", "DoesNotExist")), False),
+    ],
+)
+def test_which_budgets_protect_a_pod(given, protected):
+    database = pod()
+    database["metadata"]["labels"] = {"app": "db"}
+    assert bool(over_budget(budgets_over([database], [given]), [database], [])) == protected

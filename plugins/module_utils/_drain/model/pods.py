@@ -2,31 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .node import Work
 
 Pod = Mapping[str, Any]
+Budget = Mapping[str, Any]
+# Controllers known to start a lost pod again. Under any other, such as a PyTorchJob, its work may be lost with it.
+_REPLACING = ("ReplicaSet", "StatefulSet", "ReplicationController")
 
 
 def work_of(pods: Iterable[Pod], *, evict: bool) -> Work:
     jobs, evictable = [], []
-    for pod in pods:
-        metadata = pod["metadata"]
-        name = f"{metadata['namespace']}/{metadata['name']}"
-        owner = next((each["kind"] for each in metadata.get("ownerReferences", ()) if each.get("controller")), None)
-        # A DaemonSet's pods and static pods belong to the node, and never leave it.
-        bound = owner == "DaemonSet" or "kubernetes.io/config.mirror" in metadata.get("annotations", {})
-        if bound or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
-            continue
-        if _uses_gpu(pod["spec"]) or owner == "Job":
-            jobs.append(f"pod {name}")
-        elif evict and owner is None:
-            jobs.append(f"pod {name} (no controller would replace it)")
+    for pod in movable(pods):
+        if _uses_gpu(pod["spec"]) or _owner(pod) == "Job":
+            jobs.append(f"pod {_name(pod)}")
+        elif _owner(pod) not in _REPLACING:
+            jobs.append(f"pod {_name(pod)} (no controller is known to replace it)")
         elif evict:
-            evictable.append(name)
+            evictable.append(_name(pod))
     return Work(tuple(jobs), tuple(evictable))
+
+
+def movable(pods: Iterable[Pod]) -> list[Pod]:
+    """A DaemonSet's pods and static pods belong to the node, and never leave it."""
+    return [
+        pod
+        for pod in pods
+        if _owner(pod) != "DaemonSet"
+        and "kubernetes.io/config.mirror" not in pod["metadata"].get("annotations", {})
+        and pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
+    ]
+
+
+def budgets_over(pods: Sequence[Pod], budgets: Iterable[Budget]) -> list[Budget]:
+    return [budget for budget in budgets if any(_covers(budget, pod) for pod in pods)]
+
+
+def over_budget(budgets: Iterable[Budget], pods: Sequence[Pod], elsewhere: Sequence[Pod]) -> tuple[str, ...]:
+    """Those of `pods` that may not go down at the same time as each other and the pods `elsewhere`."""
+    held = []
+    for budget in budgets:
+        status, metadata = budget.get("status", {}), budget["metadata"]
+        is_current = status.get("observedGeneration", 0) >= metadata["generation"]
+        allowed = status.get("disruptionsAllowed", 0) if is_current else 0
+        if (count := sum(_covers(budget, pod) for pod in (*pods, *elsewhere))) > allowed:
+            why = f"the disruption budget {metadata['name']} lets {allowed} go down, not {count}"
+            held += [f"pod {_name(pod)} ({why})" for pod in pods if _covers(budget, pod)]
+    return tuple(held)
+
+
+def _covers(budget: Budget, pod: Pod) -> bool:
+    selector, labels = budget.get("spec", {}).get("selector"), pod["metadata"].get("labels", {})
+    if selector is None or budget["metadata"]["namespace"] != pod["metadata"]["namespace"]:
+        return False
+    return selector.get("matchLabels", {}).items() <= labels.items() and all(
+        (labels.get(rule["key"]) in rule["values"] if rule.get("values") else rule["key"] in labels)
+        == (rule["operator"] in ("In", "Exists"))
+        for rule in selector.get("matchExpressions", ())
+    )
+
+
+def _name(pod: Pod) -> str:
+    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+
+
+def _owner(pod: Pod) -> str | None:
+    return next((each["kind"] for each in pod["metadata"].get("ownerReferences", ()) if each.get("controller")), None)
 
 
 def _uses_gpu(spec: Mapping[str, Any]) -> bool:

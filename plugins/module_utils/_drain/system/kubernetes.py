@@ -10,7 +10,7 @@ from typing import Any
 from ..._host.machine import Completed
 from ..._host.model.errors import GpufleetError
 from ..model.node import REASON, Node, Work
-from ..model.pods import work_of
+from ..model.pods import Pod, budgets_over, movable, over_budget, work_of
 from .scheduler import Scheduler
 
 _ANNOTATION = "gpufleet.nvidia/drain"
@@ -26,8 +26,17 @@ class Kubernetes(Scheduler):
         return _node(found) if found else None
 
     def work(self, name: str) -> Work:
-        pods = self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={name}")
-        return work_of(pods.get("items", ()), evict=self.wanted.evict)
+        pods = self._pods(name)
+        work = work_of(pods, evict=self.wanted.evict)
+        if self.wanted.evict or not pods:
+            return work
+        # The pods that are left would go down with a reboot, which asks no budget as an eviction does.
+        budgets = budgets_over(pods, self._get("poddisruptionbudgets", "--all-namespaces").get("items", ()))
+        if work.jobs or not budgets:
+            return work
+        nodes = (node["metadata"] for node in self._get("nodes").get("items", ()))
+        ours = (node["name"] for node in nodes if _ANNOTATION in node.get("annotations", {}) and node["name"] != name)
+        return Work(over_budget(budgets, pods, [pod for other in ours for pod in self._pods(other)]))
 
     def drain(self, name: str) -> None:
         self._cordon(name, on=True)
@@ -61,6 +70,9 @@ class Kubernetes(Scheduler):
             if "(Conflict)" not in done.stderr:
                 break
         done.check()
+
+    def _pods(self, node: str) -> list[Pod]:
+        return movable(self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={node}").get("items", ()))
 
     def _get_node(self, name: str) -> dict[str, Any]:
         # The kubelet registers its host's name in lower case.
