@@ -163,6 +163,8 @@ def test_a_scheduler_that_stops_answering_counts_as_busy(site, stages):
         ({"command": ["true"]}, "still has it in service"),
         ({"command": ["badmin"]}, "badmin is not a program"),
         ({"status_command": ["sh", "-c", "exit 255"]}, "exited with 255"),
+        ({"status_command": ["sh", "-c", "echo no master >&2; exit 1"]}, "no master"),
+        ({"status_command": ["sh", "-c", "echo no master >&2"], "status_pattern": "closed"}, "no master"),
         ({"status_command": ["false"], "status_pattern": "closed"}, "exited with 1"),
         ({"jobs_command": ["false"]}, "exited with 1"),
     ],
@@ -173,6 +175,14 @@ def test_a_drain_that_cannot_be_made_is_refused_and_leaves_no_record(site, stage
     assert cause in result["msg"]
     assert not site.record.exists()
     assert not site.closed.exists()
+
+
+def test_a_status_command_that_fails_does_not_end_our_drain_on_paper(site, stages):
+    stages(site.host, "drained", site.options)
+    failing = {"status_command": ["sh", "-c", "echo no master >&2; exit 1"]}
+    result = stages(site.host, "resumed", site.options | failing)
+    assert (result["status"], site.record.exists(), site.closed.exists()) == ("failed", True, True)
+    assert stages(site.host, "resumed", site.options)["did"] == ["resume n1"]
 
 
 def test_a_resume_that_does_not_take_fails_and_keeps_the_record(site, stages):

@@ -29,6 +29,12 @@ class Command(Scheduler):
                 f"gpu_drain_status_command exited with {done.rc}, not 0 (drained) or 1 (in service): "
                 f"{(done.stdout + done.stderr).strip()[-500:]}"
             )
+        # Most programs that fail exit with 1 too, and a pipeline may exit with 0.
+        if not drained and done.stderr.strip() and (done.rc or not done.stdout.strip()):
+            raise GpufleetError(
+                f"gpu_drain_status_command exited with {done.rc} and wrote to standard error, so it is not taken to "
+                f"mean in service: {done.stderr.strip()[-500:]}"
+            )
         if not drained:
             return Node(name, None)
         # With no pattern for the owner, the host's record is all there is to go by.
