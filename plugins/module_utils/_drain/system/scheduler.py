@@ -48,6 +48,10 @@ class Scheduler(abc.ABC):
     def resume(self, name: str) -> None:
         """End a drain that is ours."""
 
+    def objection(self) -> str | None:
+        """Why a drain would do harm here."""
+        return None
+
     def _run(self, *argv: str) -> Completed:
         if self._machine.which(argv[0]) is None:
             raise GpufleetError(

@@ -14,6 +14,9 @@ _WAS_DOWN = "; was down: "
 _OUR_REASON = re.compile(
     rf"{re.escape(REASON)}(?:{_WAS_DOWN}(.*)|(?: : (?:Not responding|Node unexpectedly rebooted))*)"
 )
+# On ParallelCluster's head node. Both switches are on unless it turns them off, and our reboot marks a node down.
+_CLUSTERMGTD = "/etc/parallelcluster/slurm_plugin/parallelcluster_clustermgtd.conf"
+_TERMINATES = ("terminate_drain_nodes", "terminate_down_nodes")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,19 @@ class Slurm(Scheduler):
         if not jobs and self._existing(name).states & {"ALLOCATED", "MIXED", "COMPLETING"}:
             jobs = ("a job that squeue does not show",)
         return Work(jobs)
+
+    def objection(self) -> str | None:
+        settings = self._machine.read(_CLUSTERMGTD)
+        if settings is None and "/opt/parallelcluster/" not in self._run("scontrol", "show", "config").check().stdout:
+            return None
+        off = re.findall(r"^(\w+) *[=:] *(?:false|no|off|0) *$", (settings or "").lower(), re.M)
+        if set(_TERMINATES) <= set(off):
+            return None
+        return (
+            "AWS ParallelCluster terminates a node that is drained or down. Change the cluster's image instead, or set "
+            f"{' and '.join(_TERMINATES)} to False in {_CLUSTERMGTD} on the head node, and name that host in "
+            "gpu_drain_delegate."
+        )
 
     def drain(self, name: str) -> None:
         # A node that is only down needs the drain too: with ReturnToService, our reboot would bring it back.
