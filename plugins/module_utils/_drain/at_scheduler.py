@@ -42,6 +42,8 @@ class Conversation:
             node = self._find()
             # Without the right to list jobs, the wait would run to its limit.
             progress.jobs = list(self._scheduler.work(node.name).jobs)
+            if objection := self._scheduler.objection():
+                raise Refused(objection)
         except GpufleetError as error:
             raise Refused(f"Cannot drain the host: {error}") from error
         progress.names, progress.node = [node.name], node.name

@@ -66,3 +66,26 @@ def test_a_name_that_is_not_one_node_is_refused(node, slurm):
         result = slurm("drained", gpu_drain_node=name)
         assert (result["status"], f"Slurm has no node called {name}" in result["msg"]) == ("refused", True)
     assert node.shown() == "idle: none"
+
+
+def test_a_node_that_parallelcluster_would_terminate_is_not_drained(node, slurm):
+    program = "/opt/parallelcluster/scripts/slurm/slurm_resume"
+    settings = "/etc/parallelcluster/slurm_plugin/parallelcluster_clustermgtd.conf"
+    script = f"""
+        install -D /bin/true {program}; mkdir -p {settings.rpartition("/")[0]}
+        echo ResumeProgram={program} >>/etc/slurm/slurm.conf; scontrol reconfigure
+        until scontrol show config | grep -q {program}; do sleep 0.2; done
+    """
+    node.host.run("timeout", "60", "sh", "-ec", script, check=True)
+    for line in (None, "[clustermgtd]\nterminate_drain_nodes = False"):
+        if line:
+            node.host.run("tee", settings, input=f"{line}\n", check=True)
+        result = slurm("drained")
+        assert (result["status"], "ParallelCluster" in result["msg"]) == ("refused", True)
+        assert (node.shown(), node.host.run("test", "-e", "/var/lib/gpufleet/drain.json").returncode) == (
+            "idle: none",
+            1,
+        )
+
+    node.host.run("tee", "-a", settings, input="terminate_down_nodes: no\n", check=True)
+    assert slurm("drained")["drained_by"] == "us"
