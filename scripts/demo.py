@@ -176,16 +176,14 @@ class Demo:
     def ansible(self, *argv: object, show_progress: bool = False) -> Run:
         words = list(map(str, argv))
         print(f"$ {shlex.join(words)}\n")
-        lines, task = [], ""
+        lines = []
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(words, env=os.environ | QUIET, text=True, **pipes) as process:
             try:
                 for line in process.stdout:
                     lines.append(line)
-                    if title := re.match(r"TASK \[(?:.* : )?(.*)\]", line):
-                        task = title[1]
-                    elif show_progress and (changed := re.match(r"changed: \[(.*?)\]", line)):
-                        print(f"  {changed[1]:<8}{task}")
+                    if show_progress and re.match(r"Plan: |\[\d+ of \d+\] ", line):
+                        print(f"  {line}", end="")
             except BaseException:
                 process.terminate()
                 raise

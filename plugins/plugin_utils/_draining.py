@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..module_utils._drain.model.wanted import ON_HOST
-from ._link import Link, Lost, Reply
+from ._link import RECONNECT, Link, Lost, Reply
 
 _REMINDER = 300
 
@@ -27,7 +28,8 @@ class Draining:
         at_scheduler, progress = self.stage not in ON_HOST, self.result.get("progress", {})
         details: Reply = {"stage": self.stage, "state": self.state, "inventory_name": link.name, "run": self.run}
         try:
-            reply = link.call("drain", at_scheduler=at_scheduler, progress=progress, **details)
+            call = link.call if link.delegated else functools.partial(link.insist, RECONNECT)
+            reply = call("drain", at_scheduler=at_scheduler, progress=progress, **details)
         except Lost as lost:
             machine = link.declared.get("drain_delegate", "the controller") if link.delegated else "the host"
             reply = {"failed": True, "status": "failed", "msg": f"Cannot reach {machine} to drain or resume: {lost}"}

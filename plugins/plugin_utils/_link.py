@@ -11,6 +11,8 @@ from ..module_utils._host.model.errors import GpufleetError
 from ..module_utils._variables import Declared, prefixed
 
 Reply = dict[str, Any]
+# How long a host that was not going to reboot may take to answer again.
+RECONNECT = 120
 _MOST_DROPS = 5
 
 

@@ -10,6 +10,7 @@ READS = ("gpu_facts", "health_info", "plan_info")
 
 
 class ThisMachine:
+    name = "localhost"
     light = False
     code = PROJECT / "collections"
     python = sys.executable

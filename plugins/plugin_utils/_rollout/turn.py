@@ -11,14 +11,11 @@ from typing import Any
 from ...module_utils._change.plan.record import disturbs
 from ...module_utils._host.model.errors import GpufleetError
 from .._draining import Draining, WaitNotice
-from .._link import Elsewhere, Link, Lost, Reply
+from .._link import RECONNECT, Elsewhere, Link, Lost, Reply
 from .._report.outcomes import counted_steps, notices
 from .._runtime import own_copy
 from .ledger import Ledger
 from .window import Right, Window
-
-# How long a host that was not going to reboot may take to answer again.
-_RECONNECT = 120
 
 
 @dataclass
@@ -75,7 +72,7 @@ class Turn:
         waited = time.time() - state.waiting_since if state.waiting_since else 0
         own = own_copy(contents=self._plan["turn"]["stale"] and not then)
         patience = (
-            in_effect["reboot_timeout"] if in_effect["allow_reboot"] else min(_RECONNECT, in_effect["reboot_timeout"])
+            in_effect["reboot_timeout"] if in_effect["allow_reboot"] else min(RECONNECT, in_effect["reboot_timeout"])
         )
         reply = self._link.insist(patience, "change", own, order={**state.order, "waited": waited}, then=then, why=why)
         if reply.get("failed"):
@@ -96,7 +93,7 @@ class Turn:
         if state.seen["begun"] is None and not self._take(None, busy=not state.order.get("drained")):
             return
         self._notice.show(state.seen["waiting_for"], state.seen["seconds"])
-        self._link.insist(_RECONNECT, "wait", seconds=state.seen["seconds"])
+        self._link.insist(RECONNECT, "wait", seconds=state.seen["seconds"])
         state.next = "again"
 
     def _reboot(self) -> None:
@@ -174,6 +171,8 @@ class Turn:
         state = self._state
         if state.order.get("undoing"):
             return True
+        if busy and state.order.get("permit") is not None:
+            self._link.say("is busy, and lets idle hosts go first")
         state.order["permit"] = None
         with self._ledger.window() as window:
             window.ask(self._name, right, state.kinds, busy=busy)

@@ -72,7 +72,7 @@ def test_aws_waits_for_cloud_init_as_long_as_it_is_told_to(fleet):
     )
     done.set()
     assert output.count("ends with") == 2
-    for said in ("late ends with done.", "hasty ends with running.", "still running after 5 s", "timeout is 10m."):
+    for said in ("late ends with done.", "hasty ends with running.", "still running after 5 s", "'10m'"):
         assert said in output
 
 

@@ -1,5 +1,6 @@
 """The health and benchmark gates, and the audit."""
 
+import html
 import json
 
 import pytest
@@ -7,6 +8,13 @@ from support.mig import query
 from support.modules import run_playbook
 
 pytestmark = pytest.mark.slow
+# A workload whose speed follows the power limit.
+WORKLOAD = "for i in 1 2 3 4 5 6; do nvidia-smi --query-gpu=power.limit --format=csv,noheader; done"
+GATE = {
+    "gpu_benchmark_gate": True,
+    "gpu_benchmark_command": ["/bin/sh", "-c", WORKLOAD],
+    "gpu_benchmark_metric": r"([\d.]+) W",
+}
 
 
 def report(fleet):
@@ -29,16 +37,12 @@ def test_a_sick_host_is_changed_and_fails_its_gate_until_the_fault_is_accepted(f
 
 def test_a_change_that_makes_a_host_slower_is_rolled_back(fleet):
     host, other = fleet.light("a=aws-g4dn", "b=aws-g4dn")
-    # A workload whose speed follows the power limit.
-    workload = "for i in 1 2 3 4 5 6; do nvidia-smi --query-gpu=power.limit --format=csv,noheader; done"
     run = run_playbook(
         fleet,
         gpu_settings={"power_limit": 60},
-        gpu_benchmark_gate=True,
-        gpu_benchmark_command=["/bin/sh", "-c", workload],
-        gpu_benchmark_metric=r"([\d.]+) W",
         gpu_rollback_on_failure="yes",
         gpu_report_dir=str(fleet.folder),
+        **GATE,
     )
     assert (run.statuses, query(host, "power.limit"), other.log()) == (
         {"a": "failed", "b": "not_started"},
@@ -65,3 +69,25 @@ def test_an_audit_finds_drift_sickness_and_odd_hosts_and_writes_nothing(fleet):
         if any(each["check"] == "peers" and each["status"] == "warning" for each in host["findings"])
     ] == ["odd"]
     assert (run.rc, [host.log() for host in hosts]) == (2, [[]] * 4)
+
+
+def test_a_public_variable_cannot_turn_the_gate_off(fleet):
+    fleet.light("a=aws-g4dn")
+    run = run_playbook(fleet, "-e", "gpu_benchmark_baseline=record", gpu_settings={"power_limit": 60}, **GATE)
+    assert (run.statuses, "The benchmark did not pass" in run.table["a"][1]) == ({"a": "failed"}, True)
+
+
+@pytest.mark.parametrize("playbook", ["gpu_setup.yml", "gpu_audit.yml"])
+def test_a_known_bad_driver_is_a_finding_everywhere(fleet, playbook):
+    fleet.light("a=lambda-h100-pcie,driver=570.148.08")
+    run = run_playbook(
+        fleet,
+        playbook=playbook,
+        environment={"ANSIBLE_SHOW_CUSTOM_STATS": "true"},
+        gpu_settings={"power_limit": 300},
+        gpu_report_dir=str(fleet.folder),
+    )
+    (said,) = (each["message"] for each in report(fleet)["a"]["findings"] if "570.148.08" in each["message"])
+    statistics = " ".join(run.output.partition("CUSTOM STATS")[2].split())
+    page = html.unescape((fleet.folder / "report.html").read_text())
+    assert [said[:40] in place for place in (run.table["a"][1], page, statistics)] == [True] * 3

@@ -134,3 +134,13 @@ def test_a_rollback_returns_to_the_exact_earlier_state_once(fleet):
         ["Enabled, Enabled"] * 2,
     )
     assert host.run("nvidia-smi", "--query-gpu=power.limit", "--format=csv,noheader").stdout == "700.00 W\n" * 2
+
+
+def test_a_mig_change_takes_few_tasks_and_executions(fleet):
+    fleet.light(f"h={H100}")
+    run = run_playbook(fleet, "-vvv", gpu_mig_layout=LAYOUT)
+    assert (run.statuses, run.output.count("\nTASK ["), run.output.count("Using module file")) == (
+        {"h": "changed"},
+        5,
+        2,
+    )

@@ -133,7 +133,7 @@ def test_the_undo_runs_when_the_nvml_child_dies_between_calls(fleet):
     split(host, 0, "3g.40gb@4")
 
     def kill_the_child():
-        (child,) = (pid for pid, parent in processes_in(host.root).items() if parent in processes_in(host.root))
+        (child,) = (pid for pid in processes_in(host.root) if "libnvidia-ml" in Path(f"/proc/{pid}/maps").read_text())
         os.kill(child, signal.SIGKILL)
         while Path(f"/proc/{child}/cwd").exists():
             pass
@@ -144,9 +144,7 @@ def test_the_undo_runs_when_the_nvml_child_dies_between_calls(fleet):
 
 
 def processes_in(folder):
-    """The parents of the module that this test has started and of its child, by their IDs."""
-    found = [path.parent for path in Path("/proc").glob("[0-9]*/cwd") if os.path.realpath(path) == str(folder)]
-    return {int(path.name): int((path / "stat").read_text().rpartition(")")[2].split()[1]) for path in found}
+    return [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/cwd") if os.path.realpath(path) == str(folder)]
 
 
 def test_what_cannot_be_put_back_and_a_drain_that_stays_are_findings(fleet):
