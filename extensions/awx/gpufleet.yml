@@ -67,10 +67,10 @@ inventory_sources:
     credential: *aws_key
     <<: *source
 
-# Only the audit may be sliced. Slices run at the same time, so a rollout would have a first host and batches in each.
+# Only the audit may be sliced. Slices run at the same time, so a rollout would have canaries and a window in each.
 job_templates:
   - name: GPU setup
-    description: Bring the hosts to their wanted state, one first and then in batches
+    description: Bring the hosts to their wanted state, a canary first and then a few at a time
     natural_key: &setup {type: job_template, name: GPU setup, organization: *organization}
     playbook: gpu_setup.yml
     job_type: run
@@ -135,7 +135,7 @@ job_templates:
     related: *setup_related
 
   - name: GPU rollback
-    description: Return the hosts to their state before their last change
+    description: Undo failed and unfinished changes, or the last change of the hosts in the limit
     natural_key: {type: job_template, name: GPU rollback, organization: *organization}
     playbook: gpu_rollback.yml
     job_type: run
@@ -145,7 +145,18 @@ job_templates:
       credentials: [*login]
       survey_spec:
         <<: *survey
-        spec: [*allow_reboot, *allow_reload, *batch_size]
+        spec:
+          - variable: gpu_override_rollback_changes
+            question_name: How many of each host's last changes to undo
+            question_description: From 1 to 10. Empty means as in the inventory, or 1.
+            <<: *text
+          - variable: gpu_override_driver_allow_removal
+            question_name: Allow removing a driver that the change installed
+            choices: ["true", "false"]
+            <<: *choice
+          - *allow_reboot
+          - *allow_reload
+          - *batch_size
 
   - name: GPU audit
     description: Look for drift and unhealthy GPUs, changing nothing

@@ -1,5 +1,5 @@
 ---
-# One host's turn. It is a single task, unless the scheduler's programs run on another machine.
+# One host's turn. It is a single task, unless the scheduler is on another machine or the operator has tasks.
 - name: Change the host
   gpufleet.nvidia._turn:
   register: gpufleet_turn
@@ -8,9 +8,5 @@
   ansible.builtin.meta: end_host
   when: gpufleet_turn.ended | default(false)
 
-- name: Talk to the scheduler
-  gpufleet.nvidia._turn:
-  delegate_to: "{{ gpufleet_turn.delegate | default('localhost') }}"
-
-- name: Go on with the host
-  ansible.builtin.include_tasks: change.yml
+- name: Go on with the turn
+  ansible.builtin.include_tasks: "{{ gpufleet_turn.then | default('scheduler') }}.yml"

@@ -24,8 +24,8 @@ class ActionModule(CoreAction):
         try:
             tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
             self.read_variables()
-            lasting += without_effect(self.declared)
             found = self.with_notes(survey(self, verb, tags, check_mode=check_mode))
+            lasting += without_effect(self.declared) if found["status"] != "refused" else ()
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}
         warnings = [*lasting, *found.get("warnings", ())]

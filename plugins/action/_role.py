@@ -57,7 +57,7 @@ class ActionModule(CoreAction):
         while reply.get("next") == "reboot":
             self.await_reboot(reply["boot_id"], reply["in_effect"]["reboot_timeout"])
             reply = self.insist(patience, "reboot", run=run)
-        return {**reply, "changed": reply.get("rebooted", False), "elapsed": int(time.monotonic() - started)}
+        return {"changed": reply.get("rebooted", False), **reply, "elapsed": int(time.monotonic() - started)}
 
     def _drain(self) -> Reply:
         """A result with `delegate` is not the last. The role goes on at that machine, or "" for the host."""

@@ -28,7 +28,10 @@ class ActionModule(CoreAction):
         if step == "judge":
             status = (ledger.read("unmet") or {}).get(self.name)
             return {"failed": True, "msg": f"{status}; the table above says why." if status else NO_PLAN}
-        found = {name: ledger.read("outcome", name) for name in self.variables["ansible_play_hosts"]}
+        # Ansible leaves out a host that it lost in the operator's tasks, and the report must not.
+        found = {name: ledger.read("outcome", name) for name in self.variables["ansible_play_hosts_all"]}
+        playing = set(self.variables["ansible_play_hosts"])
+        found = {name: outcome for name, outcome in found.items() if outcome or name in playing}
         if not any(found.values()):
             raise Refused(NO_PLAN)
         if step == "queue":
@@ -38,6 +41,7 @@ class ActionModule(CoreAction):
         outcomes = {name: outcome_of(outcome) for name, outcome in found.items()}
         for name in found:  # The same command may run another of our playbooks.
             ledger.write(None, "outcome", name)
+            ledger.write(None, "turn", name)
         ledger.write(unmet(outcomes), "unmet")
         directory = None
         with contextlib.suppress(Refused):  # The table says what is wrong with it.
@@ -47,7 +51,8 @@ class ActionModule(CoreAction):
         return publish(shown, verb, directory, check_mode=bool(self._task.check_mode), diff=self._task.diff)
 
     def _queue(self, ledger: Ledger, plans: dict[str, Reply], *, rollback: bool) -> Reply:
-        window, verdicts = arrange(plans, int(self.variables["ansible_forks"]), rollback=rollback)
+        forks = int(self.variables["ansible_forks"])
+        window, verdicts = arrange(plans, forks, rollback=rollback, limit=self.variables.get("ansible_limit"))
         for name, verdict in verdicts.items():
             plans[name].update(verdict)
             ledger.write(plans[name], "outcome", name)

@@ -21,13 +21,19 @@ class ActionModule(CoreAction):
         if window is None:
             raise Refused(NO_PLAN)
         if self.name in window.places:
+            if any(place.away for place in window.places.values()):
+                with ledger.window() as window:
+                    window.places[self.name].away = False
+                    window.lose(self.variables["ansible_play_hosts"])
             turn = Turn(self, ledger)
             if why := self._task.args.get("abandon"):
                 turn.abandon(why)
             else:
                 self.read_variables()
-                if (machine := turn.run()) is not None:
-                    return {"ended": False, "delegate": machine}
+                if why := self._task.args.get("tasks_failed"):
+                    turn.fail_tasks(why)
+                if not (reply := turn.run())["ended"]:
+                    return reply
         outcome = self.with_notes(ledger.read("outcome", self.name))
         ledger.write(outcome, "outcome", self.name)
         return {"ended": True, "changed": outcome.get("changed", False)}

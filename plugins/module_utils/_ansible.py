@@ -55,6 +55,7 @@ def run_module(
     try:
         if not 1 <= session.timeout <= _MAX_TIMEOUT:
             raise Refused(f"timeout is {session.timeout}. Use 1 to {_MAX_TIMEOUT} seconds.")
+        session.expected_gpus = options.get("expected_gpus")
         with contextlib.suppress(Refused):  # `work` refuses it, in its own way.
             session.stop_services = parse_consent(options).stop_services
         result.update(work(session, options) or {})

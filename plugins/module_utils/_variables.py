@@ -21,6 +21,7 @@ from ._resources.settings.model import parse_settings
 # Values as the operator wrote them, by name without "gpu_".
 Declared = Mapping[str, Any]
 TAGS = ("driver", "ecc", "mig", "settings", "workloads")
+KEPT_CHANGES = 10
 
 
 class Kind(NamedTuple):
@@ -46,8 +47,12 @@ def _one_of(choices: Collection[str]) -> Kind:
     return Kind("choice", "str", lambda value, name: choice(value, name, choices), choices)
 
 
+def _number(lowest: int, highest: int, title: str = "number") -> Kind:
+    return Kind(title, "int", lambda value, name: whole_number(value, name, lowest, highest))
+
+
 def _seconds(lowest: int, highest: int) -> Kind:
-    return Kind("seconds", "int", lambda value, name: whole_number(value, name, lowest, highest))
+    return _number(lowest, highest, "seconds")
 
 
 def _address(value: object, name: str) -> str:
@@ -132,11 +137,19 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("busy_timeout", _seconds(0, 14 * 86_400), "How long to wait for jobs. Unset means 0, or 3600 with a drain."),
         V("health_ignore", Kind("list", "list", _checks), "Health checks whose failure is not to fail a changed host."),
         V("benchmark_gate", SWITCH, "Benchmark before and after a change, and fail the host if it got worse.", False),
+        V("tasks_before", PATH, "A task file to run on a drained and idle host, before the steps of a change."),
+        V("tasks_after", PATH, "A task file to run after those steps, before the health check and the resume."),
         V("rollback_on_failure", SWITCH, "Roll back a host whose change fails.", False),
+        V("rollback_changes", _number(1, KEPT_CHANGES), "How many of a host's last changes a rollback undoes.", 1),
+        V("driver_allow_removal", SWITCH, "Allows a rollback to remove a driver that the change installed.", False),
         V("report_dir", PATH, "The folder on the controller for `report.html` and `report.json`. Unset means none."),
     ),
     "drain": (
-        V("drain_method", _one_of(METHODS), "How a host is taken out of its scheduler. Unset means that it is not."),
+        V(
+            "drain_method",
+            _one_of(METHODS),
+            "How a host is taken out of its scheduler. With `none` it knowingly is not.",
+        ),
         *_needing(
             "drain_method",
             V("drain_node", TEXT, "The scheduler's name for the host. Unset tries its own and its inventory name."),
@@ -177,6 +190,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("platform", PLATFORM, "The platform, in place of the one that is detected."),
         V("required_platform", PLATFORM, "Refuse a host of any other platform."),
         V("instance_type", TEXT, "The instance type of a host that cannot tell its own, as on Lambda."),
+        V("expected_gpus", _number(0, 64), "How many GPUs it should have, whatever its platform or record says."),
         V("private_ip", Kind("address", "str", _address), "The private address, in place of the detected one."),
         V("platform_cloud_init_timeout", _seconds(0, 99_999), "How long to wait for cloud-init. 0 goes ahead.", 900),
     ),

@@ -112,11 +112,14 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
             raise Refused(f"{variable} cannot be evaluated: {error}") from None
         return ... if isinstance(value, str) and value == self.variables.get("omit") else value
 
-    def _find_file(self, path: str) -> str:
+    def _find_file(self, name: str, path: str) -> str:
         """The working directory comes first, since the playbooks live in the collection."""
-        path = os.path.expanduser(path)
+        path, is_tasks = os.path.expanduser(path.strip()), name.startswith("tasks_")
         try:
-            found = os.path.abspath(path) if os.path.isfile(path) else self._find_needle("files", path)
-            return str(self._loader.get_real_file(found))
+            if not os.path.isfile(path):
+                path = self._find_needle("tasks" if is_tasks else "files", path)
+            if is_tasks and not isinstance(self._loader.load_from_file(os.path.abspath(path)), list):
+                raise Refused(f"gpu_{name} is {path}, which does not hold a list of tasks.")
+            return os.path.abspath(path) if is_tasks else str(self._loader.get_real_file(os.path.abspath(path)))
         except errors.AnsibleError as error:
-            raise Refused(f"gpu_mig_parted_file cannot be read: {error}") from None
+            raise Refused(f"gpu_{name} cannot be read: {error}") from None

@@ -17,7 +17,10 @@ _RESULTS = ("result", "_facts", "_patience", "lambda_private_ip")
 
 
 def read_declared(
-    names: Iterable[str], task_vars: Mapping[str, Any], evaluate: Callable[[str], Any], find_file: Callable[[str], str]
+    names: Iterable[str],
+    task_vars: Mapping[str, Any],
+    evaluate: Callable[[str], Any],
+    find_file: Callable[[str, str], str],
 ) -> dict[str, Any]:
     """A survey's empty answer would mask the inventory, so surveys set gpu_override_NAME, which counts if it is set."""
     declared = {}
@@ -29,10 +32,12 @@ def read_declared(
                 break
             if value is not ... and variable == f"gpu_{name}" and VARIABLES[name].kind is GPUS:
                 declared[name] = ""  # For its parser to refuse, since it could mean all or none.
+    for name in declared.keys() & {"tasks_before", "tasks_after"}:
+        declared[name] = find_file(name, str(declared[name]))
     if path := declared.get("mig_parted_file"):
         if declared.get("mig_layout"):
             raise Refused("Set gpu_mig_layout or gpu_mig_parted_file, not both.")
-        text = Path(find_file(str(path))).read_text(encoding="utf-8", errors="replace")
+        text = Path(find_file("mig_parted_file", str(path))).read_text(encoding="utf-8", errors="replace")
         declared["mig_layout"] = layout_of(text, declared.get("mig_parted_label"))
     elif "mig_parted_label" in declared and not declared.get("mig_layout"):
         raise Refused("gpu_mig_parted_label is set, and gpu_mig_parted_file is not. Name the file that has the label.")

@@ -20,12 +20,14 @@ class Draining:
 
     state: str
     run: str | None = None
+    # What watches the GPUs for the scheduler must let go of them.
+    frees_gpus: bool = False
     stage: str | None = "recall"
     result: Reply = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def step(self, link: Link) -> None:
-        at_scheduler, progress = self.stage not in ON_HOST, self.result.get("progress", {})
+        at_scheduler, progress = self.stage not in ON_HOST, self.result.get("progress", {"frees_gpus": self.frees_gpus})
         details: Reply = {"stage": self.stage, "state": self.state, "inventory_name": link.name, "run": self.run}
         try:
             call = link.call if link.delegated else functools.partial(link.insist, RECONNECT)

@@ -13,7 +13,7 @@ from ._runtime import own_copy
 # Each of these options of plan_info is a mapping of variables, which have this prefix.
 NESTED = {"driver": "driver_", "drain": "drain_", "benchmark": "benchmark_", "handover": ""}
 _FLAT = ("ecc", "mig", "settings", "consent", "reboot", "rollout", "platform", "access")
-_ON_THE_CONTROLLER = ("mig_parted_file", "mig_parted_label", "report_dir")
+_ON_THE_CONTROLLER = ("mig_parted_file", "mig_parted_label", "report_dir", "tasks_before", "tasks_after")
 PLAN_OPTIONS = [row for group in _FLAT for row in GROUPS[group] if row.name not in _ON_THE_CONTROLLER]
 
 

@@ -90,7 +90,7 @@ ROLES = {
     "gpu_health": Role(
         "Check that the GPUs are fit for work",
         "It registers `gpu_health_result`, and fails the host if a check fails. Warnings do not fail it.",
-        ("access",),
+        ("expected_gpus", "access"),
         "health_info",
     ),
     "gpu_lambda": Role(
@@ -116,7 +116,7 @@ ROLES = {
         "warns of missing GPUs and switches, and fails a host whose plan is refused.",
         ("platform", "access"),
         "gpu_facts",
-        not_options=("required_platform", "platform_cloud_init_timeout"),
+        not_options=("required_platform", "platform_cloud_init_timeout", "expected_gpus"),
     ),
     "gpu_reboot": Role(
         "Reboot once, if a wanted change waits for it",

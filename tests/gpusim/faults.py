@@ -75,6 +75,10 @@ def missing(state: State, gpu: str) -> None:
     gpu_at(state, gpu).missing = True
 
 
+def off_bus(state: State, gpu: str) -> None:
+    state.gpus.remove(gpu_at(state, gpu))
+
+
 def ecc_unsupported(state: State, gpu: str) -> None:
     gpu_at(state, gpu).refuses_ecc = True
 
@@ -140,7 +144,20 @@ def clear(state: State) -> None:
 
 
 _FUNCTIONS: list[Callable[..., None]] = [
-    *(busy, idle, holder, release, lost, missing, ecc_unsupported, fail_write, field_error, unloaded, fabric_down),
+    *(
+        busy,
+        idle,
+        holder,
+        release,
+        lost,
+        missing,
+        off_bus,
+        ecc_unsupported,
+        fail_write,
+        field_error,
+        unloaded,
+        fabric_down,
+    ),
     *(hang, crash, unprivileged, reset_ineffective, needs_reset, drop_pending, pending_exit, clear),
     *health_faults.FUNCTIONS,
 ]

@@ -105,12 +105,12 @@ def converge(host, declared, *, verb="setup", tags=TAGS, **watching):
         try:
             plan = survey(link, verb, list(tags), check_mode=False) | {"lasting": []}
             ledger.write(plan, "outcome", host.name)
-            window, _verdicts = arrange({host.name: plan}, 1, rollback=verb == "rollback")
+            window, _verdicts = arrange({host.name: plan}, 1, rollback=verb == "rollback", limit=host.name)
             ledger.open_window(window)
             if window.places:
-                assert Turn(link, ledger).run() is None
+                assert Turn(link, ledger).run() == {"ended": True}
         except CutOff:
-            link.read_boot_id()
+            link.await_reboot("no boot", 120)
             return {"status": "killed"}
         return ledger.read("outcome", host.name) | {"lines": link.lines, "halts": bool(ledger.peek().halted_by)}
 

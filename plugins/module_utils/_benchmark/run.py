@@ -24,8 +24,11 @@ _COMPARES = ("auto", "compare")
 _RECORDS = ("auto", "record")
 
 
-def run_benchmark(session: Session, wanted: Benchmark) -> dict[str, object]:
-    """The module's result. Only a run that may record takes the host's lock, so the others need no root."""
+def run_benchmark(session: Session, wanted: Benchmark, figures: dict[str, float] | None = None) -> dict[str, object]:
+    """The module's result. Only a run that may record takes the host's lock, so the others need no root.
+
+    `figures` stand before the host's baselines in a comparison. A run that ignores baselines adds its medians to them.
+    """
     with session.writing() if wanted.baseline in _RECORDS else contextlib.nullcontext():
         host = session.observe()
         devices, findings = choose_devices(host, wanted.gpus)
@@ -37,13 +40,17 @@ def run_benchmark(session: Session, wanted: Benchmark) -> dict[str, object]:
             return {**_result(findings, [], message), "passed": False if failures(findings) else None}
         locked_clocks = load_clocks(session.machine, host.boot_id)
         measured, problems = _measure(session, wanted, devices)
-        comparable = known if wanted.baseline in _COMPARES else {}
+        comparable = {**known, **(figures or {})} if wanted.baseline in _COMPARES else {}
         compared = [(series, comparable.get(baseline_key(series, devices))) for series in measured]
         findings += problems + _judge(compared, wanted, locked_clocks)
         if intruders := why_busy(session.observe(), devices):
+            if figures is not None and wanted.baseline == "ignore":
+                raise Deferred(f"Something else began to use the GPUs while the benchmark ran: {intruders}.")
             return _disturbed(findings, compared, intruders)
         result = _result(findings, compared, f"Passed on {len(devices)} device{'s' * (len(devices) != 1)}.")
         new = {key: median for key, median in as_baselines(measured, devices).items() if key not in comparable}
+        if figures is not None and wanted.baseline == "ignore":
+            figures.update(new)
         if new and wanted.baseline in _RECORDS and not failures(findings):
             save_baselines(session.machine, wanted.workload, new, host.driver.loaded)
             result.update(changed=True, msg=f"{result['msg']} Recorded a baseline.")

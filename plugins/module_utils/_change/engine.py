@@ -1,14 +1,16 @@
 """Executes a host's plan, for a setup and a rollback alike.
 
 One execution does all that can be done now, under the host's lock, and says what must happen `next`: the controller is
-to `wait`, `drain`, `ask` the rollout, wait for the `reboot` or `resume`, or the turn is at its `end`.
+to `wait`, `drain`, `ask` the rollout, run the operator's `tasks`, wait for the `reboot`, `resume` or `end`.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._drain.system.daemons import refuse_undrained
 from .._drain.system.record import owes_resume
 from .._host import store
 from .._host.model.errors import GpufleetError
@@ -17,14 +19,17 @@ from .._host.model.plan import Plan, combined
 from .._host.model.summary import summarize
 from .._host.session import Session
 from .._resources.base import Resource
+from .._resources.driver.model.actions import Reload
 from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .._variables import Declared
 from . import proof, rebooting
 from .journal import Journal
-from .plan.record import disturbs, has_disturbed, is_unfinished, kinds_of, latest_steps
-from .request import Request
-from .survey import Parts, is_gated, plan_host, plan_resources, request_for
+from .plan.record import disturbs, has_disturbed, has_way_back, is_unfinished, kinds_of, latest_steps
+from .request import Request, knowingly_undrained
+from .retreat import is_unusable, put_driver_back
+from .safeguards import AFTER, BEFORE, is_gated, tasks_step
+from .survey import Parts, plan_host, plan_resources, request_for
 
 Reply = dict[str, Any]
 
@@ -44,6 +49,8 @@ class Order:
     permit: list[str] | None = None
     drained: bool = False
     waited: float = 0
+    # Those of the operator's task files that have run, by their variables.
+    tasks_done: Sequence[str] = ()
 
 
 class Engine:
@@ -53,9 +60,9 @@ class Engine:
         self._host: Host | None = None
 
     def advance(self) -> Reply:
-        session, order = self._session, self._order
+        session = self._session
         if self._has_rebooted():
-            rebooting.await_boot(session, request_for(session, self._declared, order.tags, rollback=order.rollback))
+            rebooting.await_boot(session, self._request())
         with session.writing():
             if self._claim().get("ending"):  # The reply was lost on its way.
                 return self._after_ending()
@@ -93,10 +100,18 @@ class Engine:
         turn, boots = self._journal.turn, (None, self._session.machine.boot_id())
         return turn.get("rollback") == self._order.rollback and turn.get("rebooted_from") not in boots
 
+    def _request(self) -> Request:
+        """What is still asked for, at this point of the turn."""
+        order = self._order
+        declared: Declared = {name: value for name, value in self._declared.items() if name not in order.tasks_done}
+        if self._has_rebooted():
+            declared = {**knowingly_undrained(declared), "allow_reboot": False}
+        if order.undoing:
+            declared = {**knowingly_undrained(declared), "rollback_changes": 1}
+        return request_for(self._session, declared, order.tags, rollback=order.rollback)
+
     def _go_on(self) -> Reply:
-        session, order, journal = self._session, self._order, self._journal
-        declared = {**self._declared, "allow_reboot": False} if self._has_rebooted() else self._declared
-        request = request_for(session, declared, order.tags, rollback=order.rollback)
+        session, order, journal, request = self._session, self._order, self._journal, self._request()
         host = self._host = request.observe(session)
         if host.platform.cloud_init == "running" and host.platform.name in ("aws", "lambda"):
             # User data often installs packages or a driver, and SSH is up long before it ends.
@@ -115,24 +130,36 @@ class Engine:
             journal.open(host, request, plan)
             session.machine.remove(store.HALT)
         journal.note(host, request, parts)
-        return self._before_steps(host, request, plan) or self._walk(host, request, parts) or self._prove(request)
+        return (
+            self._before_steps(host, request, plan)
+            or self._tasks(BEFORE, request, plan)
+            or self._walk(host, request, parts)
+            or self._tasks(AFTER, request, plan)
+            or self._prove(request)
+        )
 
     def _before_steps(self, host: Host, request: Request, plan: Plan) -> Reply | None:
         order, journal = self._order, self._journal
         if any(step.resource == "drain" for step in plan.steps) and not order.drained:
-            return self._reply("drain", waiting_for=plan.deferrals)
+            return self._reply("drain", waiting_for=plan.deferrals, frees_gpus=_needs_gpus_closed(plan))
         if waiting := self._wait(plan, request.busy_timeout):
             return waiting
         if "kinds" not in journal.turn:
             kinds = kinds_of(host, plan.steps)
             if not order.undoing and (order.permit is None or not set(kinds) <= set(order.permit)):
                 return self._reply("ask", kinds=kinds)
-            # A retry keeps the baseline from before the first attempt.
-            if kinds and is_gated(request, plan, None) and host.answers and not is_unfinished(journal.change):
-                proof.measure(self._session, request, "before")
+            if is_gated(request, plan, journal.change):
+                proof.measure_before(self._session, host, request, journal.change)
                 self._host = None
             journal.turn["kinds"] = kinds
         return None
+
+    def _tasks(self, name: str, request: Request, plan: Plan) -> Reply | None:
+        step = tasks_step(request, name)
+        if step not in plan.steps:
+            return None
+        self._session.steps.append(step)
+        return self._reply("tasks", tasks=name)
 
     def _walk(self, host: Host, request: Request, parts: Parts) -> Reply | None:
         """Take each resource's steps. Once the host has changed, a part is planned again on what it shows now."""
@@ -181,9 +208,12 @@ class Engine:
         if not plan.steps:
             return None
         refuse_second_reboot(host, staged.reboots, self._journal.change)
+        if not request.declared.get("drain_method"):
+            plan += refuse_undrained(self._session.machine)
         if request.drain and not self._order.drained and not plan.refusals:
             return self._reply("drain", waiting_for=plan.deferrals)
-        if waiting := self._wait(plan, request.busy_timeout):
+        # A host that is in service does not wait with a driver that no job can use.
+        if waiting := self._wait(plan, request.busy_timeout if host.answers or self._order.drained else 0):
             return waiting
         sound = self._journal.change.pop("sound", False)
         try:
@@ -216,7 +246,7 @@ class Engine:
         if not excused and (owes_resume(session.machine) or has_disturbed(change)):
             proof.require_health(session, host, request)
         if host.answers and is_gated(request, Plan(), change):
-            proof.measure(session, request, "after")
+            proof.measure_after(session, request, change)
         if not staged:
             return self._end("changed", "", resume=host.answers)
         rest = ", ".join(dict.fromkeys(step.resource for step in left.steps))
@@ -227,22 +257,35 @@ class Engine:
         journal = self._journal
         if not journal.is_ours:
             return self._reply("end", status=status, msg=why)
+        taken = {step.resource for step in self._session.steps} | {s["resource"] for s in latest_steps(journal.change)}
+        if disturbs(taken) and not self._order.rollback and has_way_back(journal.change):
+            why = f"{why} {self._retreat()}".strip()
         journal.change["steps"] += [step.describe() for step in self._session.steps]
         self._session.steps = []
-        taken = {step["resource"] for step in latest_steps(journal.change)}
         if status != "failed" and disturbs(taken):
             try:
                 self._require_fit(status, taken)
-                why = f"{why} The steps that were taken stay, and a later run does the rest."
+                why = f"{why} The host is healthy, and a later run does the rest."
                 journal.change["sound"] = not journal.change.get("failed")
             except GpufleetError as error:
                 status, why = "failed", f"{why} {error}".strip()
         return self._end(status, why, resume=may_resume and status != "failed" and not is_unfinished(journal.change))
 
+    def _retreat(self) -> str:
+        self._session.gpus.close()
+        if not is_unusable(host := self._session.observe()):
+            return ""
+        self._journal.save()
+        said = put_driver_back(self._session, host, self._declared, self._journal.change)
+        self._host = self._session.observe()
+        return said
+
     def _require_fit(self, status: str, taken: set[str]) -> None:
         """A job may come between two steps. The host is then only deferred, if it can work as it is."""
-        request = request_for(self._session, self._declared, self._order.tags, rollback=self._order.rollback)
+        request = self._request()
         host = self._host = request.observe(self._session)
+        if host.driver.library == self._journal.change["before"]["driver"]["version"]:
+            taken = taken - {"driver"}
         stranded = any(gpu.mig.current and not (gpu.instances or gpu.mig.pending) for gpu in host.gpus)
         unjudged = is_gated(request, Plan(), self._journal.change) and disturbs(taken - {"ecc"})
         if status != "deferred" or stranded or unjudged or not host.answers:
@@ -271,6 +314,12 @@ class Engine:
             journal.save()
         elif status == "changed" or not (change.get("failed") or has_disturbed(change)):
             journal.close()
+        elif (
+            journal.turn.get("reopened")
+            and change.get("sound")
+            and not disturbs(s["resource"] for s in latest_steps(change))
+        ):
+            self._session.machine.remove(store.CHANGE)  # The rollback did not begin.
         return self._reply("end")
 
     def _reply(self, next_step: str, **details: Any) -> Reply:
@@ -293,3 +342,7 @@ class Engine:
             "drained": owes_resume(session.machine),
             **details,
         }
+
+
+def _needs_gpus_closed(plan: Plan) -> bool:
+    return any(step.resource == "mig" or isinstance(step.action, Reload) for step in plan.steps)

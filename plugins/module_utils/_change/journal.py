@@ -9,10 +9,11 @@ from .._host import store
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.session import Session
-from .._resources.boot.plan.steps import without
+from .._resources.boot.plan.steps import followed, pending_modes, without
 from .._resources.boot.resource import Boot
 from .._secrets import masked
-from .._variables import Declared
+from .._variables import KEPT_CHANGES, TAGS, Declared
+from .plan.history import changes_of
 from .plan.record import Change, bring_up_to_date, has_disturbed, is_superseded, new_change
 from .request import Request
 from .survey import Parts
@@ -42,19 +43,25 @@ class Journal:
         if self.change and is_superseded(self.change, plan) and not request.rolling_back:
             self.close()
             self.change = {}
-        if not self.change and request.rolling_back and (last := store.load(self._machine, store.LAST_CHANGE)):
-            self.change = {**last, "reboots": [], "kept_in": None, "keep": {}, "failed": False, "sound": True}
+        reopened = bool(request.undo and not self.change)
+        if request.undo:
+            self.change = dict(request.undo)
+        if reopened:
+            self.change.update(reboots=[], kept_in=None, keep={}, failed=False, sound=True, boot_id=host.boot_id)
         if not self.change:
             snapshots = (each.snapshot(self._session, host) for each in request.resources)
             self.change = new_change({key: value for each in snapshots for key, value in each.items()})
+            self.change["boot_id"] = host.boot_id
         change = self.change
         for reboot in change["reboots"] if request["retry_reboot"] else ():
             reboot["keys"] = []
         if change.get("run") not in (None, self.run):
             change["ousted"] = [*change.get("ousted", [])[-9:], change["run"]]
         change["tags"] = sorted({*change.get("tags", ()), *request.tags})
+        change.setdefault("times", [time.time()])
         change.update(run=self.run, attempt=len(change["steps"]))
-        change["turn"] = {"rollback": request.rolling_back, "warnings": []}
+        change["undone"] = request.rolling_back and set(request.tags) == set(TAGS)
+        change["turn"] = {"rollback": request.rolling_back, "reopened": reopened, "warnings": []}
 
     def note(self, host: Host, request: Request, parts: Parts) -> None:
         boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)
@@ -63,13 +70,14 @@ class Journal:
         self.save()
 
     def note_reboot(self, host: Host, staged: Plan) -> None:
-        """Before the order. The boot restore must not bring back what the change is about to replace."""
+        """Before the order. The boot restore must not bring back what the change, or somebody's hand, has replaced."""
         keys = [reboot.key for reboot in staged.reboots]
         self.change["reboots"].append({"boot_id": host.boot_id, "keys": keys, "rollback": self.turn["rollback"]})
         self.turn["rebooted_from"] = host.boot_id
         self.save()
         saved = store.load_saved(self._machine)
-        if (current := without(saved, self.change["outdated"])) != saved:
+        current = without(without(followed(saved, self.change["keep"]), self.change["outdated"]), pending_modes(host))
+        if current != saved:
             store.save(self._machine, store.STATE, {"gpus": current})
 
     def is_going_down(self, boot_id: str | None) -> bool:
@@ -88,5 +96,6 @@ class Journal:
     def close(self) -> None:
         # A run that only refreshed files must not displace the change that a rollback would undo.
         if has_disturbed(self.change):
-            store.save(self._machine, store.LAST_CHANGE, masked(self.change, self._declared))
+            earlier = changes_of(self.change, store.load(self._machine, store.LAST_CHANGE))[1:KEPT_CHANGES]
+            store.save(self._machine, store.LAST_CHANGE, {**masked(self.change, self._declared), "earlier": earlier})
         self._machine.remove(store.CHANGE)

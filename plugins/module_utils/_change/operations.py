@@ -19,7 +19,7 @@ from .._host.session import Session
 from .._resources.boot.resource import OwnCopy
 from .._secrets import masked
 from .._variables import TAGS, Declared, prefixed, value_of
-from .request import Request, busy_timeout
+from .request import Request, busy_timeout, knowingly_undrained
 from .survey import describe_plan
 
 Reply = dict[str, Any]
@@ -35,6 +35,7 @@ def perform(operation: str, declared: Declared, details: Mapping[str, Any], *, c
         session = Session(backend=backend, timeout=timeout, check_mode=check_mode)
         with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
             session.stop_services = parse_consent(declared).stop_services
+            session.expected_gpus = value_of(declared, "expected_gpus")
         reply = _OPERATIONS[operation](session, declared, **details)
     except GpufleetError as error:
         reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}
@@ -47,7 +48,7 @@ def perform(operation: str, declared: Declared, details: Mapping[str, Any], *, c
 
 
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, rollback: bool = False, audit: bool = False) -> Reply:
-    plan, host = describe_plan(session, declared, tags, rollback=rollback)
+    plan, host = describe_plan(session, knowingly_undrained(declared) if audit else declared, tags, rollback=rollback)
     if not (audit and host and host.gpus):
         return plan
     from .._health.check import check_health

@@ -13,6 +13,8 @@ from .._resources.driver.model.wanted import INSTALLED
 from .._resources.driver.survey import plan_driver
 from .request import Request
 
+_REPAIR = "Repair or replace the host or, if the GPUs were removed on purpose, set gpu_expected_gpus."
+
 
 def plan_platform(session: Session, host: Host, request: Request) -> Plan:
     """For every host. One with no NVIDIA GPU is refused if it should have some, and otherwise gets an empty plan."""
@@ -20,7 +22,7 @@ def plan_platform(session: Session, host: Host, request: Request) -> Plan:
     if platform.unsupported:
         return _refusal(f"{platform.unsupported} Leave the host out of the inventory.")
     if not host.gpus:
-        return _refusal(f"{platform.shortfall} Repair or replace the host.") if platform.shortfall else Plan()
+        return _refusal(f"{platform.shortfall} {_REPAIR}") if platform.shortfall else Plan()
     if request["required_platform"] not in (None, platform.name):
         return _refusal(
             f"This run is for {request['required_platform']} hosts, and this host is {platform.name}. "

@@ -12,7 +12,9 @@ from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.session import Session
+from .plan.record import Change, has_taken_effect
 from .request import Request
+from .safeguards import NO_FIGURES
 
 
 def require_met(host: Host, left: Plan) -> None:
@@ -39,14 +41,22 @@ def require_health(session: Session, host: Host, request: Request) -> None:
         raise GpufleetError(f"The host is not healthy after the change. {explained(failed)}")
 
 
-def measure(session: Session, request: Request, moment: str) -> None:
-    """A host that was slow before may be why the change is made, so only the run after it can fail."""
-    before = moment == "before"
-    result: dict[str, Any] = run_benchmark(
-        session, replace(request.benchmark, baseline="record" if before else "compare")
-    )
-    session.results.setdefault("benchmark", {})[moment] = result["results"]
-    if not before:
-        session.results.setdefault("findings", []).extend(result["findings"])
-        if not result["passed"]:
-            raise GpufleetError(f"The benchmark did not pass after the change. {result['msg']}")
+def measure_before(session: Session, host: Host, request: Request, change: Change) -> None:
+    """A host that is slow now may be why the change is made, so this cannot fail. A retry keeps the first figures."""
+    wanted, figures = replace(request.benchmark, baseline="ignore"), dict[str, float]()
+    if wanted.workload in change.get("figures", ()) or has_taken_effect(change, host):
+        return
+    if host.answers:
+        session.results["benchmark"] = {"before": run_benchmark(session, wanted, figures)["results"]}
+    change.setdefault("figures", {})[wanted.workload] = figures
+
+
+def measure_after(session: Session, request: Request, change: Change) -> None:
+    figures = change.get("figures", {}).get(request.benchmark.workload)
+    result: dict[str, Any] = run_benchmark(session, replace(request.benchmark, baseline="compare"), figures)
+    session.results.setdefault("benchmark", {})["after"] = result["results"]
+    session.results.setdefault("findings", []).extend(result["findings"])
+    if not result["passed"]:
+        raise GpufleetError(f"The benchmark did not pass after the change. {result['msg']}")
+    if figures is None and not any(each["baseline"] for each in result["results"]):
+        raise GpufleetError(NO_FIGURES)

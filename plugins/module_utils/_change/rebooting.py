@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from .._drain.system.daemons import refuse_undrained
 from .._host import store, systemd
 from .._host.machine import wait_for
 from .._host.model.errors import Deferred, GpufleetError
@@ -17,13 +18,15 @@ from .._resources.boot.resource import Boot
 from .._resources.boot.restore import restore
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
 from .._resources.driver.plan.fabric import fabric_problem
+from .._resources.driver.system.packages.kept import find_kept
 from .._resources.mig.owners import other_mig_owners
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .._resources.workloads.apply.refresh import refresh_handover
 from .journal import Journal
-from .plan.record import owes_restore
+from .plan.record import Change, owes_restore
 from .request import Request
+from .retreat import is_unusable, put_driver_back
 
 _DRIVER_WAIT = 120
 _RESTORE_WAIT = 330
@@ -96,6 +99,9 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
         if journal.is_going_down(host.boot_id):
             return reply
         if journal.turn.get("rebooted_from") not in (None, host.boot_id):
+            if said := _go_back(session, host, request, journal.change):
+                _leave(session, journal)
+                raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}. {said}")
             require_gpus(host, request)
             host = restore_unnamed(session, journal, host, request)
             refuse_second_reboot(host, staged_reboots(session, host, request).reboots, journal.change)
@@ -105,6 +111,8 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
         if not request["retry_reboot"]:
             refuse_second_reboot(host, staged.reboots, journal.change)
         plan = request.resource(Reboot).plan(session, host, staged)
+        if plan.steps and not request.declared.get("drain_method"):
+            plan += refuse_undrained(session.machine)
         try:
             plan.raise_if_blocked()
             if not plan.steps or session.check_mode:
@@ -116,8 +124,22 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
             order_reboot(session, journal, host, request, staged, plan)
         except Deferred as error:
             _leave(session, journal)
-            return {"rebooted": False, "warnings": [f"Not rebooted. {error}"]}
+            now = {"before": {**request.driver.snapshot(session, host), "gpus": {}, "boot": {}}, "reboots": []}
+            said = "" if session.check_mode else _go_back(session, request.observe(session), request, now)
+            return {"rebooted": False, "changed": bool(said), "warnings": [f"Not rebooted. {error} {said}".strip()]}
         return reply
+
+
+def _go_back(session: Session, host: Host, request: Request, change: Change) -> str:
+    """The driver module keeps no record. That it has kept a driver's packages shows that it has replaced them."""
+    version = change["before"]["driver"]["version"]
+    if (
+        is_unusable(host)
+        and host.driver.library not in (None, version)
+        and find_kept(session.machine, version, None, None)
+    ):
+        return put_driver_back(session, host, request.declared, change)
+    return ""
 
 
 def _leave(session: Session, journal: Journal) -> None:

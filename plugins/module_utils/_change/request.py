@@ -25,7 +25,7 @@ _OWN_GROUPS = ("reboot", "rollout", "platform")
 class Request:
     def __init__(self, declared: Declared, tags: Collection[str] = TAGS, undo: Change | None = None) -> None:
         """With `undo`, the state before that change takes the place of the declared one. It may be empty."""
-        self.tags, self.rolling_back = tags, undo is not None
+        self.tags, self.undo, self.rolling_back = tags, undo, undo is not None
         for kind in RESOURCES if undo is not None else ():
             declared = {**declared, **kind.restoring(*to_restore(undo))}
         passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}
@@ -66,3 +66,8 @@ def busy_timeout(declared: Declared, *, drains: bool) -> int:
     """Without a drain, new jobs keep arriving, so waiting is not the default."""
     seconds: int | None = value_of(declared, "busy_timeout")
     return seconds if seconds is not None else _DRAIN_TIMEOUT if drains else 0
+
+
+def knowingly_undrained(declared: Declared) -> Declared:
+    """For an audit, and for the rest of a change that is under way."""
+    return declared if prefixed(declared, "drain_") else {**declared, "drain_method": "none"}

@@ -6,8 +6,9 @@ from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Any
 
-from .._drain.system.record import matching_record, owes_resume
+from .._drain.system.record import owes_resume
 from .._host import store
+from .._host.driver_state import read_driver
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step, combined
@@ -15,21 +16,36 @@ from .._host.model.summary import summarize
 from .._host.session import Session
 from .._resources.base import Resource
 from .._resources.boot.resource import Boot, OwnCopy
+from .._resources.driver.resource import Driver
 from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
-from .._variables import TAGS, Declared
-from .plan.record import Change, disturbs, has_disturbed, is_unfinished, kinds_of
+from .._variables import TAGS, Declared, value_of
+from .plan.history import changes_of, plan_undoing, to_undo, what_stays
+from .plan.record import Change, has_way_back, is_unfinished, kinds_of
 from .platform import plan_platform
 from .request import Request
+from .safeguards import plan_safeguards
 
 Parts = dict[Resource, Plan]
 
 
 def request_for(session: Session, declared: Declared, tags: Collection[str], *, rollback: bool) -> Request:
-    if not rollback:
-        return Request(declared, tags)
-    change = store.load(session.machine, store.CHANGE) or store.load(session.machine, store.LAST_CHANGE)
-    return Request(declared, tags, change or {})
+    if rollback:
+        return Request(declared, tags, to_undo(_changes(session), value_of(declared, "rollback_changes")))
+    request = Request(declared, tags)
+    change, wanted = store.load(session.machine, store.CHANGE), request.driver.wanted
+    # Nobody asks for the driver any more that a change left half installed, so the host gets its own back.
+    if change and is_unfinished(change) and not (wanted and (wanted.version or wanted.absent)):
+        driver = read_driver(session.machine)
+        is_whole = driver.loaded is not None and driver.loaded == driver.library == driver.on_disk
+        if not is_whole and has_way_back(change):
+            options = {name: value for name, value in declared.items() if name == "driver_module_options"}
+            return Request({**declared, **Driver.restoring(change["before"], change["touched"]), **options}, tags)
+    return request
+
+
+def _changes(session: Session) -> list[Change]:
+    return changes_of(store.load(session.machine, store.CHANGE), store.load(session.machine, store.LAST_CHANGE))
 
 
 def plan_resources(session: Session, host: Host, request: Request) -> Parts:
@@ -64,31 +80,19 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
         refuse_second_reboot(host, plan.reboots, change)
     if (change or owes_resume(machine)) and (plan.steps or not plan.reboots or is_unfinished(change)):
         plan += Plan((Step("verify", "host", "verify the change that an earlier run began, and resume the host"),))
+    if request.undo:
+        plan += Plan(warnings=what_stays(request.undo, removes_driver=request.driver.absent))
     if not plan.steps:
         return plan, parts
-    gated = is_gated(request, plan, change)
-    if gated and (busy := host.busy_reasons()):
-        plan += Plan(deferrals=(f"The benchmark gate needs idle GPUs, and {'; '.join(busy)}.",))
     own_copy = request.resource(OwnCopy)
     parts = {own_copy: own_copy.plan(session, host, plan), **parts}
-    plan = parts[own_copy] + plan
-    # Staging ECC disturbs nobody. The reboot for it does, and is a step of its own.
-    drains = request.drain and (gated or any(s.interrupts != "nothing" and s.resource != "ecc" for s in plan.steps))
-    if request.drain and drains:
-        summary = f"drain ({request.drain.method}), and resume after the health check"
-        plan = Plan((Step("drain", "host", summary),)) + plan
-    if drains or owes_resume(machine):
-        matching_record(machine, request.drain)
+    plan = plan_safeguards(session, host, request, parts[own_copy] + plan, change)
+    if request.undo:
+        plan = plan_undoing(_changes(session), request.undo) + plan
     # The change ends by replacing this, so one that is not understood must stop it now.
     store.load(machine, store.LAST_CHANGE)
     once_each = {(step.resource, step.target, step.summary): step for step in plan.steps}
     return replace(plan, steps=tuple(once_each.values())), parts
-
-
-def is_gated(request: Request, plan: Plan, change: Change | None) -> bool:
-    """Whether the benchmark is to judge this change, which an earlier run may have made."""
-    changes = disturbs(step.resource for step in plan.steps) or (change is not None and has_disturbed(change))
-    return bool(request["benchmark_gate"]) and changes and not request.rolling_back
 
 
 def describe_plan(
@@ -110,6 +114,7 @@ def describe_plan(
             "busy": bool(plan.deferrals),
             "boot_id": host.boot_id if host.gpus else None,
             "stale": bool(host.gpus and request.resource(OwnCopy).plan(session, host, plan).steps),
+            "open": unfinished or (change or {}).get("boot_id") == host.boot_id,
             "halt": store.load(session.machine, store.HALT),
         }
     except GpufleetError as error:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from .._host.machine import wait_for
 from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.session import Session
+from . import devices
 from .model.node import Node, Work
 from .model.wanted import NODE_NAME, WantedDrain
 from .progress import Progress
@@ -47,6 +48,7 @@ class Conversation:
         except GpufleetError as error:
             raise Refused(f"Cannot drain the host: {error}") from error
         progress.names, progress.node = [node.name], node.name
+        devices.note_sharing(self._scheduler, node.name, progress)
         progress.deadline = time.time() + busy_timeout
         progress.polls = math.ceil(busy_timeout / _POLL_SECONDS) + 1
         if node.drained_by == "others":
@@ -91,8 +93,12 @@ class Conversation:
             progress.evicting = list(work.evictable)
             return work.jobs
 
-        if self._poll(jobs) and progress.evicting:
+        if not self._poll(jobs):
+            return
+        if progress.evicting:
             progress.next = "evict"
+        else:
+            self._free_gpus()
 
     def evict(self) -> None:
         scheduler, progress = self._scheduler, self._progress
@@ -109,7 +115,8 @@ class Conversation:
             return [f"pod {pod} ({objections.get(pod) or 'terminating'})" for pod in self._work().evictable]
 
         try:
-            self._poll(pods)
+            if self._poll(pods):
+                self._free_gpus()
         finally:
             for pod in sorted(set(progress.evicting) - staying):
                 progress.add_step(f"evict pod {pod}")
@@ -119,7 +126,10 @@ class Conversation:
         node = scheduler.node(self._name)
         if node is None:
             raise GpufleetError(f"Cannot resume {self._name}: {scheduler.title} has no such node.")
+        if not self._session.check_mode:
+            devices.restart_agents(scheduler, node.name, progress)
         if node.drained_by == "us" and not self._session.check_mode:
+            devices.require_same_view(scheduler, node.name, progress, self._busy_timeout)
             scheduler.resume(node.name)
             after = self._find()
             if after.drained_by == "us":
@@ -134,6 +144,11 @@ class Conversation:
         if node.drained_by:
             progress.msg = _theirs(node)
             self._session.warnings.append(progress.msg)
+
+    def _free_gpus(self) -> None:
+        # Without a record no resume follows, and the agents would stay away.
+        if self._progress.recorded:
+            devices.stop_agents(self._scheduler, self._name, self._progress)
 
     def _find(self) -> Node:
         for name in self._progress.names:
@@ -183,7 +198,7 @@ class Conversation:
 def _scheduler_for(wanted: WantedDrain, *, recorded: bool) -> Scheduler:
     if wanted.commands:
         return Command(wanted, wanted.commands, recorded=recorded)
-    return Slurm(wanted) if wanted.method == "slurm" else Kubernetes(wanted)
+    return (Slurm if wanted.method == "slurm" else Kubernetes)(wanted, recorded=recorded)
 
 
 def _theirs(node: Node) -> str:

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
+from .._host import store
 from .._host.machine import Machine
 from .._host.model.errors import Refused
 from .._host.model.values import shown
 from .._host.session import Session
+from .._resources.workloads.model.devices import devices_of
+from .._resources.workloads.model.wanted import SLURM
+from .._resources.workloads.plan.slurm import gres_value
+from .._resources.workloads.system.record import load_kept
+from .model.devices import Devices
 from .model.wanted import NODE_NAME, WantedDrain
 from .progress import Progress
 from .system.record import Record, matching_record, remove_record, save_record
@@ -21,6 +27,7 @@ def recall(
     if found is None or (found.kept and for_turn and state == "resumed"):
         if wanted and state == "drained":
             progress.names, progress.next = _names(machine, wanted, inventory_name), "inspect"
+            _look_at_devices(session, wanted, progress, None)
         else:
             progress.msg = "No drain of ours is recorded." if wanted else "gpu_drain_method is not set."
         return
@@ -29,11 +36,15 @@ def recall(
             save_record(machine, replace(found, kept=True))
     progress.names, progress.node, progress.recorded = [found.node], found.node, True
     progress.next = "inspect" if state == "drained" else "resume"
+    _look_at_devices(session, wanted, progress, found)
 
 
 def record(session: Session, wanted: WantedDrain, progress: Progress, *, for_turn: bool) -> None:
     if not session.check_mode:
-        save_record(session.machine, Record(wanted.method, progress.names[0], kept=not for_turn))
+        sharing = Devices(**progress.devices).sharing
+        save_record(
+            session.machine, Record(wanted.method, progress.names[0], not for_turn, progress.mig_devices, sharing)
+        )
     progress.recorded, progress.next = True, "drain"
 
 
@@ -43,6 +54,23 @@ def forget(session: Session, progress: Progress) -> None:
     progress.recorded = False
     if progress.refusal:
         raise Refused(progress.refusal)
+
+
+def _look_at_devices(session: Session, wanted: WantedDrain | None, progress: Progress, record: Record | None) -> None:
+    if wanted is None or wanted.commands or not (host := session.observe()).answers:
+        return
+    machine, devices = session.machine, devices_of(host).values()
+    progress.mig_devices = [f"{each.profile} {each.capabilities[-1]}" for each in devices if each.profile]
+    slurm = load_kept(machine).get(SLURM)
+    seen = Devices(
+        profiles=[each.profile or "" for each in devices],
+        gres=gres_value(devices, slurm["types"] if slurm else {}),
+        owns_gres_conf=slurm is not None,
+        changed=record is not None and list(record.mig_devices) != progress.mig_devices,
+        changed_at=int(machine.value(store.DEVICES_CHANGED) or 0),
+        sharing=record.sharing if record else 0,
+    )
+    progress.devices = asdict(seen)
 
 
 def _names(machine: Machine, wanted: WantedDrain, inventory_name: str) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._host.model.plan import Step
 
@@ -23,6 +24,10 @@ class Progress:
     jobs: list[str] = field(default_factory=list)
     waiting_for: list[str] = field(default_factory=list)
     evicting: list[str] = field(default_factory=list)
+    frees_gpus: bool = False
+    # The fields of `Devices`, and what tells the host's MIG devices from others.
+    devices: dict[str, Any] = field(default_factory=dict)
+    mig_devices: list[str] = field(default_factory=list)
     # Why the drain did not take. It is raised once the host's record is gone.
     refusal: str | None = None
     steps: list[dict[str, str]] = field(default_factory=list)

@@ -49,7 +49,7 @@ def find_holders(machine: Machine) -> tuple[Holder, ...] | None:
     """Every process with an NVIDIA or vfio device file open, or None if we may not look at all of them."""
     holders = []
     proc = str(machine.path("/proc"))
-    for pid in _pids(machine):
+    for pid in list_pids(machine):
         try:
             files = frozenset(_open_devices(f"{proc}/{pid}/fd"))
         except PermissionError:
@@ -79,7 +79,7 @@ def vfio_files(machine: Machine, gpu: Gpu) -> set[str]:
 def find_containers(machine: Machine) -> dict[tuple[str, str], list[int]]:
     """The processes of each running container, by its short ID and its engine."""
     members: dict[tuple[str, str], list[int]] = {}
-    for pid in _pids(machine):
+    for pid in list_pids(machine):
         group = _CONTAINER_GROUP.search(machine.read(f"/proc/{pid}/cgroup") or "")
         # conmon watches a container from outside it.
         if group and not (group[1] or "").endswith("conmon"):
@@ -133,7 +133,7 @@ def process_name(machine: Machine, pid: int) -> str | None:
     return command.rpartition("/")[2] or machine.value(f"/proc/{pid}/comm")
 
 
-def _pids(machine: Machine) -> list[int]:
+def list_pids(machine: Machine) -> list[int]:
     return sorted(int(name) for name in os.listdir(machine.path("/proc")) if name.isdigit())
 
 

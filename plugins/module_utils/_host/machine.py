@@ -119,7 +119,12 @@ class Machine:
         return next((path for path in candidates if os.access(path, os.X_OK)), None)
 
     def run(
-        self, argv: Sequence[str], *, timeout: float = 120, environment: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: float = 120,
+        environment: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
     ) -> Completed:
         """Run a program in the C locale. One that outlives the timeout, or floods us, is killed and not waited for."""
         program = self.which(argv[0])
@@ -132,6 +137,7 @@ class Machine:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={**os.environ, "LC_ALL": "C", "LANGUAGE": "", **(environment or {})},
+                cwd=cwd,
                 start_new_session=True,  # A package transaction must outlast a connection that drops.
             )
         except OSError as error:

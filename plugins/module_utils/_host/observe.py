@@ -19,7 +19,7 @@ from .pci import read_pci
 from .platform import read_platform
 
 
-def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str] = ()) -> Host:
+def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str], expected_gpus: int | None) -> Host:
     """A holder that belongs to one of `stop_services` is not work."""
     pci = read_pci(machine)
     on_bus = {device.address: device for device in pci if device.is_gpu}
@@ -28,7 +28,7 @@ def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str] 
     found.update((gpu.pci_address, gpu) for gpu in (reading.gpus if reading else ()))
     gpus = [_complete(machine, gpu, on_bus.get(address)) for address, gpu in sorted(found.items())]
     return Host(
-        platform=read_platform(machine, pci),
+        platform=read_platform(machine, pci, expected_gpus),
         driver=driver,
         fabric=read_fabric(machine, pci),
         gpus=tuple(_with_work(machine, gpus, driver, stop_services)) if gpus else (),

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Network
 
+from .hardware import remembered_gpus
 from .machine import Machine
 from .model.host import PciDevice, Platform
 from .model.platforms import with_expectations
@@ -21,7 +23,7 @@ _CONTAINER_INTERFACE = re.compile(
 )
 
 
-def read_platform(machine: Machine, pci: Sequence[PciDevice]) -> Platform:
+def read_platform(machine: Machine, pci: Sequence[PciDevice], expected_gpus: int | None = None) -> Platform:
     name, instance_type = _identity(machine)
     platform = Platform(
         name=name,
@@ -29,8 +31,12 @@ def read_platform(machine: Machine, pci: Sequence[PciDevice]) -> Platform:
         private_ip=_private_ip(machine),
         image="dlami" if name == "aws" and any(map(machine.exists, _DLAMI_MARKERS)) else None,
         cloud_init=_cloud_init(machine),
+        expected_gpus=expected_gpus,
     )
-    return with_expectations(platform, pci)
+    platform = with_expectations(platform, pci)
+    if platform.expected_gpus is None and (had := remembered_gpus(machine)) > sum(each.is_gpu for each in pci):
+        return with_expectations(replace(platform, expected_gpus=had), pci)
+    return platform
 
 
 def _identity(machine: Machine) -> tuple[str, str | None]:

@@ -24,6 +24,8 @@ class Session:
         self.check_mode = check_mode
         # Services that may be stopped, and so are not work.
         self.stop_services: tuple[str, ...] = ()
+        # The operator's word on how many GPUs the host should have.
+        self.expected_gpus: int | None = None
         # Steps that were taken or, in check mode, would be. They are reported on failure too.
         self.steps: list[Step] = []
         self.warnings: list[str] = []
@@ -38,7 +40,7 @@ class Session:
 
     def observe(self) -> Host:
         """Read the host afresh."""
-        return observe(self.machine, self.gpus, self.stop_services)
+        return observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
 
     def close(self) -> None:
         self.scratch.close()

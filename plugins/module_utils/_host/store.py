@@ -17,7 +17,10 @@ LAST_CHANGE = "/var/lib/gpufleet/last_change.json"
 CLOCKS = "/var/lib/gpufleet/clocks.json"
 DRAIN = "/var/lib/gpufleet/drain.json"
 HALT = "/var/lib/gpufleet/halt.json"
+HARDWARE = "/var/lib/gpufleet/hardware.json"
 BASELINES = "/var/lib/gpufleet/baselines.json"
+# The time of this boot's last change to the MIG devices, in seconds. A slurmd from before it has not seen them.
+DEVICES_CHANGED = "/run/gpufleet-devices.changed"
 
 # What a file must hold to be taken for whole.
 _CHANGE_KEYS = {
@@ -37,6 +40,7 @@ _KEYS: dict[str, dict[str, type]] = {
     CLOCKS: {"gpus": dict},
     DRAIN: {"method": str, "node": str},
     HALT: {"hosts": list, "steps": list},
+    HARDWARE: {"gpus": int},
     BASELINES: {"workloads": dict},
 }
 

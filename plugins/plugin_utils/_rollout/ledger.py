@@ -50,7 +50,7 @@ class Ledger:
 
     def await_grant(self, name: str, meanwhile: Callable[[Window], None]) -> Window:
         """Until the host has what it asked for, or the rollout has halted."""
-        seen = None
+        seen = window = None
         while True:
             status = self._path("window").stat()
             expect_more = time.time() - status.st_mtime < _PATIENCE
@@ -62,6 +62,7 @@ class Ledger:
                         if name in window.admitted(expect_more=expect_more):
                             window.grant(name)
                             return window
+            if window:
                 meanwhile(window)
             time.sleep(0.1)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,20 +12,14 @@ from .window import Place, Window
 
 Plans = Mapping[str, Mapping[str, Any]]
 Verdicts = dict[str, dict[str, Any]]
-_LEFT_ALONE = "Only hosts with a failed change are rolled back. To undo the last change here, name the host in --limit."
+_LEFT_ALONE = "Its last change is finished. To undo that, name the host in --limit."
 
 
-def arrange(plans: Plans, forks: int, *, rollback: bool) -> tuple[Window, Verdicts]:
-    """The window, and how each host ends that has work and is not in it."""
-    verdicts = _twins(plans)
+def arrange(plans: Plans, forks: int, *, rollback: bool, limit: str | None = None) -> tuple[Window, Verdicts]:
+    """The window, and how each host ends that has work and is not in it. `limit` is the value of --limit."""
+    verdicts = {**(_left_alone(plans, limit) if rollback else {}), **_twins(plans)}
     work = {name: plan for name, plan in plans.items() if plan["status"] == "would_change" and name not in verdicts}
     retried = [name for name, plan in work.items() if plan["rollout"] == "first"]
-    if rollback and retried:
-        # The others' last change may be an older and a good one.
-        verdicts.update(
-            {name: {"status": "skipped", "msg": _LEFT_ALONE, "steps": []} for name in work.keys() - retried}
-        )
-        work = {name: work[name] for name in retried}
     if why := _blockage(plans, work, verdicts, rollback=rollback):
         verdicts.update({name: {"status": "not_started", "msg": why} for name in work})
         work = {}
@@ -57,6 +52,19 @@ def summarize(plans: Plans, window: Window) -> Iterator[str]:
         for finding in concerns(dict(plans[name])):
             alike[finding["message"]].append(name)
     yield from (f"  {_named(names)}: {text}" for text, names in alike.items())
+
+
+def _left_alone(plans: Plans, limit: str | None) -> Verdicts:
+    """A finished change may be an old and a good one. A group in the limit counts only if none of its hosts failed."""
+    planned = {name: plan for name, plan in plans.items() if "turn" in plan and plan["status"] not in ("ok", "skipped")}
+    if limit and not any(plan.get("rollout") in ("first", "blocks") for plan in plans.values()):
+        return {}
+    named = re.split(r"[,:\s]+", limit or "")
+    return {
+        name: {"status": "skipped", "msg": _LEFT_ALONE, "steps": [], "differences": [], "findings": []}
+        for name, plan in planned.items()
+        if not (plan["turn"]["open"] or name in named)
+    }
 
 
 def _twins(plans: Plans) -> Verdicts:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 import uuid
 from dataclasses import asdict, dataclass, field
@@ -31,36 +32,55 @@ class State:
     stepped_back: bool = False
     waiting_since: float | None = None
     warnings: list[str] = field(default_factory=list)
+    # How long to wait for a turn before looking for lost hosts. It doubles, since each look nests an include.
+    lookout: float = 10
     # What was seen when the change failed, once its rollback has begun.
     failure: Reply | None = None
+
+
+class _Leave(Exception):
+    """Ansible is to go on with this result, and then with the turn."""
 
 
 class Turn:
     def __init__(self, link: Link, ledger: Ledger) -> None:
         self._link, self._ledger, self._name = link, ledger, link.name
-        self._plan = plan = ledger.read("outcome", link.name)
+        paused = ledger.read("turn", link.name) or {}
+        self._plan = plan = paused.get("plan") or ledger.read("outcome", link.name)
         order = {"run": uuid.uuid4().hex, "tags": plan["tags"], "rollback": plan["rollback"], "first": True}
-        self._state = State(**plan.get("state") or {"order": order, "kinds": plan["turn"]["kinds"]})
+        self._state = State(**paused.get("state") or {"order": order, "kinds": plan["turn"]["kinds"]})
         self._notice = WaitNotice(link)
         self._noted: list[str] = []
 
-    def run(self) -> str | None:
-        """Returns None once the turn has ended, or else the machine to go on at. "" is the host."""
+    def run(self) -> Reply:
+        """Says that the turn has `ended`, or which of the playbooks' task files is to follow `then`."""
         state = self._state
         while state.next:
             try:
                 getattr(self, f"_{state.next}")()
-            except Elsewhere as machine:
-                self._ledger.write({**self._plan, "state": asdict(state)}, "outcome", self._name)
-                return str(machine)
+            except (Elsewhere, _Leave) as pause:
+                reply = pause.args[0] if isinstance(pause, _Leave) else {"then": "scheduler", "delegate": str(pause)}
+                self._pause()
+                return {"ended": False, **reply}
             except GpufleetError as error:
                 self.abandon(str(error), error.status)
-        return None
+        return {"ended": True}
+
+    def fail_tasks(self, why: str) -> None:
+        state = self._state
+        state.seen.update(status="failed", msg=f"gpu_{state.seen['tasks']} failed: {why}")
+        state.next = "stop"
 
     def abandon(self, why: str, status: str = "failed") -> None:
         """End the turn with no further word to the host. Its record lets the next run go on."""
         self._state.seen.update(status=status, msg=why)
         self._close()
+
+    def _pause(self) -> None:
+        self._ledger.write({"plan": self._plan, "state": asdict(self._state)}, "turn", self._name)
+        # This outcome stands if no task of ours follows.
+        lost = {"status": "unreachable", "msg": "Ansible lost the host in the middle of its turn."}
+        self._ledger.write({**lost, "steps": self._state.seen.get("steps")}, "outcome", self._name)
 
     def _start(self) -> None:
         # A busy host takes no turn until it is known what it has to wait for.
@@ -96,6 +116,14 @@ class Turn:
         self._link.insist(RECONNECT, "wait", seconds=state.seen["seconds"])
         state.next = "again"
 
+    def _tasks(self) -> None:
+        state, name = self._state, self._state.seen["tasks"]
+        state.order["tasks_done"], state.next = [*state.order.get("tasks_done", ()), name], "again"
+        self._link.say(f"runs gpu_{name}")
+        with self._ledger.window() as window:
+            window.places[self._name].away = True
+        raise _Leave({"then": "operator", "tasks": self._link.declared[name]})
+
     def _reboot(self) -> None:
         seen = self._state.seen
         self._link.say(f"reboots, for {seen['msg']}" if seen["msg"] else "is rebooting")
@@ -124,10 +152,10 @@ class Turn:
     def _queue_for_drain(self, *, busy: bool) -> None:
         """Idle hosts go first. What the scheduler said may be stale after the wait, so the drain then starts anew."""
         state = self._state
-        state.stepped_back = True
         if busy or state.order.get("permit") is None:
             state.draining = None
             self._take("drain" if busy else "change", busy=busy)
+        state.stepped_back = True
 
     def _resume(self) -> None:
         draining = self._draining("resumed")
@@ -153,13 +181,18 @@ class Turn:
         if undo and seen["status"] == "failed" and seen.get("disturbed"):
             self._link.say("has failed, and is rolled back")
             state.failure, state.seen, state.waiting_since = seen, {}, None
-            state.order.update(rollback=True, undoing=True)
+            state.order.update(rollback=True, undoing=True, tasks_done=["tasks_before"])
             state.next = "again"
         else:
             self._close()
 
     def _draining(self, goal: str) -> Draining:
-        return Draining(**self._state.draining or {"state": goal, "run": self._state.order["run"]})
+        fresh = {
+            "state": goal,
+            "run": self._state.order["run"],
+            "frees_gpus": self._state.seen.get("frees_gpus", False),
+        }
+        return Draining(**self._state.draining or fresh)
 
     def _step(self, draining: Draining) -> None:
         draining.step(self._link)
@@ -177,7 +210,7 @@ class Turn:
         with self._ledger.window() as window:
             window.ask(self._name, right, state.kinds, busy=busy)
         if right:
-            window = self._ledger.await_grant(self._name, lambda now: self._note(now.risky_canaries()))
+            window = self._ledger.await_grant(self._name, functools.partial(self._meanwhile, time.time()))
         if window.halted_by:
             why = f"The rollout stopped after {', '.join(window.halted_by)} failed."
             state.seen.update(status="not_started", msg=why)
@@ -187,6 +220,12 @@ class Turn:
             state.order["permit"] = state.kinds if right == "change" else None
             self._announce(window, right)
         return True
+
+    def _meanwhile(self, since: float, window: Window) -> None:
+        self._note(window.risky_canaries())
+        if time.time() - since > self._state.lookout and window.is_lookout(self._name):
+            self._state.lookout *= 2
+            raise _Leave({"then": "change"})
 
     def _announce(self, window: Window, right: Right) -> None:
         new = sorted(window.unproven(window.places[self._name])) if right == "change" else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +21,8 @@ class Place:
     # Counts the hosts in the order in which they started. 0: it has not.
     number: int = 0
     has_worker: bool = False
+    # It runs the operator's tasks. If Ansible loses it there, no task of ours follows to say so.
+    away: bool = False
     asks: Right | None = None
     holds: Right | None = None
 
@@ -78,6 +81,15 @@ class Window:
     def risky_canaries(self) -> list[str]:
         changing = ((name, place) for name, place in self.places.items() if place.holds == "change")
         return [name for name, place in changing if place.risky and self.unproven(place)]
+
+    def lose(self, playing: Collection[str]) -> None:
+        for name in [name for name, place in self.places.items() if place.away and name not in playing]:
+            self.end(name, proved=[], halts=True)
+
+    def is_lookout(self, name: str) -> bool:
+        """Only a new task learns which hosts Ansible still has, so one waiting host goes to see for all."""
+        waiting = (each for each, place in self.places.items() if place.asks)
+        return any(place.away for place in self.places.values()) and name == next(waiting, None)
 
     def end(self, name: str, *, proved: list[str], halts: bool) -> None:
         del self.places[name]

@@ -1,12 +1,12 @@
 ---
-- name: Set AWS's recommended clocks
+- name: Set AWS's recommended clocks # noqa: var-naming[no-role-prefix]
   gpufleet.nvidia._role:
     role: gpu_settings
     fixed: &clocks
       settings: [{persistence_mode: true, application_clocks: recommended}]
   register: gpu_settings_result
 
-- name: Keep them across reboots
+- name: Keep them across reboots # noqa: var-naming[no-role-prefix]
   gpufleet.nvidia._role:
     role: gpu_boot_restore
     fixed: *clocks

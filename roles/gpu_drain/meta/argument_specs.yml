@@ -14,7 +14,7 @@ argument_specs:
         type: str
       gpu_drain_method:
         description:
-          - How a host is taken out of its scheduler. Unset means that it is not. One of C(slurm), C(kubernetes),
+          - How a host is taken out of its scheduler. With C(none) it knowingly is not. One of C(slurm), C(kubernetes),
             C(command), C(none).
         type: str
       gpu_drain_node:

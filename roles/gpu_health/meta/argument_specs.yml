@@ -5,6 +5,10 @@ argument_specs:
     short_description: Check that the GPUs are fit for work
     description: It registers C(gpu_health_result), and fails the host if a check fails. Warnings do not fail it.
     options:
+      gpu_expected_gpus:
+        description:
+          - How many GPUs it should have, whatever its platform or record says.
+        type: int
       gpu_backend:
         description:
           - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).

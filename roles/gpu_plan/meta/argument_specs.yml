@@ -185,9 +185,28 @@ argument_specs:
           - A switch, such as C(true), C(off) or C(Disabled).
           - Unset means C(false).
         type: str
+      gpu_tasks_before:
+        description:
+          - A task file to run on a drained and idle host, before the steps of a change.
+        type: path
+      gpu_tasks_after:
+        description:
+          - A task file to run after those steps, before the health check and the resume.
+        type: path
       gpu_rollback_on_failure:
         description:
           - Roll back a host whose change fails.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
+      gpu_rollback_changes:
+        description:
+          - How many of a host's last changes a rollback undoes.
+          - Unset means C(1).
+        type: int
+      gpu_driver_allow_removal:
+        description:
+          - Allows a rollback to remove a driver that the change installed.
           - A switch, such as C(true), C(off) or C(Disabled).
           - Unset means C(false).
         type: str
@@ -197,7 +216,7 @@ argument_specs:
         type: path
       gpu_drain_method:
         description:
-          - How a host is taken out of its scheduler. Unset means that it is not. One of C(slurm), C(kubernetes),
+          - How a host is taken out of its scheduler. With C(none) it knowingly is not. One of C(slurm), C(kubernetes),
             C(command), C(none).
         type: str
       gpu_drain_node:
@@ -334,6 +353,10 @@ argument_specs:
         description:
           - The instance type of a host that cannot tell its own, as on Lambda.
         type: str
+      gpu_expected_gpus:
+        description:
+          - How many GPUs it should have, whatever its platform or record says.
+        type: int
       gpu_private_ip:
         description:
           - The private address, in place of the detected one.

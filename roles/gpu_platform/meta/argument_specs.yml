@@ -18,6 +18,10 @@ argument_specs:
         description:
           - The instance type of a host that cannot tell its own, as on Lambda.
         type: str
+      gpu_expected_gpus:
+        description:
+          - How many GPUs it should have, whatever its platform or record says.
+        type: int
       gpu_private_ip:
         description:
           - The private address, in place of the detected one.

@@ -59,17 +59,19 @@ def base() -> Path:
 
 
 def with_packages(layers: list[Path], packages: tuple[str, ...]) -> list[Path]:
-    """Add a layer with real Debian packages."""
+    """Add a layer with real Debian packages. NAME/SUITE takes one from a later release, with what it needs."""
+    suites = sorted({package.partition("/")[2] for package in packages} - {""})
 
     def build(upper: Path) -> None:
+        sources = "\n".join(map(_debian_source, (SUITE, *suites)))
         script = (
-            f"echo '{_debian_source()}' >/etc/apt/sources.list\n"
+            f"echo '{sources}' >/etc/apt/sources.list\n"
             f"apt-get update --error-on=any\napt-get install --yes --no-install-recommends {' '.join(packages)}\n"
             ": >/etc/apt/sources.list\napt-get clean\nrm -rf /var/lib/apt/lists/*\n"
         )
         run_in_layer(layers, upper, script, {Path(file): file for file in ("/etc/resolv.conf", "/etc/hosts")})
 
-    return [*layers, cached(packages[0], (_names(layers), packages), build)] if packages else layers
+    return [*layers, cached(packages[0].partition("/")[0], (_names(layers), packages), build)] if packages else layers
 
 
 def tools() -> Path:
@@ -126,7 +128,7 @@ def _tool_files() -> Files:
     return files
 
 
-def _debian_source() -> str:
+def _debian_source(suite: str = SUITE) -> str:
     targets = run("apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)")
     mirror = next(line.split()[1] for line in targets.splitlines() if line.split()[0] == SUITE)
-    return f"deb {mirror} {SUITE} main"
+    return f"deb {mirror} {suite} main"

@@ -50,7 +50,7 @@ def recipe_for(spec: HostSpec, state: State) -> Recipe:
     extras = tuple(sorted(filter(None, options.pop("with", "").split("+"))))
     if options:
         raise SimulatorError(f"{spec.name}: unknown option '{min(options)}'; choose from source, flavour, repo, with")
-    if not all(re.fullmatch(r"[a-z0-9][a-z0-9.-]+", name) for name in extras):
+    if not all(re.fullmatch(r"[a-z0-9][a-z0-9.-]+(/[a-z]+)?", name) for name in extras):
         raise SimulatorError(f"{spec.name}: with= takes names of Debian packages, joined by +")
     return Recipe(
         os=spec.os,

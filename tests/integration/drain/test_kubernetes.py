@@ -4,14 +4,17 @@ import contextlib
 import json
 import os
 import secrets
+import shlex
 import shutil
 import socket
 import subprocess
+import threading
 import time
 
 import pytest
 from support.data import skip_or_fail
-from support.modules import PROJECT
+from support.mig import devices
+from support.modules import PROJECT, run_playbook
 
 pytestmark = pytest.mark.slow
 
@@ -103,9 +106,9 @@ def cluster(tmp_path_factory):
 class Node:
     """A light host, with a node and a namespace of the same name."""
 
-    def __init__(self, cluster, fleet):
+    def __init__(self, cluster, fleet, model="aws-g4dn"):
         self.name = f"gpu-{secrets.token_hex(3)}"
-        self.cluster, self.host = cluster, fleet.light(f"{self.name}=aws-g4dn")
+        self.cluster, self.host = cluster, fleet.light(f"{self.name}={model}")
         self.record = self.host.root / "var/lib/gpufleet/drain.json"
         self.options = {"method": "kubernetes", "kubectl": cluster.kubectl, "kubeconfig": str(cluster.kubeconfig)}
         # As a kubelet labels it. The server tracks no field managers for an object that was created empty.
@@ -136,6 +139,9 @@ class Node:
 
     def pods(self):
         return set(self.kubectl("get", "pods", "--output=jsonpath={.items[*].metadata.name}").split())
+
+    def is_tainted(self):
+        return "gpufleet" in self.kubectl("get", "node", self.name, "--output=jsonpath={.spec.taints}")
 
     def is_cordoned(self):
         return self.kubectl("get", "node", self.name, "--output=jsonpath={.spec.unschedulable}") == "true"
@@ -260,3 +266,45 @@ def test_an_unknown_node_or_a_lack_of_rights_is_refused(node, stages, change, ca
     result = stages(node.host, "drained", node.options | change)
     assert (result["status"], cause in result["msg"]) == ("refused", True)
     assert (node.is_cordoned(), node.record.exists()) == (False, False)
+
+
+class DevicePlugin(threading.Thread):
+    """Plays the DaemonSet's controller and the kubelet. The plugin reads the devices once, when it starts."""
+
+    def __init__(self, node, sharing):
+        super().__init__(daemon=True)
+        self.node, self.sharing, self.ended = node, sharing, threading.Event()
+        self.start_plugin()
+
+    def start_plugin(self):
+        self.node.start_pod("plugin", "DaemonSet", {"image": "nvcr.io/nvidia/k8s-device-plugin:v0.18.0"})
+        slices = len(devices(self.node.host)) * self.sharing
+        offered = {"nvidia.com/gpu": "0" if slices else str(self.sharing), "nvidia.com/mig-3g.40gb": str(slices)}
+        self.node.set_status(f"node/{self.node.name}", allocatable=offered)
+
+    def run(self):
+        while not self.ended.wait(0.2):
+            if "plugin" not in self.node.pods() and not self.node.is_tainted():
+                self.start_plugin()
+
+
+@pytest.mark.parametrize(("sharing", "comes_back"), [(4, True), (1, False)])
+def test_the_device_plugin_is_away_during_a_mig_change_and_advertises_before_the_uncordon(
+    cluster, fleet, sharing, comes_back
+):
+    node = Node(cluster, fleet, "lambda-h100-pcie")
+    node.start_pod("cni", "DaemonSet")
+    plugin = DevicePlugin(node, sharing)
+    if comes_back:
+        plugin.start()
+    seen = fleet.folder / "seen"
+    argv = [*cluster.kubectl, f"--kubeconfig={cluster.kubeconfig}", "get", "pods", f"-n={node.name}", "-o=name"]
+    look = {"ansible.builtin.shell": f"{shlex.join(argv)} >>{seen}", "delegate_to": "localhost", "become": False}
+    (fleet.folder / "look.yml").write_text(json.dumps([look]))
+    variables = {f"gpu_drain_{key}": value for key, value in node.options.items()}
+    variables |= dict.fromkeys(("gpu_tasks_before", "gpu_tasks_after"), str(fleet.folder / "look.yml"))
+    run = run_playbook(fleet, gpu_mig_layout=[{"profiles": {"3g": 2}}], gpu_busy_timeout=0, **variables)
+    plugin.ended.set()
+    assert (seen.read_text().split(), node.is_tainted()) == (["pod/cni"] * 2, False), run.output
+    assert (run.statuses[node.name], node.is_cordoned()) == (("changed", False) if comes_back else ("failed", True))
+    assert comes_back or "it advertises 1 gpu, and the host has 2 3g.40gb" in run.table[node.name][1]

@@ -1,31 +1,14 @@
 """Against a real Slurm, on one host that is its controller and its node. The scenario `rollout` has a whole cluster."""
 
 import pytest
-from support.modules import run_playbook
+from support.slurm import SlurmNode
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 
 
-class Node:
-    def __init__(self, host):
-        self.host = host
-
-    def set(self, *settings):
-        self.host.run("scontrol", "update", "NodeName=n1", *settings, check=True)
-
-    def shown(self):
-        """A node that was just resumed has a star until slurmd is next heard from."""
-        return self.host.run("sinfo", "--noheader", "--format=%T: %E", check=True).stdout.strip().replace("*", "")
-
-
 @pytest.fixture
 def node(fleet):
-    host = fleet.boot("n1=aws-g4dn,driver=580.105.08,with=slurmd+slurmctld+munge")
-    groups = fleet.folder / "groups.ini"
-    groups.write_text("[slurm_controller]\nn1\n[slurm_nodes]\nn1\n")
-    started = run_playbook(fleet, "-i", groups, playbook="extensions/molecule/rollout/slurm.yml")
-    assert started.rc == 0, started.output
-    return Node(host)
+    return SlurmNode(fleet, "aws-g4dn")
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_the_role_takes_text_and_empty_values_and_shows_no_password(fleet):
     variables = {
         "gpu_driver_version": "580.105.08",
         "gpu_driver_source": "",
-        "gpu_driver_module_options": "",
+        "gpu_driver_module_options": None,
         "gpu_driver_repository_url": "http://fleet:hunter2@127.0.0.1/compute/cuda/repos",
         "gpu_allow_reload": "true",
     }

@@ -69,7 +69,7 @@ def test_killed_at_every_write_with_a_drain_and_a_reboot(fleet, verb, reconnects
             ["3g.40gb@4"],
         ), writes[nth - 1]
         assert (reboots(host), scheduler.drained) == (1 + (verb == "rollback"), False), writes[nth - 1]
-        assert records(host) == ["last_change.json"]
+        assert records(host) == ["hardware.json", "last_change.json"]
         if len(writes) < nth:
             break
     assert nth > 20

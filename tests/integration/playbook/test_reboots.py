@@ -66,9 +66,10 @@ def test_a_rollback_brings_the_earlier_driver_back_and_takes_a_first_one_away(fl
     assert run_playbook(fleet, **wanted).statuses == {"upgraded": "changed", "bare": "changed"}
     assert [query(host, "driver_version") for host in (upgraded, bare)] == [["595.91.07"]] * 2
 
-    run = run_playbook(fleet, playbook="gpu_rollback.yml", **wanted)
-
-    assert run.statuses == {"upgraded": "changed", "bare": "changed"}, run.output
+    run = run_playbook(fleet, "--limit=upgraded,bare", playbook="gpu_rollback.yml", **wanted)
+    assert (run.statuses, query(bare, "driver_version")) == ({"upgraded": "changed", "bare": "refused"}, ["595.91.07"])
+    run = run_playbook(fleet, "--limit=bare", playbook="gpu_rollback.yml", gpu_driver_allow_removal=True, **wanted)
+    assert run.statuses == {"bare": "changed"}, run.output
     assert query(upgraded, "driver_version") == ["580.105.08"]
     assert bare.run("sh", "-c", "command -v nvidia-smi; lsmod | grep nvidia; apt-mark showhold").stdout == ""
 

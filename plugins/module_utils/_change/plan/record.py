@@ -1,7 +1,10 @@
 """The record of a change to a host.
 
 before    each resource's snapshot. A retry keeps the first.
-touched   what the change is about: under "host" the driver, and under a PCI address "ecc", "mig" and settings
+boot_id   the boot in which it began
+times     when it began or, for a rollback of several changes, when each of them did
+figures   the benchmark gate's medians from before it, by workload
+touched   what the change is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings
 outdated  the parts of the boot record that the change has yet to replace
 keep      what the request does not name, as it was in the boot `kept_in`
 steps     all that was done. Those of the latest run start at `attempt`.
@@ -11,6 +14,7 @@ tags      the resources that its runs were about
 run       names the run that has the host. Those that it took the host from are `ousted`.
 turn      how far that run has come, so that it can go on after its connection drops
 failed    a run has failed on it
+undone    its latest run was a rollback of all of it
 sound     the latest run left the host healthy, and only a reboot or a job is in the way of the rest
 """
 
@@ -23,14 +27,14 @@ from ..._host.model.catalogue import model_of
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._resources.boot.plan.saved import saved_host
-from ..._resources.boot.plan.steps import Parts, managed_parts, unsettled_parts, without
+from ..._resources.boot.plan.steps import Parts, managed_parts, pending_modes, unsettled_parts, without
 from ..._resources.mig.model import Layout
 from ..._resources.settings.model import SettingsEntry
 from ..._resources.settings.plan import LockedClocks
 
 Change = dict[str, Any]
 # Steps of these leave the GPUs and the driver as they were.
-_HARMLESS = ("boot_restore", "service", "drain", "verify", "environment", "cdi", "slurm")
+_HARMLESS = ("boot_restore", "service", "drain", "verify", "rollback", "tasks", "environment", "cdi", "slurm")
 
 
 def disturbs(resources: Iterable[str]) -> bool:
@@ -41,8 +45,20 @@ def has_disturbed(change: Mapping[str, Any]) -> bool:
     return bool(change["reboots"] or change.get("acting")) or disturbs(step["resource"] for step in change["steps"])
 
 
+def has_taken_effect(change: Mapping[str, Any], host: Host) -> bool:
+    """An ECC mode that is only staged has not."""
+    at_once = disturbs(step["resource"] for step in change["steps"] if step["resource"] != "ecc")
+    return at_once or bool(change.get("acting")) or (has_disturbed(change) and change.get("boot_id") != host.boot_id)
+
+
 def is_unfinished(change: Mapping[str, Any] | None) -> bool:
     return change is not None and not change.get("sound") and bool(change.get("failed") or has_disturbed(change))
+
+
+def has_way_back(change: Mapping[str, Any]) -> bool:
+    """The change is about the driver, and the one before it worked."""
+    before = change["before"]["driver"]
+    return "driver" in change["touched"].get("host", ()) and bool(before["version"]) and before.get("worked", True)
 
 
 def owes_restore(change: Mapping[str, Any], host: Host) -> bool:
@@ -84,8 +100,8 @@ def bring_up_to_date(
         change["outdated"] = unsettled_parts(host, layout, settings, locked)
     if host.answers and not owes_restore(change, host):
         unnamed = without(saved_host(host, locked), managed_parts(host, layout, settings))
-        change.update(keep=unnamed, kept_in=host.boot_id)
-    change["touched"] = _union(change["touched"], change["outdated"], *touched)
+        change.update(keep=without(unnamed, pending_modes(host)), kept_in=host.boot_id)
+    change["touched"] = union(change["touched"], change["outdated"], *touched)
 
 
 def to_restore(change: Change | None) -> tuple[Mapping[str, Any], Parts]:
@@ -97,9 +113,9 @@ def to_restore(change: Change | None) -> tuple[Mapping[str, Any], Parts]:
         address: [*entry.get("settings", {}), *(["mig"] if "mig" in entry else [])]
         for address, entry in change["before"]["boot"].items()
     }
-    return change["before"], _union(change["touched"], recorded)
+    return change["before"], union(change["touched"], recorded)
 
 
-def _union(*all_parts: Parts) -> Parts:
+def union(*all_parts: Parts) -> Parts:
     keys = sorted({key for parts in all_parts for key in parts})
     return {key: sorted({name for parts in all_parts for name in parts.get(key, [])}) for key in keys}

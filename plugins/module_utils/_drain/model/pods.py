@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ Pod = Mapping[str, Any]
 Budget = Mapping[str, Any]
 # Controllers known to start a lost pod again. Under any other, such as a PyTorchJob, its work may be lost with it.
 _REPLACING = ("ReplicaSet", "StatefulSet", "ReplicationController")
+_AGENT = re.compile(r"nvidia\S*[-/]device-plugin|dcgm|gpu-feature-discovery")
 
 
 def work_of(pods: Iterable[Pod], *, evict: bool) -> Work:
@@ -34,6 +36,15 @@ def movable(pods: Iterable[Pod]) -> list[Pod]:
         and "kubernetes.io/config.mirror" not in pod["metadata"].get("annotations", {})
         and pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
     ]
+
+
+def gpu_agents(pods: Iterable[Pod]) -> dict[str, str]:
+    """The UIDs, by name, of the pods that keep the GPUs open and read the devices only when they start."""
+    return {
+        _name(pod): pod["metadata"]["uid"]
+        for pod in pods
+        if _owner(pod) == "DaemonSet" and _AGENT.search(" ".join(_titles(pod)))
+    }
 
 
 def budgets_over(pods: Sequence[Pod], budgets: Iterable[Budget]) -> list[Budget]:
@@ -62,6 +73,10 @@ def _covers(budget: Budget, pod: Pod) -> bool:
         == (rule["operator"] in ("In", "Exists"))
         for rule in selector.get("matchExpressions", ())
     )
+
+
+def _titles(pod: Pod) -> list[str]:
+    return [pod["metadata"]["name"], *(container.get("image", "") for container in pod["spec"]["containers"])]
 
 
 def _name(pod: Pod) -> str:

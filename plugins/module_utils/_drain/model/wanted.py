@@ -48,6 +48,11 @@ class WantedDrain:
 def parse_drain(options: Mapping[str, object]) -> WantedDrain | None:
     """`options` are the gpu_drain_* variables, without that prefix."""
     if is_unset(options.get("method")):
+        if given := [f"gpu_drain_{key}" for key, value in options.items() if key != "state" and not is_unset(value)]:
+            raise Refused(
+                f"{given[0]} is set, and gpu_drain_method is not, so the host would not be drained. "
+                f"Set it to one of {', '.join(METHODS)}."
+            )
         return None
     method = choice(options["method"], "gpu_drain_method", METHODS)
     if method == "none":

@@ -13,9 +13,8 @@ class Command(Scheduler):
     title = "the scheduler"
 
     def __init__(self, wanted: WantedDrain, commands: Commands, *, recorded: bool) -> None:
-        super().__init__(wanted)
+        super().__init__(wanted, recorded=recorded)
         self._commands = commands
-        self._recorded = recorded
 
     def node(self, name: str) -> Node:
         commands = self._commands
@@ -38,7 +37,7 @@ class Command(Scheduler):
         if not drained:
             return Node(name, None)
         # With no pattern for the owner, the host's record is all there is to go by.
-        ours = self._recorded and (commands.owner_pattern is None or commands.owner_pattern.search(done.stdout))
+        ours = self.recorded and (commands.owner_pattern is None or commands.owner_pattern.search(done.stdout))
         return Node(name, "us" if ours else "others")
 
     def work(self, name: str) -> Work:

@@ -5,16 +5,22 @@ from __future__ import annotations
 import json
 import os
 import tempfile
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from ..._host.machine import Completed
 from ..._host.model.errors import GpufleetError
+from ..._host.model.gpu import listed
+from ..model.devices import Devices, advertised, advertises
 from ..model.node import REASON, Node, Work
-from ..model.pods import Pod, budgets_over, movable, over_budget, work_of
+from ..model.pods import Pod, budgets_over, gpu_agents, movable, over_budget, work_of
 from .scheduler import Scheduler
 
 _ANNOTATION = "gpufleet.nvidia/drain"
 _MANAGER = "gpufleet"
+# It keeps a DaemonSet from starting again the pods that we have evicted.
+_TAINT = {"key": "gpufleet.nvidia/devices", "effect": "NoSchedule"}
 _ATTEMPTS = 5
 
 
@@ -54,25 +60,59 @@ class Kubernetes(Scheduler):
             done = self._kubectl("create", f"--raw={path}", f"--filename={body.name}")
         return done.stderr.strip() if done.rc else None
 
+    def agents(self, name: str) -> dict[str, str]:
+        return gpu_agents(self._all_pods(name))
+
+    def allocatable(self, name: str) -> dict[str, str]:
+        return dict(self._get_node(name).get("status", {}).get("allocatable", {}))
+
+    def why_not_ready(self, name: str, devices: Devices) -> str | None:
+        if devices.sharing == 0 or advertises(allocatable := self.allocatable(name), devices):
+            return None
+        offered = listed(f"{count} {kind}" for kind, count in advertised(allocatable).items()) or "no GPU"
+        real = listed(f"{count} {kind or 'gpu'}" for kind, count in Counter(devices.profiles).items()) or "none"
+        return f"it advertises {offered}, and the host has {real}. Check the device plugin and its MIG strategy."
+
+    def is_tainted(self, name: str) -> bool:
+        return _TAINT in self._get_node(name).get("spec", {}).get("taints", ())
+
+    def taint(self, name: str, *, on: bool) -> None:
+        def change(found: dict[str, Any]) -> dict[str, Any] | None:
+            taints = found.get("spec", {}).get("taints", [])
+            others = [taint for taint in taints if taint != _TAINT]
+            return None if (_TAINT in taints) == on else {"spec": {"taints": others + [_TAINT] * on}}
+
+        self._patch(name, change)
+
     def _cordon(self, name: str, *, on: bool) -> None:
+        patch = {
+            "metadata": {"annotations": {_ANNOTATION: REASON if on else None}},
+            "spec": {"unschedulable": on or None},
+        }
+        self._patch(name, lambda found: patch if _node(found).drained_by == (None if on else "us") else None)
+
+    def _patch(self, name: str, change: Callable[[dict[str, Any]], dict[str, Any] | None]) -> None:
         """One write, which the server turns down if anybody has changed the node since we looked."""
         for _attempt in range(_ATTEMPTS):
             found = self._get_node(name)
-            if not found or _node(found).drained_by != (None if on else "us"):
+            if not (patch := found and change(found)):
                 return
-            metadata = {
-                "resourceVersion": found["metadata"]["resourceVersion"],
-                "annotations": {_ANNOTATION: REASON if on else None},
-            }
-            patch = json.dumps({"metadata": metadata, "spec": {"unschedulable": on or None}})
-            options = ("--type=merge", f"--field-manager={_MANAGER}", f"--patch={patch}")
+            metadata = {**patch.get("metadata", {}), "resourceVersion": found["metadata"]["resourceVersion"]}
+            options = (
+                "--type=merge",
+                f"--field-manager={_MANAGER}",
+                f"--patch={json.dumps({**patch, 'metadata': metadata})}",
+            )
             done = self._kubectl("patch", "node", found["metadata"]["name"], *options)
             if "(Conflict)" not in done.stderr:
                 break
         done.check()
 
     def _pods(self, node: str) -> list[Pod]:
-        return movable(self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={node}").get("items", ()))
+        return movable(self._all_pods(node))
+
+    def _all_pods(self, node: str) -> list[Pod]:
+        return list(self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={node}").get("items", ()))
 
     def _get_node(self, name: str) -> dict[str, Any]:
         # The kubelet registers its host's name in lower case.

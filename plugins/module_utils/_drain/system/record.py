@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
 
 from ..._host import store
 from ..._host.machine import Machine
@@ -16,6 +17,9 @@ class Record:
     node: str
     # The gpu_drain role made the drain, or has asked for it since. No turn ends it.
     kept: bool = False
+    # As they were when the drain began. See `Progress` and `Devices`.
+    mig_devices: Sequence[str] = ()
+    sharing: int | None = 0
 
 
 def owes_resume(machine: Machine) -> bool:
@@ -39,7 +43,11 @@ def matching_record(machine: Machine, wanted: WantedDrain | None) -> Record | No
 
 def load_record(machine: Machine) -> Record | None:
     content = store.load(machine, store.DRAIN)
-    return Record(content["method"], content["node"], bool(content.get("kept"))) if content else None
+    return (
+        Record(**{each.name: content[each.name] for each in fields(Record) if each.name in content})
+        if content
+        else None
+    )
 
 
 def save_record(machine: Machine, record: Record) -> None:

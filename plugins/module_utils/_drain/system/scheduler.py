@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..._host.machine import Completed, Machine
 from ..._host.model.errors import GpufleetError
+from ..model.devices import Devices
 from ..model.node import Node, Work
 from ..model.wanted import WantedDrain
 
@@ -28,8 +29,10 @@ class _SearchingMachine(Machine):
 class Scheduler(abc.ABC):
     title: str
 
-    def __init__(self, wanted: WantedDrain) -> None:
+    def __init__(self, wanted: WantedDrain, *, recorded: bool) -> None:
         self.wanted = wanted
+        # The host has a record of our drain.
+        self.recorded = recorded
         self._machine = _SearchingMachine(wanted.environment.get("PATH"))
 
     @abc.abstractmethod
@@ -52,13 +55,17 @@ class Scheduler(abc.ABC):
         """Why a drain would do harm here."""
         return None
 
-    def _run(self, *argv: str) -> Completed:
+    def why_not_ready(self, name: str, devices: Devices) -> str | None:
+        """How the scheduler's view of the node's GPUs differs from the host's."""
+        return None
+
+    def _run(self, *argv: str, **environment: str) -> Completed:
         if self._machine.which(argv[0]) is None:
             raise GpufleetError(
                 f"{argv[0]} is not a program on {os.uname().nodename}. Install it, set PATH in gpu_drain_environment, "
                 "or name a host that has it in gpu_drain_delegate."
             )
         try:
-            return self._machine.run(argv, environment=self.wanted.environment)
+            return self._machine.run(argv, environment={**self.wanted.environment, **environment})
         except OSError as error:
             raise GpufleetError(f"Cannot run {argv[0]}: {error.strerror}.") from error

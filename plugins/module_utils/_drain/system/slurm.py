@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from ..._host.model.errors import GpufleetError
+from ..model.devices import Devices, gres_agrees
 from ..model.node import REASON, Node, Work
 from .scheduler import Scheduler
 
@@ -14,6 +15,8 @@ _WAS_DOWN = "; was down: "
 _OUR_REASON = re.compile(
     rf"{re.escape(REASON)}(?:{_WAS_DOWN}(.*)|(?: : (?:Not responding|Node unexpectedly rebooted))*)"
 )
+# From 23.02, Slurm puts these in place of any reason when a node registers with less than it should have.
+_SLURMS_REASON = re.compile(r"gres/|Low (RealMemory|CPUs|TmpDisk|socket\*core)")
 # On ParallelCluster's head node. Both switches are on unless it turns them off, and our reboot marks a node down.
 _CLUSTERMGTD = "/etc/parallelcluster/slurm_plugin/parallelcluster_clustermgtd.conf"
 _TERMINATES = ("terminate_drain_nodes", "terminate_down_nodes")
@@ -23,6 +26,9 @@ _TERMINATES = ("terminate_drain_nodes", "terminate_down_nodes")
 class _Shown:
     states: frozenset[str]
     reason: str
+    gres: str
+    # In seconds, by the node's clock. 0: it has not registered.
+    slurmd_started: int
 
 
 class Slurm(Scheduler):
@@ -34,7 +40,23 @@ class Slurm(Scheduler):
             return None
         if not shown.states & {"DRAIN", "FAIL"}:
             return Node(name, None)
-        return Node(name, "us") if _OUR_REASON.fullmatch(shown.reason) else Node(name, "others", shown.reason)
+        ours = _OUR_REASON.fullmatch(shown.reason) or (self.recorded and _SLURMS_REASON.match(shown.reason))
+        return Node(name, "us") if ours else Node(name, "others", shown.reason)
+
+    def why_not_ready(self, name: str, devices: Devices) -> str | None:
+        shown = self._existing(name)
+        if devices.profiles and not gres_agrees(shown.gres, devices):
+            problem = f"Slurm has Gres={shown.gres} for it"
+        elif "INVALID_REG" in shown.states:
+            problem = f"Slurm has found its registration invalid ({shown.reason})"
+        elif devices.changed and "gpu" in shown.gres and shown.slurmd_started < devices.changed_at:
+            problem = "its slurmd has not been restarted since its devices changed"
+        else:
+            return None
+        return (
+            f"{problem}. The host has Gres={devices.gres}. Bring slurm.conf and gres.conf in line with that, restart "
+            "slurmctld and slurmd, and run again. gpu_tasks_after can do that during the change."
+        )
 
     def work(self, name: str) -> Work:
         listed = self._run("squeue", "--all", "--noheader", f"--nodelist={name}", "--format=job %i of %u").check()
@@ -64,10 +86,11 @@ class Slurm(Scheduler):
         self._update(name, "State=DRAIN", f"Reason={REASON}{earlier}")
 
     def resume(self, name: str) -> None:
-        ours = _OUR_REASON.fullmatch(self._existing(name).reason)
+        reason = self._existing(name).reason
+        ours = _OUR_REASON.fullmatch(reason)
         if ours and ours[1]:
             self._update(name, "State=UNDRAIN", f"Reason={ours[1]}")
-        elif ours:
+        elif ours or _SLURMS_REASON.match(reason):
             # Slurm marks a node down for a reboot that it did not order. RESUME clears that too.
             self._update(name, "State=RESUME")
 
@@ -80,7 +103,7 @@ class Slurm(Scheduler):
         raise GpufleetError(f"Slurm no longer has the node {name}.")
 
     def _show(self, name: str) -> _Shown | None:
-        done = self._run("scontrol", "--all", "show", "node", name)
+        done = self._run("scontrol", "--all", "show", "node", name, SLURM_TIME_FORMAT="%s")
         if f"Node {name} not found" in done.stdout + done.stderr:
             return None
         # Slurm would also answer for an alias or for ALL.
@@ -90,4 +113,9 @@ class Slurm(Scheduler):
         if state is None:
             raise GpufleetError(f"`scontrol show node {name}` shows no State.")
         reason = re.search(r"^ +Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$", done.stdout, re.M)
-        return _Shown(frozenset(re.findall(r"[A-Z_]+", state[1])), reason[1] if reason else "")
+        gres, started = (
+            re.search(r"^ +Gres=(\S+)", done.stdout, re.M),
+            re.search(r"SlurmdStartTime=(\d+)\s", done.stdout),
+        )
+        states = frozenset(re.findall(r"[A-Z_]+", state[1]))
+        return _Shown(states, reason[1] if reason else "", gres[1] if gres else "", int(started[1]) if started else 0)

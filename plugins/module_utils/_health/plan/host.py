@@ -38,9 +38,10 @@ def check_count(host: Host) -> tuple[Finding, ...]:
 def _count_problems(host: Host) -> Iterator[Finding]:
     count, expected = len(host.gpus), host.platform.expected_gpus
     if expected and count != expected:
-        message = f"The PCI bus has {count} NVIDIA GPUs, and this kind of host has {expected}."
+        message = f"The PCI bus has {count} NVIDIA GPUs, and the host should have {expected}."
         if count < expected:
-            yield Finding("gpu_count", HOST, "failure", message, _POWER_CYCLE)
+            advice = f"{_POWER_CYCLE} If GPUs were removed on purpose, set gpu_expected_gpus."
+            yield Finding("gpu_count", HOST, "failure", message, advice)
         else:
             yield Finding("gpu_count", HOST, "warning", message, "Check that the platform is recognised rightly.")
     silent = [gpu for gpu in host.gpus if gpu.error and host.answers]

@@ -17,6 +17,8 @@ class Consent:
     reload: bool = False
     # Units that may be stopped and started again, without ".service".
     stop_services: tuple[str, ...] = ()
+    # The drain evicts the pods that watch the GPUs.
+    evict_agents: bool = False
 
 
 def parse_consent(options: Mapping[str, object]) -> Consent:
@@ -25,6 +27,7 @@ def parse_consent(options: Mapping[str, object]) -> Consent:
         reboot=bool(switch(options.get("allow_reboot"), "allow_reboot")),
         reload=bool(switch(options.get("allow_reload"), "allow_reload")),
         stop_services=() if is_unset(services) else tuple(_unit(name) for name in items(services, "stop_services")),
+        evict_agents=str(options.get("drain_method")).strip().lower() == "kubernetes",
     )
 
 

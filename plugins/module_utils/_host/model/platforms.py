@@ -96,18 +96,20 @@ def as_declared(host: Host, name: str | None, instance_type: str | None, private
         instance_type=found.instance_type or instance_type,
         private_ip=private_ip or found.private_ip,
     )
-    settled = found.expected_gpus or found.unsupported
+    settled = found.expected_model or found.unsupported
     return replace(host, platform=platform if settled else with_expectations(platform, host.pci))
 
 
 def with_expectations(platform: Platform, pci: Sequence[PciDevice]) -> Platform:
-    """Add what the host should have, and how it falls short of that."""
+    """Add what the host should have, and how it falls short of that. A number of GPUs that is given stands."""
     family, gpus = _look_up(platform, pci)
     if family.unsupported:
         return replace(platform, unsupported=f"This {title_of(platform)} has {family.unsupported}.")
+    switches = family.nvswitches if gpus == _BASEBOARD or family.nvswitches is None else 0
+    if platform.expected_gpus is not None:
+        gpus, switches = platform.expected_gpus, switches if platform.expected_gpus else None
     if gpus is None:
         return platform
-    switches = family.nvswitches if gpus == _BASEBOARD or family.nvswitches is None else 0
     counts = (
         (sum(device.is_gpu for device in pci), gpus, "GPUs"),
         (sum(device.is_nvswitch for device in pci), switches or 0, "NVSwitches"),

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 
 from ..._host import store, systemd
+from ..._host.hardware import note_gpus
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError
 from ..._host.model.plan import Plan
@@ -18,7 +19,7 @@ from ..._host.session import Session
 from ..mig.model import Layout
 from ..settings.model import SettingsEntry
 from .files import read_boot_files
-from .plan.steps import COPY_RUNTIME, INSTALL_UNIT, REMOVE_ALL, Record, plan_boot, plan_removal
+from .plan.steps import COPY_RUNTIME, INSTALL_UNIT, REMOVE_ALL, NoteGpus, Record, plan_boot, plan_removal
 
 
 def apply_boot_restore(
@@ -61,6 +62,8 @@ def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> 
             _remove_all(machine)
         elif isinstance(step.action, Record):
             store.save(machine, store.STATE, {"gpus": step.action.saved})
+        elif isinstance(step.action, NoteGpus):
+            note_gpus(machine, step.action.count)
         session.steps.append(step)
     return True
 

@@ -7,16 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 from ..._host import store
+from ..._host.hardware import noted_gpus, remembered_gpus
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.model.runtime import UNIT_TEXT
 from ..._host.session import Session
 from ..._variables import Declared, value_of
 from ..base import Resource
+from ..driver.resource import removes_driver
 from ..workloads.resource import wanted_handover
 from .files import read_boot_files
 from .plan.saved import saved_host
-from .plan.steps import plan_boot, plan_removal, plan_runtime, plan_unit
+from .plan.steps import plan_boot, plan_note, plan_removal, plan_runtime, plan_unit
 
 
 class _Stored(Resource):
@@ -34,13 +36,16 @@ class _Stored(Resource):
 
 
 class OwnCopy(_Stored):
-    """The core, nvidia-ml-py and the unit's text. They follow the collection's version, and so are never drift."""
+    """The core, nvidia-ml-py, the unit's text and the note of the GPUs. They are our own, and so are never drift."""
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         files = read_boot_files(session.machine)
         if self.is_removed or not (coming.steps or files.digests or files.unit_text):
             return Plan()
-        return plan_runtime(files, self.digests) + (plan_unit(files) if files.unit_enabled else Plan())
+        plan = plan_runtime(files, self.digests) + (plan_unit(files) if files.unit_enabled else Plan())
+        count = max(len(host.gpus), remembered_gpus(session.machine))
+        count = count if session.expected_gpus is None else max(session.expected_gpus, len(host.gpus))
+        return plan + plan_note(noted_gpus(session.machine), count)
 
 
 class Boot(_Stored):
@@ -66,4 +71,4 @@ class Boot(_Stored):
 
     @staticmethod
     def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        return {"own_removal": "driver" in touched.get("host", ()) and before["driver"]["version"] is None}
+        return {"own_removal": removes_driver(before, touched)}

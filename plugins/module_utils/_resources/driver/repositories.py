@@ -6,12 +6,14 @@ import contextlib
 import functools
 import shutil
 import tempfile
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError, Refused
 from ..._host.model.host import Host
+from ..._host.model.plan import Plan
 from .model.actions import Target, Transact
 from .model.packages import Change, Package, Request
 from .model.system import Distribution, System
@@ -23,6 +25,8 @@ from .plan.request import request_for, request_for_removal
 from .plan.review import review
 from .plan.steps import Sourcing
 from .plan.target import choose_source, choose_target
+from .plan.way_back import plan_way_back
+from .system.packages.kept import find_kept
 from .system.packages.manager import PackageManager
 from .system.packages.repository import LAYOUT, fetch_repository, locate
 
@@ -60,24 +64,44 @@ class Repositories:
 
     def source(self, host: Host, system: System, kept: Target | None) -> tuple[Target, Sourcing]:
         """Get a new driver, or what the kept one lacks."""
+        wanted = self.wanted
+        folder = None if kept else find_kept(self.machine, wanted.version, wanted.source, wanted.kernel_module)
+        copies = self.manager.use_kept(folder) if folder else ()
         self.offers, warnings = self.manager.offers()
+        if copies:
+            with contextlib.suppress(Refused):  # The repositories may have what the copies lack.
+                return self._from_copies(host, system, copies)
         try:
             if self._lacks_repository(system):
-                self.manager.try_repository(fetch_repository(self.distribution, self.wanted))
+                self.manager.try_repository(fetch_repository(self.distribution, wanted))
                 self.offers, warnings = self.manager.offers()
-            target = kept or choose_target(host, system, self.wanted, self.offers)
-            check_direction(system, self.wanted, target)
-            sourcing = self._transaction(host, system, target, kept=kept is not None)
+            target = kept or choose_target(host, system, wanted, self.offers)
+            check_direction(host, system, wanted, target)
+            sourcing = self._transaction(host, system, target, self.offers, kept=kept is not None)
         except Refused as refusal:
             # A repository that did not answer is the likelier cause.
             raise Refused(" ".join((str(refusal), *warnings))) from None
         trial = self.manager.trial
-        warnings += self._no_way_back(system, kept)
-        return target, replace(sourcing, new_repository=str(trial.url) if trial else None, warnings=warnings)
+        sourcing = replace(sourcing, new_repository=str(trial.url) if trial else None, warnings=warnings)
+        return target, replace(sourcing, way_back=self._way_back(host, system, target))
 
     def source_removal(self, system: System) -> Sourcing:
         request = request_for_removal(system)
         return self._simulated(system, request, None) if request.remove else Sourcing()
+
+    def _from_copies(self, host: Host, system: System, copies: tuple[Package, ...]) -> tuple[Target, Sourcing]:
+        """Exactly the packages that the host had, so that nothing is downloaded."""
+        offers = (*copies, *(offer for offer in self.offers if not offer.is_versioned))
+        target = choose_target(host, system, self.wanted, offers)
+        check_direction(host, system, self.wanted, target)
+        sourcing = self._transaction(host, system, target, offers, kept=False)
+        return target, replace(sourcing, way_back=self._way_back(host, system, target))
+
+    def _way_back(self, host: Host, system: System, target: Target) -> Plan:
+        present = system.driver
+        if present in (None, target) or find_kept(self.machine, *astuple(present or target)):
+            return Plan()
+        return plan_way_back(host, system, self.offers)
 
     def _lacks_repository(self, system: System) -> bool:
         if choose_source(system, self.wanted, self.offers) != "nvidia":
@@ -88,8 +112,10 @@ class Repositories:
         served = any(offer.source == "nvidia" and offer.is_module for offer in self.offers)
         return not served and not self.manager.has_source(LAYOUT)
 
-    def _transaction(self, host: Host, system: System, target: Target, *, kept: bool) -> Sourcing:
-        request = request_for(host, system, target, self.offers, kept=kept)
+    def _transaction(
+        self, host: Host, system: System, target: Target, offers: Sequence[Package], *, kept: bool
+    ) -> Sourcing:
+        request = request_for(host, system, target, offers, kept=kept)
         kernels = unbuilt_kernels(system, target)
         request = replace(request, install={**request.install, **headers_for(system, kernels, self.offers)})
         if kernels and self._needs_epel(system):
@@ -114,16 +140,6 @@ class Repositories:
         if "epel-release" not in names or system.installed.get("epel-release"):
             raise Refused("The driver is built by dkms, which no enabled repository offers. Enable EPEL on the host.")
         return True
-
-    def _no_way_back(self, system: System, kept: Target | None) -> tuple[str, ...]:
-        present = system.installed.module
-        if (
-            kept
-            or not present
-            or any((each.name, each.version) == (present.name, present.version) for each in self.offers)
-        ):
-            return ()
-        return (f"Driver {present.upstream} is no longer on offer, so it cannot be put back if the change fails.",)
 
 
 def _unsimulated(system: System, request: Request, target: Target | None) -> Sourcing:

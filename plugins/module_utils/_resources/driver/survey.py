@@ -34,7 +34,8 @@ def plan_driver(session: Session, host: Host, wanted: WantedDriver, consent: Con
 def plan_with(session: Session, host: Host, system: System, repositories: Repositories, consent: Consent) -> Plan:
     """For the applier, which goes on to install from the same repositories."""
     jobs = frozenset(process.pid for gpu in host.gpus for process in gpu.jobs())
-    blockers = find_blockers(session.machine, jobs) if consent.reload and host.driver.loaded else ()
+    may_reload = consent.reload and host.driver.loaded
+    blockers = find_blockers(session.machine, jobs, but_agents=consent.evict_agents) if may_reload else ()
     try:
         plan = _plan(session, Situation(host, system, repositories.wanted, consent, blockers), repositories)
     except Refused as refusal:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from dataclasses import replace
 
+from ..._host import store
 from ..._host.model.consent import Consent
 from ..._host.model.errors import Deferred, GpufleetError, Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
+from ..boot.follow import follow_change
 from ..boot.plan.saved import mig_entry, saved_mig
 from ..workloads.apply.refresh import refresh_or_warn
 from .model import Layout
@@ -30,6 +33,7 @@ def apply_mig(
         check_mig_owners(session.machine, host, layout, ignore_gpu_operator).raise_if_blocked()
         try:
             take_mig(session, host, plan_mig(host, layout, consent, stage_only=stage_only), layout, consent, stage_only)
+            follow_change(session, layout)
         finally:
             # An undone change has made new UUIDs too.
             if session.steps and not stage_only:
@@ -47,6 +51,8 @@ def take_mig(session: Session, host: Host, plan: Plan, layout: Layout, consent: 
             left = writer.converge(layout, consent, stage_only=stage_only)
         except GpufleetError as error:
             raise _undo(session, writer, host, error, first_step) from error
+        finally:
+            session.machine.write(store.DEVICES_CHANGED, f"{int(time.time())}\n")
     session.reboot_required = any(reboot.staged for reboot in left.reboots)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..._host.model.errors import GpufleetError
+from ..._host.model.gpu import on_off
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Reboot, Step
 
@@ -20,6 +21,24 @@ def plan_reboot(host: Host, reboots: Sequence[Reboot]) -> Plan:
         steps=(Step("reboot", "host", f"reboot once, for {reasons_of(reboots)}", "host"),),
         deferrals=(f"The host must reboot for {reasons_of(reboots)}, and {'; '.join(busy)}.",) if busy else (),
     )
+
+
+def plan_side_effects(host: Host, coming: Plan, laid_out: Collection[str], kernels: Sequence[str]) -> Plan:
+    """What the reboot does that nobody asked for. `laid_out` are the GPUs that the wanted layout names."""
+    keys = {reboot.key for reboot in coming.reboots}
+    taken = {(step.resource, step.target) for step in coming.steps}
+    effects = [("host", f"boots kernel {kernels[1]} in place of {kernels[0]}")] if kernels[1:] else []
+    if host.driver.awaits_reboot and not any(key.startswith("driver") for key in keys):
+        effects.append(("host", f"loads driver {host.driver.on_disk} in place of {host.driver.loaded}"))
+    for gpu in host.gpus:
+        for name, mode in (("ecc", gpu.ecc), ("mig", gpu.mig)):
+            asked = (name, gpu.label) in taken or f"{name} {gpu.pci_address} {on_off(mode.pending)}" in keys
+            if mode.current != mode.pending and not asked:
+                effects.append((gpu.label, f"turns {name.upper()} {on_off(mode.pending)}, which is pending"))
+        if gpu.instances and gpu.pci_address not in laid_out:
+            fate = ", which are made again with new UUIDs" if gpu.mig.pending else " for good"
+            effects.append((gpu.label, f"wipes the MIG instances{fate}"))
+    return Plan(tuple(Step("reboot", target, f"the reboot also {effect}") for target, effect in effects))
 
 
 def refuse_second_reboot(host: Host, reboots: Sequence[Reboot], change: Mapping[str, Any] | None) -> None:

@@ -6,20 +6,29 @@ from ..._host.model.errors import Deferred
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
+from ..._variables import Declared, value_of
 from ..base import Resource
 from ..driver.survey import next_boot_problems
-from .plan import plan_reboot
+from ..driver.system.kernels import next_release, running_release
+from ..mig.plan.steps import entries_by_gpu
+from .plan import plan_reboot, plan_side_effects
 
 
 class Reboot(Resource):
+    def __init__(self, declared: Declared) -> None:
+        super().__init__(declared)
+        self.layout = value_of(declared, "mig_layout") or ()
+
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not (coming.reboots and self.consent.reboot):
             return Plan()
+        plan = plan_reboot(host, coming.reboots)
         # A new driver is checked when it is installed.
-        new_driver = any(step.resource == "driver" for step in coming.steps)
-        return plan_reboot(host, coming.reboots) + Plan(
-            refusals=() if new_driver else next_boot_problems(session, host)
-        )
+        if not any(step.resource == "driver" for step in coming.steps):
+            plan += Plan(refusals=next_boot_problems(session, host))
+        laid_out = [gpu.pci_address for gpu, _entry in entries_by_gpu(host, self.layout)]
+        kernels = list(dict.fromkeys((running_release(session.machine), next_release(session.machine))))
+        return plan + plan_side_effects(host, coming, laid_out, kernels)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         """The last look for jobs and the order are one step, with nothing that can take time between them."""

@@ -12,6 +12,7 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
+from ..boot.follow import follow_change
 from .model import DEFAULT, SettingsEntry
 from .plan import SetSetting, plan_settings
 
@@ -22,6 +23,7 @@ def apply_settings(session: Session, entries: Sequence[SettingsEntry]) -> None:
         if entries and not session.check_mode:
             require_driver(host)
         converge_settings(session, host, entries)
+        follow_change(session, settings=entries)
 
 
 def converge_settings(session: Session, host: Host, entries: Sequence[SettingsEntry]) -> None:

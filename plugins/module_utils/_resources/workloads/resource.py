@@ -10,6 +10,8 @@ from ..._host.model.plan import Plan, combined
 from ..._host.session import Session
 from ..._variables import GROUPS, Declared, prefixed
 from ..base import Resource
+from ..driver.system.system import read_distribution, read_installed
+from .model.containers import TOOLKIT
 from .model.wanted import WantedHandover, parse_handover
 from .survey.containers import plan_containers, repositories_for
 from .survey.device_files import TITLES, plan_files
@@ -28,10 +30,6 @@ class _Workloads(Resource):
         super().__init__(declared)
         self.wanted = wanted_handover(declared)
 
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        return dict.fromkeys(row.name for row in GROUPS["workloads"])
-
 
 class Containers(_Workloads):
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
@@ -45,6 +43,21 @@ class Containers(_Workloads):
 
         if self.wanted.containers:
             take_containers(session, host, plan, self.wanted.containers, self.consent, self._repositories)
+
+    def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
+        toolkit = read_installed(session.machine, read_distribution(session.machine)).get(TOOLKIT)
+        return {"toolkit": toolkit and toolkit.upstream}
+
+    def touches(self, host: Host, plan: Plan) -> dict[str, list[str]]:
+        return {"host": ["toolkit"]} if any(step.target == TOOLKIT for step in plan.steps) else {}
+
+    @staticmethod
+    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
+        """For all of the workloads' variables. The files that name devices follow the devices."""
+        declared: dict[str, Any] = dict.fromkeys(row.name for row in GROUPS["workloads"])
+        if "toolkit" in touched.get("host", ()) and before.get("toolkit"):
+            declared.update(containers_toolkit_version=before["toolkit"], containers_runtimes=[])
+        return declared
 
 
 class DeviceFiles(_Workloads):

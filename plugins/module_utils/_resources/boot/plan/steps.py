@@ -30,6 +30,11 @@ class Record:
     saved: Saved
 
 
+@dataclass(frozen=True)
+class NoteGpus:
+    count: int
+
+
 def managed_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry]) -> Parts:
     parts = {gpu.pci_address: list(values) for gpu, values in settings_by_gpu(host, settings)}
     for gpu, _entry in entries_by_gpu(host, layout):
@@ -71,6 +76,26 @@ def without(saved: Saved, parts: Parts) -> dict[str, Any]:
     return kept
 
 
+def followed(saved: Saved, live: Saved) -> dict[str, Any]:
+    """The record with the live value of each part that it has. MIG with no instances is what a reboot leaves."""
+    current = copy.deepcopy(dict(saved))
+    for address in saved.keys() & live.keys():
+        recorded, mig = dict(current[address]), live[address].get("mig", {})
+        settings = recorded.get("settings", {})
+        settings.update((name, value) for name, value in live[address].get("settings", {}).items() if name in settings)
+        if mig.get("enabled") is False:
+            recorded["mig"] = None
+        elif mig.get("instances") and "instances" in recorded.get("mig", {}):
+            recorded["mig"] = mig
+        current[address] = recorded
+    return without(current, {})
+
+
+def pending_modes(host: Host) -> Parts:
+    """Restoring the layout of these GPUs would turn back the mode that a reboot gives them."""
+    return {gpu.pci_address: ["mig"] for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
+
+
 def plan_boot(
     host: Host,
     layout: Layout,
@@ -83,8 +108,7 @@ def plan_boot(
 ) -> Plan:
     """With `foresee`, the unsettled parts are taken to be applied first. Without it they are not recorded."""
     unsettled = unsettled_parts(host, layout, settings, locked)
-    # A mode that waits for a reboot must not be turned back by the restore after it.
-    waiting = {gpu.pci_address for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
+    waiting = pending_modes(host)
     saved = without(
         _merged(host, layout, settings, locked, files.saved, unsettled),
         {address: ["mig"] for address in waiting if "mig" in unsettled.get(address, [])},
@@ -110,6 +134,11 @@ def plan_runtime(files: BootFiles, digests: Mapping[str, str]) -> Plan:
     if not stale:
         return Plan()
     return Plan((Step(RESOURCE, "host", f"copy {' and '.join(stale)} to {RUNTIME_FOLDER}", action=COPY_RUNTIME),))
+
+
+def plan_note(noted: int | None, count: int) -> Plan:
+    summary = f"note that the host has {count} GPU{'s' * (count != 1)}"
+    return Plan(() if noted == count else (Step(RESOURCE, "host", summary, action=NoteGpus(count)),))
 
 
 def plan_removal(files: BootFiles) -> Plan:

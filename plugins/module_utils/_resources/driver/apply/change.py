@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ...._host import systemd
 from ...._host.model.consent import Consent
-from ...._host.model.errors import GpufleetError
+from ...._host.model.errors import Deferred, GpufleetError
 from ...._host.model.host import Host
 from ...._host.model.plan import Plan, Step
 from ...._host.session import Session
@@ -33,6 +33,7 @@ class DriverChange:
         self._consent = consent
         self._packages = PackageChange(session.machine, system, repositories)
         self._swap = ModuleSwap(session, host, system, consent)
+        self._was_working = host.answers
         self._options_changed = False
         # A reload did not work, and the caller has agreed to reboot instead.
         self.left_to_reboot = False
@@ -45,9 +46,11 @@ class DriverChange:
                     if not isinstance(step.action, actions.AwaitFabric):
                         self._session.steps.append(step)
                         self._take(step.action)
+                self._refuse_to_strand_a_job()
             except (GpufleetError, OSError) as error:
                 parts = (str(error), *self._packages.build_log(), *self._undo())
-                raise GpufleetError("\n".join(parts)) from error
+                unharmed = isinstance(error, Deferred) and self._session.observe().answers
+                raise (Deferred if unharmed else GpufleetError)("\n".join(parts)) from error
             self._swap.resume()
         for step in steps:
             if isinstance(step.action, actions.AwaitFabric) and not self.left_to_reboot:
@@ -60,10 +63,19 @@ class DriverChange:
         for step in steps:
             if isinstance(step.action, actions.Transact):
                 self._packages.download(step.action)
+            elif isinstance(step.action, actions.Keep):
+                self._session.warnings += self._packages.keep(step.action)
         if any(step.interrupts == "host" for step in steps):
             host = self._session.observe()
             Plan(deferrals=why_left_alone(host)).raise_if_blocked()
             self._swap.remember(host)
+
+    def _refuse_to_strand_a_job(self) -> None:
+        """The reboot would have to wait for it, and until then no other job could start."""
+        if self._packages.replaced and self._was_working and not self._swap.loaded:
+            host = self._session.observe()
+            if not host.answers and (reasons := host.busy_reasons()):
+                raise Deferred(f"A job started while the packages were installed: {'; '.join(reasons)}.")
 
     def _take(self, action: object) -> None:
         if isinstance(action, actions.WriteFile):

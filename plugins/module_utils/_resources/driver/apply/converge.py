@@ -9,7 +9,7 @@ from ...._host.model.errors import GpufleetError
 from ...._host.model.host import Host
 from ...._host.model.plan import Plan
 from ...._host.session import Session
-from ..model.actions import AddEpel, AwaitFabric, Build, EnableFabricManager, FinishInterrupted, Pin, Transact
+from ..model.actions import AddEpel, AwaitFabric, Build, EnableFabricManager, FinishInterrupted, Pin, Transact, Unpin
 from ..model.system import System
 from ..model.wanted import WantedDriver
 from ..repositories import Repositories
@@ -17,7 +17,7 @@ from ..survey import plan_with
 from ..system.system import read_distribution, read_system
 from .change import DriverChange
 
-_PACKAGE_ACTIONS = (FinishInterrupted, Transact, Build, Pin)
+_PACKAGE_ACTIONS = (FinishInterrupted, Transact, Build, Pin, Unpin)
 
 
 def apply_driver(session: Session, wanted: WantedDriver | None, consent: Consent) -> None:

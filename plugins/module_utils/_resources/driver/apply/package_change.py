@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
+from dataclasses import astuple
 from pathlib import Path
 
 from ...._host.machine import Machine
@@ -17,6 +18,7 @@ from ..plan.review import review
 from ..repositories import Repositories
 from ..system import modules, toolchain
 from ..system.kernels import module_on_disk
+from ..system.packages.kept import find_kept, keep_packages
 from ..system.system import read_installed, read_system
 
 
@@ -34,6 +36,16 @@ class PackageChange:
         if transaction.request.install:
             self._repositories.manager.download(transaction.request)
 
+    def keep(self, keep: actions.Keep) -> list[str]:
+        """Returns warnings. Going back must not wait for a repository, so only then may the download fail."""
+        try:
+            keep_packages(self._repositories.manager, keep)
+        except GpufleetError as error:
+            if not self._repositories.manager.kept:
+                raise
+            return [f"The packages of {keep.driver.version} were not kept. {error}"]
+        return []
+
     def take(self, action: object) -> None:
         manager = self._repositories.manager
         if isinstance(action, actions.AddRepository):
@@ -49,7 +61,7 @@ class PackageChange:
         elif isinstance(action, actions.Pin):
             self._pin(action.others)
         elif isinstance(action, actions.Unpin):
-            manager.write_pin({})
+            self._unpin(action.held)
 
     def build_log(self) -> list[str]:
         """What explains a failed build, if one has failed."""
@@ -64,6 +76,9 @@ class PackageChange:
         before, manager = self._before.installed, self._repositories.manager
         request = _way_back(before, self._installed())
         try:
+            if self._before.driver and (folder := find_kept(self._machine, *astuple(self._before.driver))):
+                manager.use_kept(folder)
+                manager.offers()
             review(request, manager.simulate(request) or (), None)
         except GpufleetError as error:
             return [f"The previous packages cannot be put back, so do not reboot the host. {error}"]
@@ -116,6 +131,14 @@ class PackageChange:
         same_version = {name: each for name, each in others.items() if upstream_of(each) == installed.version}
         manager.write_pin({**same_version, **{package.base_name: package.version for package in installed.to_pin()}})
         manager.hold(installed.to_pin(), system.driver)
+
+    def _unpin(self, held: tuple[str, ...]) -> None:
+        manager, system = self._repositories.manager, read_system(self._machine)
+        members = system.installed.members
+        if system.driver:
+            manager.hold([each for each in members if each.name in held], system.driver)
+        manager.release([each.name for each in members if each.held and each.name not in held])
+        manager.write_pin({})
 
     def _put_modules_back(self, previous: actions.Target) -> list[str]:
         """Whatever broke the new driver's build may break the old one's too."""

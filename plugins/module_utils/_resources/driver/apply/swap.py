@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from ...._host import store, systemd
 from ...._host.model.consent import Consent
-from ...._host.model.errors import GpufleetError
+from ...._host.model.errors import Deferred, GpufleetError
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
 from ...._host.services import stopped
 from ...._host.session import Session
 from ...boot.plan.saved import Saved
+from ...boot.plan.steps import pending_modes, without
 from ...boot.restore import restore, snapshot
 from ...workloads.apply.refresh import refresh_or_warn
 from ..model.system import LOADED_OPTIONS_FILE, OWN_SERVICES, System
@@ -55,17 +56,12 @@ class ModuleSwap:
         self._host = host
         self._was_active = [name for name in self._own_services if systemd.is_active(self._machine, name)]
         saved = snapshot(self._session, host) if host.answers else store.load_saved(self._machine)
-        # Restoring the current MIG mode would cancel one that is staged.
-        staged = {gpu.pci_address for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
-        self._saved = {
-            address: {part: value for part, value in entry.items() if part != "mig" or address not in staged}
-            for address, entry in saved.items()
-        }
+        self._saved = without(saved, pending_modes(host))
 
     def unload(self, stop_services: Iterable[str]) -> None:
         # Stopping Fabric Manager would break a job that has started since the plan.
         if reasons := self._session.observe().busy_reasons():
-            raise StillLoaded(f"The module was not unloaded, since {listed(reasons)}.")
+            raise Deferred(f"The module was not unloaded, since {listed(reasons)}.")
         self._session.gpus.close()
         try:
             self._restarts.enter_context(stopped(self._session, stop_services))

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .packages import Change, Request
+from .packages import Change, Package, Request
+
+KEPT_PACKAGES = "/var/cache/gpufleet"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,14 @@ class FinishInterrupted:
 
 
 @dataclass(frozen=True)
+class Keep:
+    """Download the packages of the driver that is about to be replaced."""
+
+    driver: Target
+    packages: tuple[Package, ...]
+
+
+@dataclass(frozen=True)
 class Transact:
     request: Request = field(hash=False)
     changes: tuple[Change, ...]
@@ -52,7 +62,8 @@ class Pin:
 
 @dataclass(frozen=True)
 class Unpin:
-    pass
+    # The packages that stay held, as they were before the pin.
+    held: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

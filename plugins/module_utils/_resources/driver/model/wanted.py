@@ -77,6 +77,8 @@ class WantedDriver:
     proxy: Url | None = None
     lock_timeout: int = DEFAULT_LOCK_TIMEOUT
     fabric_timeout: int = DEFAULT_FABRIC_TIMEOUT
+    # Only when going back to a driver that had no pin: the packages that were held then.
+    unpinned: tuple[str, ...] | None = None
 
     @property
     def absent(self) -> bool:

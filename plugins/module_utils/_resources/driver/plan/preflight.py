@@ -51,9 +51,9 @@ def check_request(host: Host, system: System, wanted: WantedDriver) -> None:
     check_hardware(host, branch, choose_flavour(host, system, wanted, branch))
 
 
-def check_direction(system: System, wanted: WantedDriver, target: Target) -> None:
-    """Only the driver's own version counts. Bringing a stray package back to it is a repair."""
-    installed = system.installed.version
+def check_direction(host: Host, system: System, wanted: WantedDriver, target: Target) -> None:
+    """Only the driver's own version counts. Bringing packages back to it, or to the loaded module's, is a repair."""
+    installed = None if target.version == host.driver.loaded else system.installed.version
     if installed and numeric(target.version) < numeric(installed) and not wanted.allow_downgrade:
         raise Refused(
             f"Going from driver {installed} to {target.version} is a downgrade. "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from ...._host.model.consent import Consent
@@ -45,6 +45,7 @@ class Sourcing:
     warnings: tuple[str, ...] = ()
     # The transaction could not be simulated, and its changes are those that were asked for.
     provisional: bool = False
+    way_back: Plan = field(default_factory=Plan)
 
 
 def plan_present(situation: Situation, target: Target, sourcing: Sourcing, today: date) -> Plan:
@@ -68,7 +69,7 @@ def plan_present(situation: Situation, target: Target, sourcing: Sourcing, today
             "The kernel module is prebuilt, and a new kernel's module may need a newer driver than the pinned one. "
             "Check that a kernel has its module before you boot it.",
         )
-    return combined([packages, files, activation, fabric, Plan(warnings=warnings)])
+    return combined([sourcing.way_back, packages, files, activation, fabric, Plan(warnings=warnings)])
 
 
 def plan_options_only(situation: Situation) -> Plan:
@@ -151,7 +152,11 @@ def _plan_packages(
         summary = f"build {target.version} for {listed(kernels)}"
         steps.append(Step("driver", "kernel module", summary, action=Build(target, kernels)))
     moves_members = transaction and any(_is_member(change) for change in transaction.changes)
-    if moves_members or not is_pinned(system):
+    if (held := situation.wanted.unpinned) is not None:
+        strays = [each for each in system.installed.members if each.held and each.name not in held]
+        if transaction or system.installed.pin or strays:
+            steps.append(Step("driver", "pin", "leave the driver without one, as it was", action=Unpin(held)))
+    elif moves_members or not is_pinned(system):
         others = transaction.request.pin if transaction else system.installed.pin
         steps.append(Step("driver", "pin", f"pin the whole set at {target.version}", action=Pin(others)))
         if system.installed.pinned != target.version:
@@ -228,4 +233,6 @@ def _disturbs_jobs(host: Host, system: System, changes: Sequence[Change]) -> boo
     replaced = [change.name for change in changes if change.before and change.before != change.after]
     manager = any("fabric" in name or "fmdrv" in name for name in replaced)
     library = system.installed.library is not None and system.installed.library.name in replaced
-    return bool(host.fabric.manager_active and manager) or (host.answers and library)
+    # A Fabric Manager of another version than the module's serves no job.
+    serving = host.fabric.manager_active and host.fabric.manager_version in (None, host.driver.loaded)
+    return bool(serving and manager) or (host.answers and library)

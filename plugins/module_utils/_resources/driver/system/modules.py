@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...._host.holders import find_holders
+from ...._host.holders import find_containers, find_holders
 from ...._host.machine import Machine
 from ..model.system import Blocker
 
@@ -46,7 +46,13 @@ def restore_module_files(machine: Machine, release: str, copies: Mapping[Path, P
     machine.run(["depmod", release]).check()
 
 
-def find_blockers(machine: Machine, jobs: frozenset[int]) -> tuple[Blocker, ...]:
+def find_blockers(machine: Machine, jobs: frozenset[int], *, but_agents: bool) -> tuple[Blocker, ...]:
     """Without root none can be seen, which can only be in check mode."""
-    holders = (each for each in find_holders(machine) or () if any("nvidia" in file for file in each.files))
-    return tuple(Blocker(str(holder), holder.service) for holder in holders if holder.process.pid not in jobs)
+    contained = {pid for pids in find_containers(machine).values() for pid in pids} if but_agents else set()
+    return tuple(
+        Blocker(str(holder), holder.service)
+        for holder in find_holders(machine) or ()
+        if any("nvidia" in file for file in holder.files)
+        and holder.process.pid not in jobs
+        and not (holder.is_monitor and holder.process.pid in contained)
+    )

@@ -37,7 +37,12 @@ def describe_gres(devices: Iterable[Device], minors: Mapping[str, int], renamed:
         f"Name=gpu Type={name} {'MultipleFiles' if device.profile else 'File'}={','.join(device.files(minors))}\n"
         for name, device in zip(types, ordered)
     )
-    return Gres(",".join(f"gpu:{name}:{count}" for name, count in sorted(Counter(types).items())), "".join(lines))
+    return Gres(gres_value(ordered, renamed), "".join(lines))
+
+
+def gres_value(devices: Iterable[Device], renamed: Mapping[str, str]) -> str:
+    counts = Counter(renamed.get(name, name) for name in map(_type_of, devices))
+    return ",".join(f"gpu:{name}:{count}" for name, count in sorted(counts.items()))
 
 
 def check_gres_conf(path: str, present: str | None) -> None:
@@ -65,8 +70,8 @@ def plan_gres_conf(path: str, present: str | None, gres: Gres | None) -> Plan:
     after = (gres and gres.value) or "no GPU"
     summary = f"describe {after}" if gres else "remove the GPUs"
     advice = (
-        f"{path} changes to {after}. Drain the node, give it the same Gres= in slurm.conf, and restart slurmctld and "
-        "slurmd. Slurm aborts the jobs on devices that are gone."
+        f"{path} changes to {after}. The node needs the same Gres= in slurm.conf, and a restart of slurmctld and "
+        "slurmd while it is drained. gpu_tasks_after can do that."
     )
     return Plan(
         steps=(Step(SLURM, path, summary, action=WriteFiles({path: new or None}, shared=True)),),

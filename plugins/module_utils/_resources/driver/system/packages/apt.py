@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import re
 import shutil
 import struct
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from ....._host.machine import Completed
 from ....._host.model.errors import GpufleetError, Refused
@@ -38,9 +40,7 @@ class Apt(PackageManager):
 
     def try_repository(self, repository: Repository) -> None:
         self.trial = repository
-        keyring = self.stage("keyring.gpg", repository.key)
-        sources = self.machine.read("/etc/apt/sources.list") or ""
-        self.stage("sources.list", f"{sources}\n{_source_line(repository, str(keyring))}")
+        self._stage_sources()
         if repository.url.user is not None:
             passwords = self.machine.read("/etc/apt/auth.conf") or ""
             self.stage("auth.conf", f"{_password_line(repository)}{passwords}", private=True)
@@ -55,6 +55,7 @@ class Apt(PackageManager):
                 _SOURCE_FILE, f"# Added by gpufleet.nvidia, format 1.\n{_source_line(repository, keyring)}"
             )
             self.trial = None
+            self._stage_sources()
 
     def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
         lists = self.scratch / "lists"
@@ -85,6 +86,23 @@ class Apt(PackageManager):
         done = self._install(request, "--download-only", "--option=Debug::NoLocking=true")
         self._check(done, "download the packages")
 
+    def fetch(self, packages: Sequence[Package], folder: Path) -> None:
+        done = self._apt("apt-get", "download", *(f"{each.name}={each.version}" for each in packages), cwd=folder)
+        self._check(done, "download the installed packages, for the way back")
+        index = []
+        for download in sorted(folder.glob("*.deb")):
+            file = download.rename(folder / download.name.replace("%", "_"))
+            fields = self.run(["dpkg-deb", "--field", str(file)]).check().stdout.rstrip()
+            digest = hashlib.sha256(file.read_bytes()).hexdigest()
+            index.append(f"{fields}\nFilename: ./{file.name}\nSize: {file.stat().st_size}\nSHA256: {digest}\n")
+        (folder / "Packages").write_text("\n".join(index), encoding="utf-8")
+
+    def use_kept(self, folder: Path) -> tuple[Package, ...]:
+        self.kept = folder
+        self._stage_sources()
+        index = dpkg.stanzas((folder / "Packages").read_text(encoding="utf-8"))
+        return tuple(dpkg.to_package(fields, self.distribution.family or "") for fields in index)
+
     def transact(self, request: Request) -> None:
         self._check(self._install(request), "finish the transaction")
 
@@ -100,6 +118,11 @@ class Apt(PackageManager):
             self.wait_for_lock()
             self.run(["apt-mark", "hold", *names]).check()
 
+    def release(self, names: Sequence[str]) -> None:
+        if names:
+            self.wait_for_lock()
+            self.run(["apt-mark", "unhold", *names]).check()
+
     def finish_interrupted(self) -> None:
         # If a package still fails to configure, the transaction that follows replaces it or reports it.
         self.run(["dpkg", "--configure", "--pending", "--force-confdef", "--force-confold"], TRANSACTION_TIMEOUT)
@@ -112,6 +135,14 @@ class Apt(PackageManager):
                 if kind != fcntl.F_UNLCK:
                     return int(pid)
         return None
+
+    def _stage_sources(self) -> None:
+        # Of two sources that have a package, apt asks the first.
+        lines = [f"deb [trusted=yes] file:{self.kept} ./"] if self.kept else []
+        lines.append(self.machine.read("/etc/apt/sources.list") or "")
+        if self.trial:
+            lines.append(_source_line(self.trial, str(self.stage("keyring.gpg", self.trial.key))))
+        self.stage("sources.list", "\n".join(lines))
 
     def _install(self, request: Request, *options: str, timeout: float = TRANSACTION_TIMEOUT) -> Completed:
         # apt reads this file before preferences.d, so it overrides every other pin, our earlier one included.
@@ -126,7 +157,7 @@ class Apt(PackageManager):
             timeout=timeout,
         )
 
-    def _apt(self, program: str, *arguments: str, timeout: float = QUERY_TIMEOUT) -> Completed:
+    def _apt(self, program: str, *arguments: str, timeout: float = QUERY_TIMEOUT, cwd: Path | None = None) -> Completed:
         # apt downloads as a user of its own.
         self.scratch.chmod(0o755)
         (self.scratch / "cache/archives/partial").mkdir(parents=True, exist_ok=True)
@@ -137,7 +168,7 @@ class Apt(PackageManager):
             "Acquire::Languages": "none",
         }
         folders = {"Dir::State::lists": "lists", "Dir::Cache": "cache", "Dir::Etc::preferences": "preferences"}
-        folders.update({"Dir::Etc::sourcelist": "sources.list", "Dir::Etc::netrc": "auth.conf"} if self.trial else {})
+        folders.update({"Dir::Etc::sourcelist": "sources.list", "Dir::Etc::netrc": "auth.conf"})
         settings.update((key, self.scratch / name) for key, name in folders.items() if (self.scratch / name).exists())
         if "--simulate" in arguments:
             settings["Dir::Log::Planner"] = ""
@@ -148,7 +179,7 @@ class Apt(PackageManager):
         text += "".join(
             f"#clear APT::Update::{hook};\n" for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
         )
-        return self.run([program, "--config-file", str(self.stage("apt.conf", text)), *arguments], timeout)
+        return self.run([program, "--config-file", str(self.stage("apt.conf", text)), *arguments], timeout, cwd)
 
     def _check(self, done: Completed, aim: str) -> None:
         if done.rc:

@@ -7,6 +7,8 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
 
 from ....._host.machine import Completed
 from ....._host.model.errors import GpufleetError, Refused
@@ -31,6 +33,8 @@ _RESOLVED = re.compile(r"^---> Package (\S+)\.(\w+) (\S+) will be (.+)$", re.M)
 class Dnf(PackageManager):
     # Repositories whose driver packages are to be seen whichever module stream is enabled.
     _unfiltered: tuple[str, ...] = ()
+    # The kept packages' files, by what would name them in a repository.
+    _files: Mapping[str, str] = MappingProxyType({})
 
     def has_source(self, address: str) -> bool:
         files = configparser.ConfigParser(interpolation=None, strict=False)
@@ -82,6 +86,18 @@ class Dnf(PackageManager):
     def download(self, request: Request) -> None:
         self._check(self._shell(request, "--assumeyes", "--downloadonly", lasting=True), "download the packages")
 
+    def fetch(self, packages: Sequence[Package], folder: Path) -> None:
+        options = ["--assumeyes", "--downloadonly", f"--destdir={folder}", "--disableplugin=versionlock"]
+        options += [f"--setopt={repository}.module_hotfixes=true" for repository in self._unfiltered]
+        done = self._dnf(*options, "reinstall", *(_spec(each.name, each.version) for each in packages))
+        self._check(done, "download the installed packages, for the way back")
+
+    def use_kept(self, folder: Path) -> tuple[Package, ...]:
+        self.kept, files = folder, sorted(map(str, folder.glob("*.rpm")))
+        packages = rpm.query(self.machine, "--package", *files)
+        self._files = {_spec(package.name, package.version): file for package, file in zip(packages, files)}
+        return packages
+
     def transact(self, request: Request) -> None:
         self._check(self._shell(request, "--assumeyes", lasting=True), "finish the transaction")
 
@@ -104,6 +120,9 @@ class Dnf(PackageManager):
             done = self._dnf("--assumeyes", "module", "enable", f"{_MODULE}:{stream}", lasting=True)
             self._check(done, f"enable the module stream {stream}")
 
+    def release(self, names: Sequence[str]) -> None:
+        """RPM has no holds."""
+
     def finish_interrupted(self) -> None:
         """RPM has no half-configured state."""
 
@@ -118,9 +137,11 @@ class Dnf(PackageManager):
     def _shell(self, request: Request, *options: str, lasting: bool = False) -> Completed:
         """Only the shell installs and removes in one transaction."""
         specs = [_spec(name, version) for name, version in request.install.items()]
-        commands = [
-            f"{verb} {' '.join(names)}" for verb, names in (("remove", request.remove), ("install", specs)) if names
-        ]
+        # dnf takes files only before any other command.
+        files = [self._files[spec] for spec in specs if spec in self._files]
+        others = [spec for spec in specs if spec not in self._files]
+        lines = (("install", files), ("remove", request.remove), ("install", others))
+        commands = [f"{verb} {' '.join(names)}" for verb, names in lines if names]
         script = self.stage("transaction", "\n".join([*commands, "run", ""]))
         settings = ["clean_requirements_on_remove=false", "install_weak_deps=false", "keepcache=true"]
         settings += [f"{repository}.module_hotfixes=true" for repository in self._unfiltered]

@@ -33,6 +33,8 @@ class PackageManager(abc.ABC):
         self.scratch = scratch
         # A repository that the host lacks, and that only the scratch copy knows so far.
         self.trial: Repository | None = None
+        # A folder that `fetch` has filled. Its packages are taken in place of the repositories' copies.
+        self.kept: Path | None = None
 
     @abc.abstractmethod
     def has_source(self, address: str) -> bool:
@@ -57,6 +59,14 @@ class PackageManager(abc.ABC):
     def download(self, request: Request) -> None: ...
 
     @abc.abstractmethod
+    def fetch(self, packages: Sequence[Package], folder: Path) -> None:
+        """Download installed packages again, with their signatures checked."""
+
+    @abc.abstractmethod
+    def use_kept(self, folder: Path) -> tuple[Package, ...]:
+        """Returns what it holds. Call `offers` before the next transaction."""
+
+    @abc.abstractmethod
     def transact(self, request: Request) -> None: ...
 
     @abc.abstractmethod
@@ -66,6 +76,10 @@ class PackageManager(abc.ABC):
     @abc.abstractmethod
     def hold(self, packages: Sequence[Package], target: Target | None) -> None:
         """What keeps the installed set in place besides the pin."""
+
+    @abc.abstractmethod
+    def release(self, names: Sequence[str]) -> None:
+        """Undo `hold`, as far as it keeps these packages from being upgraded."""
 
     @abc.abstractmethod
     def finish_interrupted(self) -> None: ...
@@ -82,7 +96,7 @@ class PackageManager(abc.ABC):
                 f"lock for {self.wanted.lock_timeout} s. Let it finish, or raise gpu_driver_lock_timeout."
             )
 
-    def run(self, argv: Sequence[str], timeout: float = QUERY_TIMEOUT) -> Completed:
+    def run(self, argv: Sequence[str], timeout: float = QUERY_TIMEOUT, cwd: Path | None = None) -> Completed:
         """Run without prompts, and with no password in the arguments or the output."""
         # needrestart would restart whatever uses a replaced library, which may be somebody's job.
         environment = {
@@ -92,7 +106,7 @@ class PackageManager(abc.ABC):
         }
         if proxy := self.wanted.proxy:
             environment.update(http_proxy=proxy.whole, https_proxy=proxy.whole)
-        done = self.machine.run(argv, timeout=timeout, environment=environment)
+        done = self.machine.run(argv, timeout=timeout, environment=environment, cwd=cwd)
         stdout, stderr = (re.sub(r"(?<=://)[^/\s]*@", "", text) for text in (done.stdout, done.stderr))
         return Completed(done.argv, done.rc, stdout, stderr)
 

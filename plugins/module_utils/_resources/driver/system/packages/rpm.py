@@ -15,10 +15,14 @@ _LOCK_COMMENT = "# Managed by gpufleet.nvidia, format 1. To move the NVIDIA driv
 
 
 def read_installed(machine: Machine) -> Installed:
+    packages = sorted(query(machine, "--all", *NAME_GLOBS), key=lambda package: (package.name, package.version))
+    return Installed(tuple(packages), parse_locks(machine.read(lock_file(machine)) or ""))
+
+
+def query(machine: Machine, *what: str) -> tuple[Package, ...]:
     fields = r"%{NAME} %{EPOCHNUM}:%{VERSION}-%{RELEASE} %{ARCH}\n"
-    listing = machine.run(["rpm", "-qa", "--nodigest", "--nosignature", "--queryformat", fields, *NAME_GLOBS]).check()
-    packages = tuple(to_package(*line.split()) for line in sorted(listing.stdout.splitlines()))
-    return Installed(packages, parse_locks(machine.read(lock_file(machine)) or ""))
+    listing = machine.run(["rpm", "--query", "--nodigest", "--nosignature", "--queryformat", fields, *what]).check()
+    return tuple(to_package(*line.split()) for line in listing.stdout.splitlines())
 
 
 def parse_locks(text: str) -> dict[str, str]:

@@ -1,0 +1,12 @@
+---
+- name: Run the operator's tasks, and fail the host if they fail
+  block:
+    - name: Run the operator's tasks
+      ansible.builtin.include_tasks: "{{ gpufleet_turn.tasks }}"
+  rescue:
+    - name: Record that they failed
+      gpufleet.nvidia._turn:
+        tasks_failed: "{{ ansible_failed_result.msg | default('A task failed.', true) }}"
+
+- name: Go on with the host
+  ansible.builtin.import_tasks: change.yml

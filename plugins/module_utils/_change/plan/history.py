@@ -1,0 +1,77 @@
+"""A host's last changes, and what a rollback of them is to do. Lists of records run from the newest to the oldest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+from ..._host.model.errors import Refused
+from ..._host.model.plan import Plan, Step
+from ..._resources.workloads.model.containers import TOOLKIT
+from .record import Change, union
+
+_UNKNOWN_TIME = 0
+
+
+def changes_of(opened: Change | None, last: Change | None) -> list[Change]:
+    """`last` holds those before it. One that was undone counts only while it is the latest, for a rerun to find."""
+    closed = [{key: value for key, value in last.items() if key != "earlier"}, *last.get("earlier", ())] if last else []
+    if not opened:
+        return closed
+    return [opened, *(each for each in closed if not (each.get("undone") or {*times_of(each)} & {*times_of(opened)}))]
+
+
+def times_of(change: Mapping[str, Any]) -> list[float]:
+    return list(change.get("times", [_UNKNOWN_TIME]))
+
+
+def to_undo(changes: Sequence[Change], count: int) -> Change:
+    """The last `count` changes as one, which starts where the oldest of them did. Empty if there is none."""
+    merged: Change = {}
+    for change in changes:
+        if len(merged.get("times", ())) < count:
+            merged = {
+                **change,
+                **merged,
+                "before": change["before"],
+                "touched": union(change["touched"], merged.get("touched", {})),
+                "times": [*merged.get("times", ()), *times_of(change)],
+                "steps": [*change["steps"], *merged.get("steps", ())],
+            }
+    if merged and (found := len(merged["times"])) < count:
+        raise Refused(f"gpu_rollback_changes is {count}, and this host has a record of only {found}.")
+    return merged
+
+
+def plan_undoing(changes: Sequence[Change], undo: Change) -> Plan:
+    steps = []
+    for change in (each for each in changes if {*times_of(each)} <= {*times_of(undo)}):
+        parts = ", ".join(sorted({part for parts in change["touched"].values() for part in parts}))
+        summary = f"undo the change of {' and '.join(map(_shown, times_of(change)))}" + f" ({parts})" * bool(parts)
+        steps.append(Step("rollback", "host", summary))
+    return Plan(tuple(steps))
+
+
+def what_stays(undo: Change, *, removes_driver: bool) -> tuple[str, ...]:
+    stays = dict.fromkeys(_staying(undo, removes_driver))
+    return (f"A rollback does not undo these steps. {' '.join(stays)}",) if stays else ()
+
+
+def _staying(undo: Change, removes_driver: bool) -> Iterator[str]:
+    driver = undo["before"]["driver"]
+    # A record may lack what the driver had, and the driver may have had no version to tell.
+    targets = ["repository", *["pin"] * ("unpinned" not in driver), *["module options"] * ("options" not in driver)]
+    targets = ["repository"] if removes_driver else [*targets, *["packages"] * (not driver["version"])]
+    for step in undo["steps"]:
+        resource, target, summary = step["resource"], step["target"], step["summary"]
+        if (
+            (resource == "driver" and (target in targets or (summary == "blacklist it" and not removes_driver)))
+            or (resource == "containers" and not (target == TOOLKIT and undo["before"].get("toolkit")))
+            or (resource in ("environment", "cdi", "slurm") and target == "host")
+        ):
+            yield f"{target}: {summary}."
+
+
+def _shown(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, timezone.utc):%Y-%m-%d %H:%M} UTC" if time else "an unknown time"

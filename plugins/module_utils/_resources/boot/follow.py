@@ -1,0 +1,29 @@
+"""Keeps the boot record from bringing back what a module has replaced."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._host import store
+from ..._host.session import Session
+from ..mig.model import Layout
+from ..settings.model import SettingsEntry
+from .plan.saved import saved_host
+from .plan.steps import followed, managed_parts, pending_modes, without
+
+
+def follow_change(session: Session, layout: Layout = (), settings: Sequence[SettingsEntry] = ()) -> None:
+    """The caller holds the lock. What is not recorded stays so."""
+    if session.check_mode or not (session.steps and (saved := store.load_saved(session.machine))):
+        return
+    host = session.observe()
+    live, managed = (
+        saved_host(host, store.load_clocks(session.machine, host.boot_id)),
+        managed_parts(host, layout, settings),
+    )
+    others = {
+        address: [part for part in ("mig", *entry["settings"]) if part not in managed.get(address, ())]
+        for address, entry in live.items()
+    }
+    staged = {address: parts for address, parts in pending_modes(host).items() if "mig" in managed.get(address, ())}
+    store.save(session.machine, store.STATE, {"gpus": without(followed(saved, without(live, others)), staged)})

@@ -1,0 +1,31 @@
+"""What is downloaded before a driver is replaced, so that it can be put back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...._host.model.gpu import listed
+from ...._host.model.host import Host
+from ...._host.model.plan import Plan, Step
+from ..model.actions import KEPT_PACKAGES, Keep
+from ..model.packages import Package
+from ..model.system import System
+
+
+def plan_way_back(host: Host, system: System, offers: Sequence[Package]) -> Plan:
+    present, installed = system.driver, system.installed
+    if present is None or host.driver.loaded != present.version:
+        return Plan()  # Nobody wants a driver back that never ran.
+    if installed.module is None:
+        return Plan(warnings=(f"Driver {present.version} is prebuilt, so going back to it needs its repository.",))
+    offered = {(offer.name, offer.version) for offer in offers}
+    if gone := [
+        each.name for each in installed.members if (each.name, each.version) not in offered and not each.is_tool
+    ]:
+        warning = f"Driver {present.version} is no longer on offer ({listed(gone[:3])}), so it cannot be put back."
+        return Plan(warnings=(warning,))
+    parts = (each for each in installed.packages if each.is_versioned or each.is_follower)
+    keep = Keep(present, tuple(each for each in parts if (each.name, each.version) in offered))
+    return Plan(
+        (Step("driver", "way back", f"keep the packages of {present.version} in {KEPT_PACKAGES}", action=keep),)
+    )

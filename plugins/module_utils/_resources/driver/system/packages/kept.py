@@ -1,0 +1,38 @@
+"""The packages of a driver that was replaced, kept so that going back needs no repository."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from ....._host.machine import Machine
+from ...model.actions import KEPT_PACKAGES, Keep, Target
+from .manager import PackageManager
+
+
+def find_kept(machine: Machine, version: str | None, source: str | None, flavour: str | None) -> Path | None:
+    """Any source or flavour will do that is not named."""
+    found = machine.glob(f"{KEPT_PACKAGES}/{_name(Target(str(version), source or '*', flavour or '*'))}")
+    return machine.path(found[0]) if found else None
+
+
+def keep_packages(manager: PackageManager, keep: Keep) -> None:
+    """A driver is most of a gigabyte, so those of earlier changes go."""
+    top = manager.machine.path(KEPT_PACKAGES)
+    draft = top / "new"
+    shutil.rmtree(draft, ignore_errors=True)
+    umask = os.umask(0o022)  # apt reads as a user of its own.
+    try:
+        draft.mkdir(parents=True)
+        manager.fetch(keep.packages, draft)
+        kept = draft.rename(top / _name(keep.driver))
+    finally:
+        os.umask(umask)
+        shutil.rmtree(draft, ignore_errors=True)
+    for folder in set(top.iterdir()) - {kept, manager.kept}:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _name(driver: Target) -> str:
+    return f"{driver.version}_{driver.source}_{driver.flavour}"

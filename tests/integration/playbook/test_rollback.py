@@ -1,0 +1,113 @@
+"""Which changes a rollback undoes, and the benchmark gate's own figures."""
+
+import json
+import re
+
+import pytest
+from support.mig import placed, query
+from support.modules import run_module, run_playbook
+from support.turns import converge, reboot
+
+pytestmark = pytest.mark.slow
+WHOLE = {"mig_layout": [{"profiles": {"7g": 1}}]}
+# A workload whose speed follows the power limit.
+WORKLOAD = ["/bin/sh", "-c", "for i in 1 2 3 4 5 6; do nvidia-smi --query-gpu=power.limit --format=csv,noheader; done"]
+GATE = {"benchmark_gate": True, "benchmark_command": WORKLOAD, "benchmark_metric": r"([\d.]+) W"}
+
+
+def power(watts):
+    return {"settings": {"power_limit": watts}}
+
+
+def test_without_a_limit_only_failed_and_unfinished_changes_are_undone(fleet):
+    done, failed, staged, rebooted = fleet.light(
+        *(f"{name}=aws-g4dn" for name in ("done", "failed", "staged", "rebooted"))
+    )
+    converge(done, power(60))
+    converge(rebooted, {"ecc_enabled": False})
+    reboot(rebooted)
+    assert run_playbook(fleet, playbook="gpu_rollback.yml").statuses["done"] == "skipped"
+
+    converge(staged, {"ecc_enabled": False})
+    assert converge(failed, power(60) | GATE)["status"] == "failed"
+    run = run_playbook(fleet, playbook="gpu_rollback.yml")
+    assert (run.rc, run.statuses) == (
+        0,
+        {"done": "skipped", "failed": "changed", "staged": "changed", "rebooted": "skipped"},
+    )
+    assert query(done, "power.limit") == ["60.00 W"]
+
+    run = run_playbook(fleet, "--limit=done", playbook="gpu_rollback.yml")
+    assert (run.statuses, query(done, "power.limit")) == ({"done": "changed"}, ["70.00 W"])
+
+
+def test_several_changes_are_named_and_undone_once(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    for wanted in (power(340), WHOLE, power(300)):
+        converge(host, wanted)
+    plan = run_module(host, "plan_info", rollback=True, rollback_changes=2)
+    named = [step["summary"] for step in plan["steps"] if step["resource"] == "rollback"]
+    assert [re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d", "T", each) for each in named] == [
+        "undo the change of T UTC (power_limit)",
+        "undo the change of T UTC (mig)",
+    ]
+    assert "a record of only 3" in converge(host, {"rollback_changes": 4}, verb="rollback")["msg"]
+    assert [converge(host, {"rollback_changes": 2}, verb="rollback")["status"] for _ in range(2)] == ["changed", "ok"]
+    assert (placed(host), query(host, "power.limit")) == ([], ["340.00 W"])
+
+    converge(host, power(250))  # What was undone no longer counts.
+    assert converge(host, {"rollback_changes": 2}, verb="rollback")["status"] == "changed"
+    assert query(host, "power.limit") == ["350.00 W"]
+
+
+def test_the_last_ten_changes_are_kept(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    for watts in range(300, 312):
+        converge(host, power(watts))
+    assert len(json.loads((host.root / "var/lib/gpufleet/last_change.json").read_text())["earlier"]) == 9
+    converge(host, {"rollback_changes": 10}, verb="rollback")
+    assert query(host, "power.limit") == ["301.00 W"]
+
+
+def test_a_rollback_that_a_job_defers_leaves_the_history_as_it_was(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    converge(host, WHOLE)
+    host.inject("busy", gpu=0)
+    assert converge(host, {"busy_timeout": 1}, verb="rollback")["status"] == "deferred"
+    assert converge(host, WHOLE)["status"] == "ok"
+
+
+def test_a_rollback_says_what_stays(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    converge(host, WHOLE | {"environment_enabled": True})
+    said = " ".join(finding["message"] for finding in converge(host, {}, verb="rollback")["findings"])
+    assert "does not undo these steps. host: keep the environment files current" in said
+
+
+def record_a_baseline(host):
+    assert run_module(host, "benchmark", command=WORKLOAD, metric=GATE["benchmark_metric"])["changed"]
+    return (host.root / "var/lib/gpufleet/baselines.json").read_text()
+
+
+def test_the_gate_keeps_its_own_figures_from_the_first_attempt(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    baselines = record_a_baseline(host)
+    host.run("nvidia-smi", "-pl", 300, check=True)
+    assert [converge(host, power(watts) | GATE)["status"] for watts in (200, 201, 299)] == [
+        "failed",
+        "failed",
+        "changed",
+    ]
+    assert (host.root / "var/lib/gpufleet/baselines.json").read_text() == baselines
+
+
+@pytest.mark.parametrize(("has_baseline", "status"), [(True, "failed"), (False, "refused")])
+def test_a_gate_that_is_first_turned_on_for_a_retry_does_not_pass_for_want_of_figures(fleet, has_baseline, status):
+    host = fleet.light("h=lambda-h100-pcie")
+    if has_baseline:
+        record_a_baseline(host)
+    host.inject("ecc-errors", gpu=0)
+    assert converge(host, power(200))["status"] == "failed"
+    host.inject("clear")
+    ended = converge(host, power(200) | GATE)
+    assert (ended["status"], "benchmark" in ended["msg"]) == (status, True)
