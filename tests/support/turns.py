@@ -107,7 +107,7 @@ def converge(host, declared, *, verb="setup", tags=TAGS, **watching):
             ledger.write(plan, "outcome", host.name)
             window, _verdicts = arrange({host.name: plan}, 1, rollback=verb == "rollback", limit=host.name)
             ledger.open_window(window)
-            if window.places:
+            if window.places and verb != "audit":
                 assert Turn(link, ledger).run() == {"ended": True}
         except CutOff:
             link.await_reboot("no boot", 120)

@@ -25,6 +25,7 @@ from .._resources.reboot.resource import Reboot
 from .._variables import Declared
 from . import proof, rebooting
 from .journal import Journal
+from .plan.history import what_stays
 from .plan.record import disturbs, has_disturbed, has_way_back, is_unfinished, kinds_of, latest_steps
 from .request import Request, knowingly_undrained
 from .retreat import is_unusable, put_driver_back
@@ -236,6 +237,7 @@ class Engine:
         host = self._host = request.observe(session)
         left = combined(plan_resources(session, host, request).values())
         session.warnings += left.warnings
+        session.warnings += what_stays(request.undo, removes_driver=request.driver.absent) if request.undo else ()
         refuse_second_reboot(host, left.reboots, change)
         for reboot in change["reboots"]:
             if reboot.get("rollback") == request.rolling_back and reboot["boot_id"] != host.boot_id:

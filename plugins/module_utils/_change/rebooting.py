@@ -58,7 +58,7 @@ def order_reboot(session: Session, journal: Journal, host: Host, request: Reques
 def await_boot(session: Session, request: Request) -> None:
     """SSH is up before the GPUs are. The boot restore needs the lock, so this goes without."""
     if not request.driver.absent:
-        wait_for(lambda: session.observe().driver.status not in ("not_loaded", "unresponsive"), _DRIVER_WAIT, 2)
+        wait_for(lambda: not _driver_may_come(session), _DRIVER_WAIT, 2)
     if not request.driver.wanted:  # Otherwise the driver's own steps start Fabric Manager, and wait for it.
         wait_for(lambda: not _fabric_is_starting(session.observe()), DEFAULT_FABRIC_TIMEOUT, 2)
     wait_for(lambda: not systemd.has_job(session.machine, UNIT), _RESTORE_WAIT)
@@ -147,6 +147,11 @@ def _leave(session: Session, journal: Journal) -> None:
         session.machine.remove(store.CHANGE)
     elif journal.is_ours:
         journal.save()
+
+
+def _driver_may_come(session: Session) -> bool:
+    booting, status = systemd.is_booting(session.machine), session.observe().driver.status
+    return status == "unresponsive" or (status == "not_loaded" and booting)
 
 
 def _fabric_is_starting(host: Host) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from .machine import Machine
 
+_BOOTED = ("running", "degraded")
+
 # Above systemd's own 90 s, so that a slow service is ended by its own rules and never by us.
 _JOB_TIMEOUT = 600
 
@@ -29,3 +31,8 @@ def control(machine: Machine, verb: str, service: str) -> None:
     """start, stop, restart, enable or disable."""
     options = ["--no-reload"] if verb in ("enable", "disable") else []
     machine.run(["systemctl", verb, *options, f"{service}.service"], timeout=_JOB_TIMEOUT).check()
+
+
+def is_booting(machine: Machine) -> bool:
+    """Without systemd nothing tells, so it may be."""
+    return not is_present(machine) or machine.run(["systemctl", "is-system-running"]).stdout.strip() not in _BOOTED

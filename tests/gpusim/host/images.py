@@ -19,6 +19,8 @@ BASE_PACKAGES = (
     "gpg,gpg-agent,ca-certificates"
 )
 DPKG_OPTIONS = ("force-unsafe-io", *(f"path-exclude=/usr/share/{folder}/*" for folder in ("man", "doc", "locale")))
+# The base's systemd does not know the "u!" of later packages' users.
+OLDER_SYSUSERS = "'--option=DPkg::Options::=--pre-invoke=sed -i s/^u!/u/ /usr/lib/sysusers.d/*.conf'"
 DNF_PACKAGES = ("dnf", "dnf-plugins-core", "python3-dnf", "rpm")
 PROGRAMS = {
     "/usr/sbin/modprobe": ("kmod", "modprobe"),
@@ -63,10 +65,11 @@ def with_packages(layers: list[Path], packages: tuple[str, ...]) -> list[Path]:
     suites = sorted({package.partition("/")[2] for package in packages} - {""})
 
     def build(upper: Path) -> None:
+        arguments = (*packages, *[OLDER_SYSUSERS] * bool(suites))
         sources = "\n".join(map(_debian_source, (SUITE, *suites)))
         script = (
             f"echo '{sources}' >/etc/apt/sources.list\n"
-            f"apt-get update --error-on=any\napt-get install --yes --no-install-recommends {' '.join(packages)}\n"
+            f"apt-get update --error-on=any\napt-get install --yes --no-install-recommends {' '.join(arguments)}\n"
             ": >/etc/apt/sources.list\napt-get clean\nrm -rf /var/lib/apt/lists/*\n"
         )
         run_in_layer(layers, upper, script, {Path(file): file for file in ("/etc/resolv.conf", "/etc/hosts")})

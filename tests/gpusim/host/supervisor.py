@@ -21,8 +21,9 @@ RUN = Path("/run/gpusim")
 ROOT = RUN / "root"
 REBOOTED = 133
 # With --network-namespace-path, the host's /sys would show the supervisor's interfaces.
+# A console that nobody reads fills up, and systemd then waits for ever.
 NSPAWN = (
-    "nsenter --net=/run/netns/host systemd-nspawn --quiet --boot --register=no --keep-unit --console=passive "
+    "nsenter --net=/run/netns/host systemd-nspawn --quiet --boot --register=no --keep-unit --console=read-only "
     "--link-journal=no --resolv-conf=off --timezone=off --settings=no --machine=gpusim"
 )
 

@@ -26,9 +26,11 @@ def test_a_new_layout_keeps_the_node_ours_and_drained_until_slurm_has_it(fleet, 
     run = with_recipe(fleet, node, TWO)
     assert (run.statuses, node.shown("%T %G")) == ({"n1": "changed"}, "idle gpu:h100_3g.40gb:2"), run.output
 
-    # After the reboot, slurmd registers with fewer GPUs than slurm.conf has.
     ended = converge(node.host, ONE | DRAIN)
     assert (ended["status"], ended["halts"], "Gres=gpu:h100_3g.40gb:1." in ended["msg"]) == ("failed", True, True)
+
+    # After the reboot, slurmd registers with fewer GPUs than slurm.conf has.
+    node.host.run("pkill", "sshd-session")  # Debian 13's would hold up the shutdown for 90 s.
     wanted = ONE | {"ecc_enabled": False, "allow_reboot": True}
     ended = converge(node.host, wanted | DRAIN)
     assert (ended["status"], "Gres=gpu:h100_3g.40gb:1." in ended["msg"]) == ("failed", True), ended

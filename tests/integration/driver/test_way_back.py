@@ -56,7 +56,7 @@ def test_a_job_that_starts_during_the_change_leaves_the_host_its_old_driver(flee
 
 @pytest.mark.parametrize("afterwards", [{"driver_version": OLD}, {}])
 def test_a_run_killed_before_its_reboot_can_be_called_off(fleet, afterwards):
-    tools = DriverHost(fleet, f"h=xe9680-h100,gpus=h100-80gb-sxm*2,driver={OLD}")
+    tools = DriverHost(fleet, f"h=xe9680-h100,driver={OLD}")
     host, scheduler = tools.host, Scheduler(tools.host)
     assert converge(host, UPGRADE | scheduler.declared, at_write=once("shutdown", lambda: DIE))["status"] == "killed"
     ended = converge(host, afterwards | scheduler.declared)

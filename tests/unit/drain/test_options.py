@@ -11,7 +11,9 @@ COMMANDS = {"method": "command", "command": ["close"], "resume_command": ["open"
 
 @pytest.mark.parametrize("method", [None, "", "  "])
 def test_no_method_means_no_drain(method):
-    assert parse_drain({"method": method, "node": "n1"}) is None
+    assert parse_drain({"method": method, "node": "", "state": "resumed"}) is None
+    with pytest.raises(Refused, match="gpu_drain_node is set, and gpu_drain_method is not"):
+        parse_drain({"method": method, "node": "n1"})
 
 
 def test_values_may_be_typed_as_text():

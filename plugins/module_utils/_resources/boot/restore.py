@@ -31,7 +31,7 @@ def restore(session: Session, saved: Saved, consent: Consent) -> None:
         except GpufleetError as error:
             problems.append(str(error))
         try:
-            if entry.get("mig"):
+            if entry.get("mig", {}).get("enabled"):
                 layout = (mig_entry(address, entry["mig"]),)
                 take_mig(session, host, plan_mig(host, layout, consent), layout, consent, stage_only=False)
                 if session.reboot_required:

@@ -42,7 +42,7 @@ def saved_host(host: Host, locked: LockedClocks) -> dict[str, dict[str, Any]]:
         gpu.pci_address: {
             "device_id": gpu.device_id,
             "settings": saved_settings(gpu, locked),
-            **({"mig": saved_mig(gpu)} if gpu.instances is not None else {}),
+            **({"mig": saved_mig(gpu)} if gpu.instances is not None or gpu.mig.current is False else {}),
         }
         for gpu in host.gpus
         if gpu.error is None
