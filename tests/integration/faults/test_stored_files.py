@@ -5,13 +5,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.mig import devices, placed, query
+from support.mig import devices, modes, placed, query, split
 from support.modules import run_module
-from support.turns import reboot
+from support.turns import Scheduler, converge, reboot
 
 pytestmark = pytest.mark.slow
 
 SAMPLES = Path(__file__).parent / "format1"
+# All that version 0.1.0 left after a run on a host with a 3g instance that was made by hand.
+RELEASED = Path(__file__).parent / "released"
+WANTED = {"mig_layout": [{"profiles": {"7g": 1}}], "settings": {"power_limit": 300}}
 IN_ETC = ("state.json", "handover.json")
 
 
@@ -20,10 +23,10 @@ def host(fleet):
     return fleet.light("h=lambda-h100-pcie")
 
 
-def install(host, name):
+def install(host, name, samples=SAMPLES):
     folder = host.root / ("etc/gpufleet" if name in IN_ETC else "var/lib/gpufleet")
     folder.mkdir(parents=True, exist_ok=True)
-    return Path(shutil.copy(SAMPLES / name, folder))
+    return Path(shutil.copy(samples / name, folder))
 
 
 def summaries(plan):
@@ -73,3 +76,33 @@ def test_a_damaged_or_newer_file_is_named_and_kept(host, name, content):
     path.write_text(content)
     plan = run_module(host, "plan_info", settings={"power_limit": 300})
     assert (plan["status"], name in plan["msg"], path.read_text()) == ("refused", True, content)
+
+
+def as_released(host, state, instance, *smi):
+    split(host, 0, instance)
+    host.run("nvidia-smi", *smi, check=True)
+    for sample in (RELEASED / state).iterdir():
+        install(host, sample.name, sample.parent)
+
+
+def test_a_host_that_the_released_version_set_up_keeps_that_change_in_its_history(host):
+    as_released(host, "set_up", "7g.80gb@0", "-pl", 300)
+    assert converge(host, WANTED)["status"] == "ok"
+    assert converge(host, {"settings": {"power_limit": 250}})["status"] == "changed"
+    assert converge(host, {"rollback_changes": 2}, verb="rollback")["status"] == "changed"
+    assert (placed(host), query(host, "power.limit")) == (["3g.40gb@4"], ["350.00 W"])
+
+
+@pytest.mark.parametrize(("verb", "layout"), [("setup", ["7g.80gb@0"]), ("rollback", ["3g.40gb@4"])])
+def test_a_host_that_the_released_version_left_failed_and_drained_is_resumed(host, verb, layout):
+    as_released(host, "failed", "7g.80gb@0", "-pl", 300)
+    scheduler = Scheduler(host)
+    host.run(*scheduler.declared["drain_command"], check=True)
+    assert converge(host, WANTED | scheduler.declared, verb=verb)["status"] == "changed"
+    assert (placed(host), scheduler.drained) == (layout, False)
+
+
+def test_a_reboot_that_the_released_version_staged_is_made_and_costs_no_layout(host):
+    as_released(host, "staged", "3g.40gb@4", "-e", 0)
+    assert converge(host, {"ecc_enabled": False, "allow_reboot": True})["status"] == "changed"
+    assert (modes(host, "ecc"), placed(host)) == (["Disabled, Disabled"], ["3g.40gb@4"])
