@@ -1,6 +1,6 @@
 """Times gpu_setup.yml against a one-task `ping` play on booted hosts, and its growth on light ones.
 
-`fleet.py ssh` and `fleet.py scale` run one part. Each figure is the best of several runs, taken in turns.
+`fleet.py first`, `fleet.py ssh` and `fleet.py scale` run one part. Each figure is the best of several runs, taken in turns.
 """
 
 import contextlib
@@ -29,6 +29,11 @@ WANTED = {
     "gpu_batch_size": "100%",
 }
 PENDING = WANTED | {"gpu_ecc_enabled": False, "gpu_mig_layout": [{"profiles": {"1g": "max"}}]}
+FIRST = {
+    "gpu_driver_version": "installed",
+    "gpu_mig_layout": [{"profiles": {"1g.10gb": 7}}],
+    "gpu_batch_size": "100%",
+}
 PING = [{"hosts": "all", "gather_facts": False, "become": True, "tasks": [{"ansible.builtin.ping": None}]}]
 READ_THE_SIMULATOR = """
 import sys, time
@@ -75,6 +80,22 @@ def play(fleet, playbook, variables, *options, expect=None):
     return wall, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), usage.ru_maxrss / 1024
 
 
+def first_run(size=8):
+    """It pins the driver and makes 56 instances on each host, so every run needs new hosts."""
+    if reason := host_layer().why_unbootable():
+        print(f"Left out, the first run: {reason}")
+        return
+    turns = []
+    for _ in range(3):
+        with new_fleet() as fleet:
+            fleet.boot(*(f"h{number}=xe9680-h100" for number in range(size)))
+            ping = saved(fleet, "ping.yml", PING)
+            base = min(play(fleet, ping, {})[0] for _ in range(3))
+            turns.append((base, play(fleet, "gpu_setup.yml", FIRST, expect="changed")[0]))
+    base, first = map(min, zip(*turns, strict=True))
+    print(f"First run on {size} hosts: {first:.2f} s, against {base:.2f} s for ping ({first / base:.2f} x)")
+
+
 def over_ssh(sizes=(1, 8, 32)):
     if reason := host_layer().why_unbootable():
         print(f"Left out, the runs over SSH: {reason}")
@@ -102,17 +123,17 @@ def over_ssh(sizes=(1, 8, 32)):
         print(f"Of each host's time, {reading * 1000:.0f} ms is reading the simulated GPUs.")
 
 
-def at_scale(sizes=(50, 500)):
-    with new_fleet() as fleet:
-        print("light hosts  wall per host  controller CPU per host  peak memory")
-        for made, size in zip((0, *sizes), sizes, strict=False):
-            fleet.light(*(f"h{number}=xe9680-h100" for number in range(made, size)))
+def at_scale(sizes=(20, 200)):
+    print("light hosts  wall per host  controller CPU per host  peak memory")
+    for size in sizes:
+        with new_fleet() as fleet:
+            fleet.light(*(f"h{number}=xe9680-h100" for number in range(size)))
             wanted = {"gpu_mig_layout": WANTED["gpu_mig_layout"], "gpu_report_dir": str(fleet.folder / "report")}
-            wall, cpu, memory = play(fleet, "gpu_setup.yml", wanted, "--check", expect="would_change")
+            wall, cpu, memory = play(fleet, "gpu_setup.yml", wanted, expect="changed")
             print(f"{size:11}  {wall / size * 1000:10.0f} ms  {cpu / size * 1000:20.0f} ms  {memory:7.0f} MiB")
 
 
 if __name__ == "__main__":
-    for name, part in {"ssh": over_ssh, "scale": at_scale}.items():
+    for name, part in {"first": first_run, "ssh": over_ssh, "scale": at_scale}.items():
         if name in sys.argv[1:] or not sys.argv[1:]:
             part()
