@@ -15,7 +15,7 @@ options:
     required: true
 """
 
-EXAMPLES = ""
+EXAMPLES = "# Use the playbooks and roles."
 
 import json
 

@@ -10,4 +10,4 @@ description: Private to this collection.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 """
 
-EXAMPLES = ""
+EXAMPLES = "# Use the playbooks and roles."

@@ -53,7 +53,7 @@ class Link:
 
     def insist(self, patience: float, operation: str, own: Declared | None = None, **details: Any) -> Reply:
         """For an operation that goes on where it was when it is called again."""
-        for _ in range(_MOST_DROPS):
+        for _drop in range(_MOST_DROPS):
             try:
                 return self.call(operation, own, **details)
             except Lost as lost:

@@ -1,6 +1,6 @@
 """Times gpu_setup.yml against a one-task `ping` play on booted hosts, and its growth on light ones.
 
-`fleet.py first`, `fleet.py ssh` and `fleet.py scale` run one part. Each figure is the best of several runs, taken in turns.
+The argument `first`, `ssh` or `scale` runs one part. Each figure is the best of several runs, taken in turns.
 """
 
 import contextlib

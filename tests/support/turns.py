@@ -97,11 +97,11 @@ class WatchedLink(HostLink):
                 os.close(folder)
 
 
-def converge(host, declared, *, verb="setup", tags=TAGS, **watching):
+def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, **watching):
     """The host's outcome, whose status is "killed" if the run was cut off. `declared` has no "gpu_" prefixes."""
     link = WatchedLink(host, declared, **watching)
-    with tempfile.TemporaryDirectory() as folder:
-        ledger = Ledger(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        ledger = Ledger(folder or scratch)
         try:
             plan = survey(link, verb, list(tags), check_mode=False) | {"lasting": []}
             ledger.write(plan, "outcome", host.name)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._drain.system.daemons import refuse_undrained
-from .._drain.system.record import owes_resume
+from .._drain.system.record import load_record, owes_resume
 from .._host import store
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
@@ -26,7 +26,7 @@ from .._variables import Declared
 from . import proof, rebooting
 from .journal import Journal
 from .plan.history import what_stays
-from .plan.record import disturbs, has_disturbed, has_way_back, is_unfinished, kinds_of, latest_steps
+from .plan.record import disturbs, has_disturbed, has_way_back, is_unfinished, kinds_of, lacks_layout, latest_steps
 from .request import Request, knowingly_undrained
 from .retreat import is_unusable, put_driver_back
 from .safeguards import AFTER, BEFORE, is_gated, tasks_step
@@ -98,8 +98,7 @@ class Engine:
         return journal.turn if journal.turn.get("rollback") == order.rollback else {}
 
     def _has_rebooted(self) -> bool:
-        turn, boots = self._journal.turn, (None, self._session.machine.boot_id())
-        return turn.get("rollback") == self._order.rollback and turn.get("rebooted_from") not in boots
+        return self._journal.has_rebooted and self._journal.turn["rollback"] == self._order.rollback
 
     def _request(self) -> Request:
         """What is still asked for, at this point of the turn."""
@@ -288,7 +287,7 @@ class Engine:
         host = self._host = request.observe(self._session)
         if host.driver.library == self._journal.change["before"]["driver"]["version"]:
             taken = taken - {"driver"}
-        stranded = any(gpu.mig.current and not (gpu.instances or gpu.mig.pending) for gpu in host.gpus)
+        stranded = lacks_layout(self._journal.change, host)
         unjudged = is_gated(request, Plan(), self._journal.change) and disturbs(taken - {"ecc"})
         if status != "deferred" or stranded or unjudged or not host.answers:
             raise GpufleetError("The change is half made.")
@@ -297,6 +296,8 @@ class Engine:
     def _end(self, status: str, why: str, *, resume: bool) -> Reply:
         journal, undoing = self._journal, self._order.undoing
         resume = resume and not undoing and owes_resume(self._session.machine)
+        if self._order.drained and (record := load_record(self._session.machine)) and record.kept:
+            self._session.warnings.append("The host stays drained, until the gpu_drain role resumes it.")
         journal.turn["ending"] = {"status": status, "msg": why, "resume": resume}
         if status == "failed" or undoing:
             journal.change.update(failed=True, sound=False)
@@ -316,12 +317,8 @@ class Engine:
             journal.save()
         elif status == "changed" or not (change.get("failed") or has_disturbed(change)):
             journal.close()
-        elif (
-            journal.turn.get("reopened")
-            and change.get("sound")
-            and not disturbs(s["resource"] for s in latest_steps(change))
-        ):
-            self._session.machine.remove(store.CHANGE)  # The rollback did not begin.
+        elif status != "failed":
+            journal.abandon_rollback()
         return self._reply("end")
 
     def _reply(self, next_step: str, **details: Any) -> Reply:

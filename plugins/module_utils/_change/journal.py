@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from typing import Any
 
@@ -13,8 +14,17 @@ from .._resources.boot.plan.steps import followed, pending_modes, without
 from .._resources.boot.resource import Boot
 from .._secrets import masked
 from .._variables import KEPT_CHANGES, TAGS, Declared
-from .plan.history import changes_of
-from .plan.record import Change, bring_up_to_date, has_disturbed, is_superseded, new_change
+from .plan.history import changes_of, times_of
+from .plan.record import (
+    Change,
+    began_in,
+    bring_up_to_date,
+    disturbs,
+    has_disturbed,
+    is_superseded,
+    latest_steps,
+    new_change,
+)
 from .request import Request
 from .survey import Parts
 
@@ -38,15 +48,19 @@ class Journal:
         turn: dict[str, Any] = self.change["turn"] if self.is_ours else {}
         return turn
 
+    @property
+    def has_rebooted(self) -> bool:
+        return self.turn.get("rebooted_from") not in (None, self._machine.boot_id())
+
     def open(self, host: Host, request: Request, plan: Plan) -> None:
         """Take the host, and write down where it started. A rollback goes on with the change that it undoes."""
         if self.change and is_superseded(self.change, plan) and not request.rolling_back:
             self.close()
             self.change = {}
-        reopened = bool(request.undo and not self.change)
+        found = self.change
         if request.undo:
-            self.change = dict(request.undo)
-        if reopened:
+            self.change = copy.deepcopy(request.undo)
+        if request.undo and not found:
             self.change.update(reboots=[], kept_in=None, keep={}, failed=False, sound=True, boot_id=host.boot_id)
         if not self.change:
             snapshots = (each.snapshot(self._session, host) for each in request.resources)
@@ -59,9 +73,12 @@ class Journal:
             change["ousted"] = [*change.get("ousted", [])[-9:], change["run"]]
         change["tags"] = sorted({*change.get("tags", ()), *request.tags})
         change.setdefault("times", [time.time()])
+        change.update(boot_id=began_in(change), finished=request.rolling_back and change.get("finished", False))
         change.update(run=self.run, attempt=len(change["steps"]))
         change["undone"] = request.rolling_back and set(request.tags) == set(TAGS)
-        change["turn"] = {"rollback": request.rolling_back, "reopened": reopened, "warnings": []}
+        change["turn"] = {"rollback": request.rolling_back, "warnings": []}
+        if request.undo and not (found and len(times_of(found)) == len(times_of(change))):
+            change["turn"]["found"] = found
 
     def note(self, host: Host, request: Request, parts: Parts) -> None:
         boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)
@@ -92,6 +109,17 @@ class Journal:
         self.turn["warnings"] = list(dict.fromkeys([*self.turn["warnings"], *session.warnings]))
         session.steps, session.warnings = [], []
         store.save(self._machine, store.CHANGE, masked(self.change, self._declared))
+
+    def abandon_rollback(self) -> None:
+        """One that took no step must not leave finished changes open, or several as one."""
+        if (found := self.turn.get("found")) is None or disturbs(
+            step["resource"] for step in latest_steps(self.change)
+        ):
+            return
+        if found:
+            store.save(self._machine, store.CHANGE, found)
+        else:
+            self._machine.remove(store.CHANGE)
 
     def close(self) -> None:
         # A run that only refreshed files must not displace the change that a rollback would undo.

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from .._benchmark.run import run_benchmark
+from .._benchmark.system.baselines import load_baselines
 from .._health.check import check_health
 from .._health.model.finding import explained, failures
-from .._host.model.errors import GpufleetError
+from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.session import Session
@@ -42,12 +43,18 @@ def require_health(session: Session, host: Host, request: Request) -> None:
 
 
 def measure_before(session: Session, host: Host, request: Request, change: Change) -> None:
-    """A host that is slow now may be why the change is made, so this cannot fail. A retry keeps the first figures."""
+    """A host that is slow now may be why the change is made, so any figures will do. A retry keeps the first."""
     wanted, figures = replace(request.benchmark, baseline="ignore"), dict[str, float]()
     if wanted.workload in change.get("figures", ()) or has_taken_effect(change, host):
         return
     if host.answers:
-        session.results["benchmark"] = {"before": run_benchmark(session, wanted, figures)["results"]}
+        result = run_benchmark(session, wanted, figures)
+        session.results["benchmark"] = {"before": result["results"]}
+        if not (figures or result["passed"] or load_baselines(session.machine, wanted.workload)):
+            raise Refused(
+                f"The benchmark gate got no figures before the change, and the host has no baseline. {result['msg']} "
+                "If the change is the repair, make it without gpu_benchmark_gate."
+            )
     change.setdefault("figures", {})[wanted.workload] = figures
 
 

@@ -77,6 +77,8 @@ def restore_unnamed(session: Session, journal: Journal, host: Host, request: Req
         restore(session, keep, request.consent)
         refresh_handover(session)
     except GpufleetError as error:
+        if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in keep):
+            raise Deferred(f"What was set by hand has yet to be put back after the reboot. {error}") from error
         # It was not asked for, so no later run could be made to give up on it.
         session.warnings.append(f"What was set by hand cannot be put back after the reboot. {error}")
     journal.change.update(keep={}, kept_in=None)
@@ -91,14 +93,14 @@ def require_gpus(host: Host, request: Request) -> None:
 
 def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]:
     """For the gpu_reboot role, which calls it before the reboot and again after it."""
-    if Journal(session, request.declared, run).turn.get("rebooted_from") not in (None, session.machine.boot_id()):
+    if Journal(session, request.declared, run).has_rebooted:
         await_boot(session, request)
     with session.writing():
         journal, host = Journal(session, request.declared, run), request.observe(session)
         reply = {"next": "reboot", "boot_id": host.boot_id, "in_effect": request.in_effect(host)}
         if journal.is_going_down(host.boot_id):
             return reply
-        if journal.turn.get("rebooted_from") not in (None, host.boot_id):
+        if journal.has_rebooted:
             if said := _go_back(session, host, request, journal.change):
                 _leave(session, journal)
                 raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}. {said}")

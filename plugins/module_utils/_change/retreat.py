@@ -43,7 +43,7 @@ def _restore_gpus(session: Session, change: Change) -> None:
     if change["before"]["boot"]:
         store.save(session.machine, store.STATE, {"gpus": change["before"]["boot"]})
     try:
-        restore(session, change["before"]["gpus"], Consent())
+        restore(session, change["before"]["gpus"] or change["before"]["boot"], Consent())
     except GpufleetError as error:
         session.warnings.append(f"The earlier layout and settings cannot be put back. {error}")
     refresh_or_warn(session)

@@ -21,7 +21,7 @@ from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .._variables import TAGS, Declared, value_of
 from .plan.history import changes_of, plan_undoing, to_undo, what_stays
-from .plan.record import Change, has_way_back, is_unfinished, kinds_of
+from .plan.record import Change, began_in, has_way_back, is_unfinished, kinds_of
 from .platform import plan_platform
 from .request import Request
 from .safeguards import plan_safeguards
@@ -114,7 +114,8 @@ def describe_plan(
             "busy": bool(plan.deferrals),
             "boot_id": host.boot_id if host.gpus else None,
             "stale": bool(host.gpus and request.resource(OwnCopy).plan(session, host, plan).steps),
-            "open": unfinished or (change or {}).get("boot_id") == host.boot_id,
+            "open": unfinished or (change is not None and began_in(change) == host.boot_id),
+            "undone": (request.undo or {}).get("undone"),
             "halt": store.load(session.machine, store.HALT),
         }
     except GpufleetError as error:

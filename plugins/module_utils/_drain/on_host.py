@@ -35,6 +35,7 @@ def recall(
         with session.writing():
             save_record(machine, replace(found, kept=True))
     progress.names, progress.node, progress.recorded = [found.node], found.node, True
+    progress.kept = found.kept
     progress.next = "inspect" if state == "drained" else "resume"
     _look_at_devices(session, wanted, progress, found)
 

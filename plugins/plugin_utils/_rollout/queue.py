@@ -55,11 +55,18 @@ def summarize(plans: Plans, window: Window) -> Iterator[str]:
 
 
 def _left_alone(plans: Plans, limit: str | None) -> Verdicts:
-    """A finished change may be an old and a good one. A group in the limit counts only if none of its hosts failed."""
+    """A finished change may be an old and a good one. A group means them only if no failure can be what is meant."""
     planned = {name: plan for name, plan in plans.items() if "turn" in plan and plan["status"] not in ("ok", "skipped")}
-    if limit and not any(plan.get("rollout") in ("first", "blocks") for plan in plans.values()):
-        return {}
     named = re.split(r"[,:\s]+", limit or "")
+    is_group = any(word not in ("", "all", "*") and word[0] not in "!&" for word in named)
+    troubled = (
+        plan["status"] == "unreachable"
+        or plan.get("rollout") in ("first", "blocks")
+        or plan.get("turn", {}).get("undone")
+        for plan in plans.values()
+    )
+    if is_group and not any(troubled):
+        return {}
     return {
         name: {"status": "skipped", "msg": _LEFT_ALONE, "steps": [], "differences": [], "findings": []}
         for name, plan in planned.items()

@@ -128,7 +128,7 @@ class Turn:
         seen = self._state.seen
         self._link.say(f"reboots, for {seen['msg']}" if seen["msg"] else "is rebooting")
         self._link.await_reboot(seen["boot_id"], self._plan["in_effect"]["reboot_timeout"])
-        self._state.next = "again"
+        self._state.next, self._state.waiting_since = "again", None
 
     def _drain(self) -> None:
         state, draining = self._state, self._draining("drained")
@@ -136,8 +136,9 @@ class Turn:
         if draining.jobs:
             waited = time.time() - (state.waiting_since or time.time())
             self._notice.show(draining.jobs, self._plan["in_effect"]["busy_timeout"] - waited)
-            if unbegun and state.order.get("permit") is not None:
-                self._take(None)  # Another host may be ready sooner, and be the canary.
+            # Another host may be ready sooner, and be the canary.
+            if unbegun and state.order.get("permit") is not None and not self._take(None):
+                return
         inspecting = draining.stage == "inspect"
         self._step(draining)
         if draining.result.get("failed"):

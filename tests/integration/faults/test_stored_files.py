@@ -106,3 +106,10 @@ def test_a_reboot_that_the_released_version_staged_is_made_and_costs_no_layout(h
     as_released(host, "staged", "3g.40gb@4", "-e", 0)
     assert converge(host, {"ecc_enabled": False, "allow_reboot": True})["status"] == "changed"
     assert (modes(host, "ecc"), placed(host)) == (["Disabled, Disabled"], ["3g.40gb@4"])
+
+
+def test_an_open_and_a_finished_change_of_the_released_version_are_two(host):
+    as_released(host, "staged", "7g.80gb@0", "-e", 0)
+    install(host, "last_change.json", RELEASED / "set_up")
+    assert converge(host, {"rollback_changes": 2}, verb="rollback")["status"] == "changed"
+    assert (modes(host, "ecc"), placed(host)) == (["Enabled, Enabled"], ["3g.40gb@4"])

@@ -49,6 +49,34 @@ def test_our_reboot_brings_back_what_was_made_by_hand_and_not_the_old_record(fle
     assert (placed(host), query(host, "power.limit")) == (by_hand, ["250.00 W"])
 
 
+@pytest.mark.parametrize(("declared", "layout"), [({}, ["3g.40gb@4"]), (WHOLE, ["7g.80gb@0"])])
+def test_a_job_right_after_the_reboot_fails_the_host_and_the_next_run_brings_the_layout(fleet, declared, layout):
+    host, jobs = fleet.light("h=lambda-h100-pcie"), []
+    split(host, 0, "3g.40gb@4")
+
+    def start_a_job(_request):
+        if reboots(host) and not jobs:
+            jobs.append(host.inject("busy", gpu=0))
+
+    assert converge(host, ECC_OFF | declared, before=start_a_job)["status"] == "failed"
+    host.inject("idle")
+    assert (converge(host, ECC_OFF | declared)["status"], placed(host)) == ("changed", layout)
+
+
+def test_the_wait_for_jobs_is_not_taken_off_the_wait_for_cloud_init_after_the_reboot(fleet):
+    host, waited = fleet.light("h=lambda-h100-pcie"), []
+    host.inject("busy", gpu=0)
+
+    def before(request):
+        if request["operation"] == "wait":
+            host.inject("idle")
+        elif request["operation"] == "change":
+            waited.append((reboots(host), request["details"]["order"]["waited"] > 0))
+
+    assert converge(host, ECC_OFF | {"busy_timeout": 60}, before=before)["status"] == "changed"
+    assert (waited[-1], (0, True) in waited) == ((1, False), True)
+
+
 def test_any_reboot_brings_back_what_a_module_alone_put_in_place_of_the_record(fleet):
     host = fleet.light("h=lambda-h100-pcie")
     converge(host, WHOLE | POWER)

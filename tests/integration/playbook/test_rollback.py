@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support.mig import placed, query
+from support.mig import placed, query, split
 from support.modules import run_module, run_playbook
 from support.turns import converge, reboot
 
@@ -77,6 +77,47 @@ def test_a_rollback_that_a_job_defers_leaves_the_history_as_it_was(fleet):
     assert converge(host, WHOLE)["status"] == "ok"
 
 
+@pytest.mark.parametrize("limit", ["all", "!bad", "*d"])
+def test_a_pattern_does_not_reach_good_hosts_once_the_failed_one_is_out_of_sight(fleet, limit):
+    good, bad = fleet.light("good=aws-g4dn", "bad=aws-g4dn")
+    converge(good, power(60))
+    converge(bad, power(60) | GATE)
+    for _ in range(2):
+        assert run_playbook(fleet, f"--limit={limit}", playbook="gpu_rollback.yml").statuses["good"] == "skipped"
+
+
+def test_a_pattern_undoes_finished_changes_where_none_has_failed(fleet):
+    converge(fleet.light("good=aws-g4dn"), power(60))
+    assert run_playbook(fleet, "--limit=go*", playbook="gpu_rollback.yml").statuses == {"good": "changed"}
+
+
+def test_a_deferred_rollback_of_two_changes_does_not_make_them_one(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    for wanted in (WHOLE, {"ecc_enabled": False}):
+        converge(host, wanted)
+    host.inject("busy", gpu=0)
+    assert converge(host, {"busy_timeout": 1, "rollback_changes": 2}, verb="rollback")["status"] == "deferred"
+    host.inject("idle")
+    assert (converge(host, {}, verb="rollback")["status"], placed(host)) == ("changed", ["7g.80gb@0"])
+
+
+def test_what_was_made_by_hand_between_two_changes_comes_back(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    converge(host, power(300))
+    split(host, 0, "3g.40gb@4")
+    converge(host, WHOLE)
+    converge(host, {"rollback_changes": 2}, verb="rollback")
+    assert (placed(host), query(host, "power.limit")) == (["3g.40gb@4"], ["350.00 W"])
+
+
+def test_undoing_a_power_limit_leaves_a_newer_layout_alone(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    for wanted in (WHOLE, power(300)):
+        converge(host, wanted)
+    run_module(host, "mig", layout=[{"profiles": {"3g": 2}}])
+    assert (converge(host, {}, verb="rollback")["status"], len(placed(host))) == ("changed", 2)
+
+
 def test_a_rollback_says_what_stays(fleet):
     host = fleet.light("h=lambda-h100-pcie")
     converge(host, WHOLE | {"environment_enabled": True})
@@ -111,3 +152,9 @@ def test_a_gate_that_is_first_turned_on_for_a_retry_does_not_pass_for_want_of_fi
     host.inject("clear")
     ended = converge(host, power(200) | GATE)
     assert (ended["status"], "benchmark" in ended["msg"]) == (status, True)
+
+
+def test_a_workload_that_fails_before_the_change_refuses_it(fleet):
+    host = fleet.light("h=lambda-h100-pcie")
+    ended = converge(host, power(200) | GATE | {"benchmark_command": ["false"]})
+    assert (ended["status"], "no figures before the change" in ended["msg"], host.log()) == ("refused", True, [])

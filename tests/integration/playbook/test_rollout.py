@@ -6,6 +6,7 @@ import time
 
 import pytest
 import yaml
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger import Ledger
 from support.cores import core_bin
 from support.mig import placed, query
 from support.modules import PROJECT, run_playbook
@@ -186,5 +187,31 @@ def test_a_drain_of_the_role_outlasts_a_setup_until_the_role_ends_it(fleet):
     for status in ("changed", "ok"):
         run = run_playbook(fleet, gpu_mig_layout=WHOLE, **scheduler.variables)
         assert (run.statuses, placed(host), scheduler.drained) == ({"h": status}, ["7g.80gb@0"], True)
+        assert ("stays drained" in run.table["h"][1]) == (status == "changed")
     assert run_playbook(fleet, playbook=role, gpu_drain_state="resumed", **scheduler.variables).rc == 0
     assert not scheduler.drained
+
+
+def test_a_drain_of_the_role_that_was_ended_by_hand_does_not_keep_the_next_one(fleet):
+    host = fleet.light(f"h={H100}")
+    scheduler = Scheduler(host)
+    run_playbook(fleet, playbook=PROJECT / "tests/integration/drain/drain.yml", **scheduler.variables)
+    host.run(*scheduler.declared["drain_resume_command"], check=True)
+    assert (converge(host, {"mig_layout": WHOLE} | scheduler.declared)["status"], scheduler.drained) == (
+        "changed",
+        False,
+    )
+
+
+def test_a_host_that_is_draining_when_the_rollout_halts_is_resumed(fleet, tmp_path):
+    host = fleet.light(f"h={H100}")
+    scheduler, ledger = Scheduler(host), Ledger(tmp_path)
+
+    def halt(request):
+        if request["details"].get("stage") == "drain":
+            scheduler.set_jobs("job 1\n")
+            with ledger.window() as window:
+                window.halted_by.append("another")
+
+    ended = converge(host, {"mig_layout": WHOLE} | scheduler.declared, folder=tmp_path, before=halt)
+    assert (ended["status"], scheduler.drained, host.log()) == ("not_started", False, [])

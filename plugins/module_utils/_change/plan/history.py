@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
@@ -17,8 +18,11 @@ _UNKNOWN_TIME = 0
 def changes_of(opened: Change | None, last: Change | None) -> list[Change]:
     """`last` holds those before it. One that was undone counts only while it is the latest, for a rerun to find."""
     closed = [{key: value for key, value in last.items() if key != "earlier"}, *last.get("earlier", ())] if last else []
+    closed = [{**each, "finished": True} for each in closed]
     if not opened:
         return closed
+    if "times" not in opened and last and last["before"] != opened["before"]:
+        opened = {**opened, "times": [_UNKNOWN_TIME - 1]}
     return [opened, *(each for each in closed if not (each.get("undone") or {*times_of(each)} & {*times_of(opened)}))]
 
 
@@ -27,14 +31,14 @@ def times_of(change: Mapping[str, Any]) -> list[float]:
 
 
 def to_undo(changes: Sequence[Change], count: int) -> Change:
-    """The last `count` changes as one, which starts where the oldest of them did. Empty if there is none."""
+    """The last `count` changes as one. Empty if there is none."""
     merged: Change = {}
     for change in changes:
         if len(merged.get("times", ())) < count:
             merged = {
                 **change,
                 **merged,
-                "before": change["before"],
+                "before": _further_back(merged["before"] if merged else change["before"], change),
                 "touched": union(change["touched"], merged.get("touched", {})),
                 "times": [*merged.get("times", ()), *times_of(change)],
                 "steps": [*change["steps"], *merged.get("steps", ())],
@@ -42,6 +46,29 @@ def to_undo(changes: Sequence[Change], count: int) -> Change:
     if merged and (found := len(merged["times"])) < count:
         raise Refused(f"gpu_rollback_changes is {count}, and this host has a record of only {found}.")
     return merged
+
+
+def _further_back(snapshot: Mapping[str, Any], change: Change) -> dict[str, Any]:
+    """Only in what this change touched, since the rest may have been set by hand between two changes."""
+    before, older = copy.deepcopy(dict(snapshot)), copy.deepcopy(change["before"])
+    for key, part in ((key, part) for key, parts in change["touched"].items() for part in parts):
+        if key == "host":
+            before[part] = older.get(part)
+        elif part == "ecc" and older["ecc"].get(key) is not None:
+            before["ecc"][key] = older["ecc"][key]
+        elif part == "mig" and key in older["gpus"]:
+            before["gpus"].setdefault(key, older["gpus"][key])["mig"] = older["gpus"][key].get(
+                "mig", {"enabled": False}
+            )
+        elif key in older["gpus"]:
+            settings, old = (
+                before["gpus"].setdefault(key, older["gpus"][key])["settings"],
+                older["gpus"][key]["settings"],
+            )
+            before["gpus"][key]["settings"] = {
+                name: value for name, value in {**settings, part: old.get(part)}.items() if value is not None
+            }
+    return before
 
 
 def plan_undoing(changes: Sequence[Change], undo: Change) -> Plan:
@@ -63,6 +90,9 @@ def _staying(undo: Change, removes_driver: bool) -> Iterator[str]:
     # A record may lack what the driver had, and the driver may have had no version to tell.
     targets = ["repository", *["pin"] * ("unpinned" not in driver), *["module options"] * ("options" not in driver)]
     targets = ["repository"] if removes_driver else [*targets, *["packages"] * (not driver["version"])]
+    for address, parts in undo["touched"].items():
+        if address not in ("host", *undo["before"]["gpus"]) and not removes_driver:
+            yield f"{address}: {', '.join(parts)}, since the GPU did not answer before the change."
     for step in undo["steps"]:
         resource, target, summary = step["resource"], step["target"], step["summary"]
         if (
@@ -74,4 +104,4 @@ def _staying(undo: Change, removes_driver: bool) -> Iterator[str]:
 
 
 def _shown(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, timezone.utc):%Y-%m-%d %H:%M} UTC" if time else "an unknown time"
+    return f"{datetime.fromtimestamp(time, timezone.utc):%Y-%m-%d %H:%M} UTC" if time > 0 else "an unknown time"

@@ -14,6 +14,7 @@ tags      the resources that its runs were about
 run       names the run that has the host. Those that it took the host from are `ousted`.
 turn      how far that run has come, so that it can go on after its connection drops
 failed    a run has failed on it
+finished  it was closed, and only a rollback has opened it since
 undone    its latest run was a rollback of all of it
 sound     the latest run left the host healthy, and only a reboot or a job is in the way of the rest
 """
@@ -45,10 +46,14 @@ def has_disturbed(change: Mapping[str, Any]) -> bool:
     return bool(change["reboots"] or change.get("acting")) or disturbs(step["resource"] for step in change["steps"])
 
 
+def began_in(change: Mapping[str, Any]) -> object:
+    return change.get("boot_id", change.get("kept_in"))
+
+
 def has_taken_effect(change: Mapping[str, Any], host: Host) -> bool:
     """An ECC mode that is only staged has not."""
     at_once = disturbs(step["resource"] for step in change["steps"] if step["resource"] != "ecc")
-    return at_once or bool(change.get("acting")) or (has_disturbed(change) and change.get("boot_id") != host.boot_id)
+    return at_once or bool(change.get("acting")) or (has_disturbed(change) and began_in(change) != host.boot_id)
 
 
 def is_unfinished(change: Mapping[str, Any] | None) -> bool:
@@ -64,6 +69,16 @@ def has_way_back(change: Mapping[str, Any]) -> bool:
 def owes_restore(change: Mapping[str, Any], host: Host) -> bool:
     """Our reboot has wiped what is in `keep`, and it has not been put back."""
     return any(reboot["boot_id"] == change.get("kept_in") != host.boot_id for reboot in change["reboots"])
+
+
+def lacks_layout(change: Mapping[str, Any], host: Host) -> bool:
+    """A GPU has neither the instances that it had nor those that it is to have."""
+    for gpu in (each for each in host.gpus if not each.instances):
+        had = change["before"]["gpus"].get(gpu.pci_address, {}).get("mig", {}).get("instances")
+        owed = owes_restore(change, host) or "mig" in change["outdated"].get(gpu.pci_address, ())
+        if (had and owed) or (gpu.mig.current and not gpu.mig.pending):
+            return True
+    return False
 
 
 def is_superseded(change: Mapping[str, Any], plan: Plan) -> bool:
@@ -108,6 +123,8 @@ def to_restore(change: Change | None) -> tuple[Mapping[str, Any], Parts]:
     """The state before a change, and the parts of it that a rollback asks for."""
     if not change:
         return {}, {}
+    if change.get("finished") or not (change["reboots"] or "driver" in change["touched"].get("host", ())):
+        return change["before"], change["touched"]
     # What was restored at boot is asked for too: a driver that failed to load has cost the host that as well.
     recorded = {
         address: [*entry.get("settings", {}), *(["mig"] if "mig" in entry else [])]
