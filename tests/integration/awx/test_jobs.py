@@ -26,7 +26,7 @@ class Controller:
         (folder / "stock/sitecustomize.py").write_text("import sys\n\nsys.modules['pynvml'] = None\n")
         self.environment = {"PYTHONPATH": str(folder / "stock"), "ANSIBLE_COLLECTIONS_PATH": str(folder / "none")}
 
-    def launch(self, name, fleet, wanted, earlier=None, **answers):
+    def launch(self, name, fleet, wanted, earlier=None, limit=None, **answers):
         """The job's status and artifacts. `earlier` are the artifacts of the workflow node before it."""
         template = TEMPLATES[name]
         defaults = {each["variable"]: each["default"] for each in template["related"]["survey_spec"]["spec"]}
@@ -37,6 +37,7 @@ class Controller:
         (self.folder / "extra.json").write_text(json.dumps(defaults | answers | (earlier or {})))
         options = ["--check"] * (template["job_type"] == "check") + ["--diff"] * template["diff_mode"]
         job = ansible_runner.run(
+            limit=limit,
             private_data_dir=str(self.folder),
             ident=str(next(self.jobs)),
             playbook=template["playbook"],
@@ -75,8 +76,9 @@ def test_every_template_runs_with_its_surveys_defaults(fleet, tmp_path, core):
         "GPU setup": ("successful", "changed"),
         "GPU audit": ("successful", "ok"),
         "GPU benchmark": ("successful", "ok"),
-        "GPU rollback": ("successful", "changed"),
+        "GPU rollback": ("successful", "skipped"),
     }
+    assert outcome(awx.launch("GPU rollback", fleet, WANTED, limit="a")) == ("successful", "changed")
     assert facts(host)["gpus"][0]["mig"]["current"] is False
 
 

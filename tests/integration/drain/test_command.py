@@ -50,7 +50,8 @@ def test_the_role_drains_defers_and_resumes(site, role, core, monkeypatch):
     assert (busy["rc"], busy["status"]) == (2, "deferred")
     assert "42 train" in busy["msg"]
     assert busy["steps"] == [{"resource": "drain", "target": "n1", "summary": "drain n1", "interrupts": "nothing"}]
-    assert json.loads(site.record.read_text()) == {"format": 1, "method": "command", "node": "n1", "kept": True}
+    record = {"format": 1, "method": "command", "node": "n1", "kept": True, "mig_devices": [], "sharing": 0}
+    assert json.loads(site.record.read_text()) == record
     assert site.closed.exists()
 
     resumed = role("resumed", **site.variables)["n1"]
@@ -192,10 +193,10 @@ def test_a_resume_that_does_not_take_fails_and_keeps_the_record(site, stages):
     assert site.record.exists()
 
 
-@pytest.mark.parametrize("change", [{"method": None}, {"method": "slurm"}, {"node": "n2"}])
+@pytest.mark.parametrize("change", [None, {"method": "none"}, {"method": "slurm"}, {"node": "n2"}])
 def test_a_recorded_drain_needs_the_variables_that_made_it(site, stages, change):
     stages(site.host, "drained", site.options)
-    result = stages(site.host, "resumed", site.options | change)
+    result = stages(site.host, "resumed", site.options | change if change else {})
     assert (result["status"], "gpu_drain_method=command" in result["msg"]) == ("refused", True)
     assert site.record.exists()
 

@@ -53,7 +53,8 @@ def test_the_main_job_runs_by_its_collection_name(fleet, repository, tarball, tm
     wanted = '{"gpu_settings": [{"power_limit": 65}]}'
     output = output_of("ansible-playbook", "-i", fleet.inventory, "gpufleet.nvidia.gpu_setup", "-e", wanted, **options)
     assert Run(0, output).statuses == {"a": "changed"}
-    assert re.findall(r"^(?:skipping|included|\[WARNING|\[DEPRECATION).*", output, re.M) == []
+    noise = re.findall(r"^(?:skipping|included|\[WARNING|\[DEPRECATION).*", output, re.M)
+    assert noise == ["skipping: no hosts matched"], "only the play that fails hosts has none"
     assert len(output.splitlines()) < 50, output
     assert facts(host)["gpus"][0]["settings"]["power_limit"] == 65
 

@@ -87,7 +87,7 @@ def test_a_known_bad_driver_is_a_finding_everywhere(fleet, playbook):
         gpu_settings={"power_limit": 300},
         gpu_report_dir=str(fleet.folder),
     )
-    (said,) = (each["message"] for each in report(fleet)["a"]["findings"] if "570.148.08" in each["message"])
+    (said,) = (each["message"] for each in report(fleet)["a"]["findings"] if "570.148.08 breaks" in each["message"])
     statistics = " ".join(run.output.partition("CUSTOM STATS")[2].split())
     page = html.unescape((fleet.folder / "report.html").read_text())
     assert [said[:40] in place for place in (run.table["a"][1], page, statistics)] == [True] * 3

@@ -37,7 +37,8 @@ def test_inventory_formats_and_extra_variables_give_one_plan(fleet):
         fleet, *common, "-l", "extra", "-e", f"gpu_ecc_enabled=off gpu_ecc_gpus='0, 1' gpu_mig_layout='{layout}'"
     )
     assert plans == [planned(fleet, "extra")] * 2
-    assert len(plans[0]) == 10
+    resources = [step["resource"] for step in plans[0]]
+    assert (resources.count("ecc"), resources.count("mig")) == (2, 6)
 
 
 def test_what_the_plan_takes_is_also_applied(fleet):

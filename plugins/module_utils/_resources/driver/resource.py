@@ -13,6 +13,7 @@ from ..._host.plan.targets import require_driver
 from ..._host.session import Session
 from ..._variables import Declared, prefixed, value_of
 from ..base import Resource
+from .model.support import defects
 from .model.system import OPTIONS_FILE
 from .model.wanted import SOURCES, parse_driver
 from .plan.files import parse_options
@@ -45,6 +46,8 @@ class Driver(Resource):
             repositories = Repositories(session.machine, system.distribution, self.wanted)
             self._repositories = session.scratch.enter_context(repositories)
             plan = plan_with(session, host, system, repositories, self.consent)
+        elif host.driver.loaded:
+            plan = Plan(warnings=defects(host.driver.loaded, frozenset(gpu.device_id or "" for gpu in host.gpus)))
         if plan.steps and not self.may_remove:
             refusal = "The change installed the driver, so undoing it removes the driver."
             return Plan(refusals=(f"{refusal} To permit that, set gpu_driver_allow_removal: true.",))

@@ -61,8 +61,7 @@ def support_for(device_id: str) -> Support:
     )
 
 
-def advisories(version: str, device_ids: frozenset[str], today: date) -> tuple[str, ...]:
-    """Reasons to choose another version. None of them stands in the way."""
+def defects(version: str, device_ids: frozenset[str]) -> tuple[str, ...]:
     found = [
         f"Driver {version} is older than {floor}, which {why}."
         for device_id, (floor, why) in _FLOORS.items()
@@ -70,7 +69,12 @@ def advisories(version: str, device_ids: frozenset[str], today: date) -> tuple[s
     ]
     if version in _KNOWN_BAD:
         found.append(f"Driver {version} {_KNOWN_BAD[version]}.")
-    branch = branch_of(version)
+    return tuple(found)
+
+
+def advisories(version: str, device_ids: frozenset[str], today: date) -> tuple[str, ...]:
+    """Reasons to choose another version. None of them stands in the way."""
+    found, branch = list(defects(version, device_ids)), branch_of(version)
     supported = [number for number, until in _SUPPORTED_UNTIL.items() if (today.year, today.month) <= until]
     if branch not in supported and branch <= max(_SUPPORTED_UNTIL):
         choices = f" Supported branches: {', '.join(map(str, supported))}." if supported else ""
