@@ -15,7 +15,9 @@ options:
     required: true
 """
 
-EXAMPLES = "# Use the playbooks and roles."
+EXAMPLES = r"""
+# Use the playbooks and roles.
+"""
 
 import json
 

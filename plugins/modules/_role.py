@@ -10,4 +10,6 @@ description: Private to this collection.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 """
 
-EXAMPLES = "# Use the playbooks and roles."
+EXAMPLES = r"""
+# Use the playbooks and roles.
+"""

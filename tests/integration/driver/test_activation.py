@@ -26,7 +26,8 @@ def test_a_loaded_driver_is_replaced_only_with_consent_and_only_when_idle(boot):
 def test_a_reboot_that_is_owed_is_reported_until_it_happens(boot):
     host = boot(f"{HGX},driver=525.60.13")
     first = host.driver(version="535.104.12", allow_reboot=True)
-    assert (first["changed"], first["reboot_required"], first["steps"][0]["interrupts"]) == (True, True, "host")
+    (packages,) = (step for step in first["steps"] if step["target"] == "packages")
+    assert (first["changed"], first["reboot_required"], packages["interrupts"]) == (True, True, "host")
 
     again = host.driver(version="535.104.12")
     assert (again["changed"], again["reboot_required"]) == (False, True)

@@ -161,6 +161,6 @@ def test_a_driver_with_another_owner_is_reported_and_left(boot, owner, title):
 def test_check_mode_works_without_root(boot, os, provisional):
     host = boot(f"aws-g4dn,driver=580.105.08,os={os}")
     result = host.driver(version="595", allow_reboot=True, check=True, user="nobody")
-    assert summaries(result)[0].startswith("packages: upgrade driver 580.105.08 to 595.91.07 (open)")
+    assert summaries(result)[1].startswith("packages: upgrade driver 580.105.08 to 595.91.07 (open)")
     assert result["provisional"] is provisional
     assert "needs root" in host.unmet("refused", version="595", allow_reboot=True, user="nobody")

@@ -115,7 +115,10 @@ def test_a_withdrawn_version_stays_where_it_is_installed(boot):
     assert summaries(host.driver(version="580.105.08")) == ["pin: pin the whole set at 580.105.08"]
     host.assert_settled(version="580.105.08")
     warnings = host.driver(version="580.178.04", allow_reload=True, check=True)["warnings"]
-    assert warnings == ["Driver 580.105.08 is no longer on offer, so it cannot be put back if the change fails."]
+    assert warnings == [
+        "Driver 580.105.08 is no longer on offer (libnvidia-cfg1-580, libnvidia-compute-580, libnvidia-gl-580), "
+        "so it cannot be put back."
+    ]
 
 
 def test_a_withdrawn_version_is_refused_elsewhere_although_the_lists_are_stale(boot):

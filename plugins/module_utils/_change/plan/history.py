@@ -21,7 +21,7 @@ def changes_of(opened: Change | None, last: Change | None) -> list[Change]:
     closed = [{**each, "finished": True} for each in closed]
     if not opened:
         return closed
-    if "times" not in opened and last and last["before"] != opened["before"]:
+    if "times" not in opened and last and any(last[key] != opened[key] for key in ("before", "touched")):
         opened = {**opened, "times": [_UNKNOWN_TIME - 1]}
     return [opened, *(each for each in closed if not (each.get("undone") or {*times_of(each)} & {*times_of(opened)}))]
 

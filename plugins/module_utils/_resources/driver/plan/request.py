@@ -154,6 +154,7 @@ def _goes(package: Package, target: Target, chosen: Iterable[Package], kept: boo
     if package.is_tool:
         # Before 570 another package has the persistence daemon, and apt will not drop a held one unasked.
         displaced = any(package.clashes_with(other) for other in chosen)
-        # A distribution's own tools work with any driver.
-        return not kept and (displaced or (package.source == "nvidia" and target.source != "nvidia"))
+        # A distribution's own tools work with any driver. NVIDIA's daemons go if the target has none to follow them.
+        in_step = target.source == "nvidia" and (package.is_desktop_tool or package.upstream == target.version)
+        return not kept and (displaced or (package.source == "nvidia" and not in_step))
     return package.is_versioned and not (kept and package.upstream == target.version)

@@ -233,6 +233,6 @@ def _disturbs_jobs(host: Host, system: System, changes: Sequence[Change]) -> boo
     replaced = [change.name for change in changes if change.before and change.before != change.after]
     manager = any("fabric" in name or "fmdrv" in name for name in replaced)
     library = system.installed.library is not None and system.installed.library.name in replaced
-    # A Fabric Manager of another version than the module's serves no job.
-    serving = host.fabric.manager_active and host.fabric.manager_version in (None, host.driver.loaded)
-    return bool(serving and manager) or (host.answers and library)
+    # Packages that have just moved away from the loaded module, Fabric Manager among them, may move back.
+    moved = not host.answers and host.fabric.manager_version not in (None, host.driver.loaded)
+    return bool(host.fabric.manager_active and manager and not moved) or (host.answers and library)
