@@ -10,7 +10,6 @@ from .._host.session import Session
 from .._resources.driver.model.actions import Transact
 from .._resources.driver.model.versions import branch_of, is_version, numeric
 from .._resources.driver.model.wanted import INSTALLED
-from .._resources.driver.survey import plan_driver
 from .request import Request
 
 _REPAIR = "Repair or replace the host or, if the GPUs were removed on purpose, set gpu_expected_gpus."
@@ -89,6 +88,8 @@ def _incoming_version(session: Session, host: Host, request: Request, minimum: s
     if is_version(wanted.version) or not is_version(minimum) or int(wanted.version) != branch_of(minimum):
         return wanted.version
     # The minimum lies inside the branch, so it depends on what the repositories offer.
+    from .._resources.driver.survey import plan_driver
+
     actions = (step.action for step in plan_driver(session, host, wanted, request.consent).steps)
     targets = (action.target for action in actions if isinstance(action, Transact))
     return next((target.version for target in targets if target), minimum)

@@ -17,8 +17,6 @@ from .model.support import defects
 from .model.system import OPTIONS_FILE
 from .model.wanted import SOURCES, parse_driver
 from .plan.files import parse_options
-from .repositories import Repositories
-from .survey import plan_with
 from .system.system import read_system
 
 
@@ -42,6 +40,9 @@ class Driver(Resource):
             )
         plan = Plan()
         if self.wanted:
+            from .repositories import Repositories
+            from .survey import plan_with
+
             system = read_system(session.machine)
             repositories = Repositories(session.machine, system.distribution, self.wanted)
             self._repositories = session.scratch.enter_context(repositories)

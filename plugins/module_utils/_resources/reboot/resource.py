@@ -8,7 +8,6 @@ from ..._host.model.plan import Plan
 from ..._host.session import Session
 from ..._variables import Declared, value_of
 from ..base import Resource
-from ..driver.survey import next_boot_problems
 from ..driver.system.kernels import next_release, running_release
 from ..mig.plan.steps import entries_by_gpu
 from .plan import plan_reboot, plan_side_effects
@@ -25,6 +24,8 @@ class Reboot(Resource):
         plan = plan_reboot(host, coming.reboots)
         # A new driver is checked when it is installed.
         if not any(step.resource == "driver" for step in coming.steps):
+            from ..driver.survey import next_boot_problems
+
             plan += Plan(refusals=next_boot_problems(session, host))
         laid_out = [gpu.pci_address for gpu, _entry in entries_by_gpu(host, self.layout)]
         kernels = list(dict.fromkeys((running_release(session.machine), next_release(session.machine))))

@@ -13,7 +13,6 @@ from ..base import Resource
 from ..driver.system.system import read_distribution, read_installed
 from .model.containers import TOOLKIT
 from .model.wanted import WantedHandover, parse_handover
-from .survey.containers import plan_containers, repositories_for
 from .survey.device_files import TITLES, plan_files
 from .system.record import load_kept
 
@@ -35,6 +34,8 @@ class Containers(_Workloads):
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not self.wanted.containers:
             return Plan()
+        from .survey.containers import plan_containers, repositories_for
+
         self._repositories = session.scratch.enter_context(repositories_for(session.machine, self.wanted.containers))
         return plan_containers(host, self.wanted.containers, self.consent, self._repositories)
 
