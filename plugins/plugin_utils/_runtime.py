@@ -45,11 +45,14 @@ def _core_archive() -> bytes:
 _DIGESTS = {name: hashlib.sha256(content).hexdigest() for name, content in runtime_files().items()}
 
 
+@functools.cache
+def _packed() -> dict[str, str]:
+    return {name: base64.b64encode(zlib.compress(content, 1)).decode() for name, content in runtime_files().items()}
+
+
 def own_copy(*, contents: bool = False) -> dict[str, dict[str, str]]:
     """What the core must be told to compare a host's copies and, with `contents`, to replace them."""
-    files = runtime_files() if contents else {}
-    packed = {name: base64.b64encode(zlib.compress(content, 1)).decode() for name, content in files.items()}
-    return {"own_digests": _DIGESTS, "own_contents": packed}
+    return {"own_digests": _DIGESTS, "own_contents": _packed() if contents else {}}
 
 
 def with_runtime(arguments: Mapping[str, Any], *, check_mode: bool) -> dict[str, Any]:

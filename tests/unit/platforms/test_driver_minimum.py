@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request im
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver import survey as driver_survey
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Target, Transact
 
 XE9680 = Platform("xe9680", expected_model="H100", minimum_driver="525.85.12")
@@ -53,7 +54,7 @@ def test_a_rollback_below_the_minimum_only_warns():
 @pytest.mark.parametrize(("offered", "expected"), [("525.60.13", "refused"), ("525.85.12", "fine")])
 def test_the_minimums_own_branch_is_judged_by_what_it_resolves_to(monkeypatch, offered, expected):
     install = Step("driver", "packages", "", action=Transact(None, (), Target(offered, "nvidia", "proprietary")))
-    monkeypatch.setattr(survey, "plan_driver", lambda *_arguments: Plan((install,)))
+    monkeypatch.setattr(driver_survey, "plan_driver", lambda *_arguments: Plan((install,)))
     assert verdict(XE9680, None, "525") == expected
 
 
