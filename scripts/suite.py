@@ -78,11 +78,11 @@ def run(stage: Stage, *, live: bool = False) -> Outcome:
     return outcome
 
 
-def run_pytest(workers: int, *options: str) -> tuple[Outcome, list[str]]:
+def run_pytest(*options: str) -> tuple[Outcome, list[str]]:
     """The outcome, and a line for each reason that tests were skipped for."""
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        command = ("pytest", "-q", "-rfE", f"--numprocesses={workers}", "--dist=worksteal", f"--junitxml={report}")
+        command = ("pytest", "-q", "-rfE", f"--numprocesses={CORES}", "--dist=worksteal", f"--junitxml={report}")
         outcome = run(Stage("pytest", (*command, *options)), live=True)
         skips = ElementTree.parse(report).iter("skipped") if report.exists() else []
     reasons = Counter(_reason(skip) for skip in skips if skip.get("type") != "pytest.xfail")
@@ -117,10 +117,7 @@ def main() -> int:
         running = pool.map(run, stages)
         tested = []
         if "pytest" in chosen:
-            # Many of the slow tests wait for reboots and jobs, and a spare worker uses that time.
-            outcome, skipped = (
-                run_pytest(CORES, *QUICK_TESTS) if arguments.quick else run_pytest(CORES + 1, "--durations=10")
-            )
+            outcome, skipped = run_pytest(*(QUICK_TESTS if arguments.quick else ("--durations=10",)))
             tested = [outcome]
             left_out += skipped
     outcomes = [*running, *tested]
