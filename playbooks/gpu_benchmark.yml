@@ -10,6 +10,15 @@
         verb: benchmark
       ignore_errors: true # noqa: ignore-errors
 
+    - name: Compare like GPUs across the hosts
+      gpufleet.nvidia._rollout:
+        step: compare
+      run_once: true # noqa: run-once[task]
+
+    - name: Record the baselines of the hosts that passed
+      gpufleet.nvidia._plan:
+        verb: record
+
 - name: Report
   ansible.builtin.import_playbook: plays/report.yml
   vars:

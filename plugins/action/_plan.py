@@ -10,17 +10,21 @@ from ..plugin_utils._action import CoreAction
 from ..plugin_utils._declared import chosen_tags, near_misses, without_effect
 from ..plugin_utils._link import Reply
 from ..plugin_utils._report.outcomes import notices
+from ..plugin_utils._rollout.benchmark import record
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.survey import survey
 
 
 class ActionModule(CoreAction):
     def act(self) -> Reply:
-        verb, check_mode, lasting = (
+        verb, check_mode, ledger = (
             self._task.args["verb"],
             bool(self._task.check_mode),
-            list(near_misses(self.variables)),
+            Ledger(constants.DEFAULT_LOCAL_TMP),
         )
+        if verb == "record":
+            return self._record(ledger)
+        lasting = list(near_misses(self.variables))
         try:
             tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
             self.read_variables()
@@ -30,5 +34,11 @@ class ActionModule(CoreAction):
             found = {"status": error.status, "msg": str(error)}
         warnings = [*lasting, *found.get("warnings", ())]
         found.update(lasting=lasting, warnings=warnings, findings=[*found.get("findings", ()), *notices(warnings)])
-        Ledger(constants.DEFAULT_LOCAL_TMP).write(found, "outcome", self.name)
+        ledger.write(found, "outcome", self.name)
         return {"changed": found.get("changed") or (check_mode and found["status"] == "would_change")}
+
+    def _record(self, ledger: Ledger) -> Reply:
+        outcome = ledger.read("outcome", self.name) or {}
+        if outcome.get("to_record"):
+            ledger.write(outcome := record(self, outcome), "outcome", self.name)
+        return {"changed": bool(outcome.get("changed"))}

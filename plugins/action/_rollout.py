@@ -17,6 +17,7 @@ from ..plugin_utils._report.outcomes import outcome_of
 from ..plugin_utils._report.peers import with_peer_findings
 from ..plugin_utils._report.publish import publish, unmet
 from ..plugin_utils._report.terminal import printable
+from ..plugin_utils._rollout.benchmark import compare
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.queue import arrange, summarize
 
@@ -37,6 +38,11 @@ class ActionModule(CoreAction):
             raise Refused(NO_PLAN)
         if step == "queue":
             return self._queue(ledger, {name: plan for name, plan in found.items() if plan}, verb)
+        if step == "compare":
+            compare(measured := {name: outcome for name, outcome in found.items() if outcome})
+            for name, outcome in measured.items():
+                ledger.write(outcome, "outcome", name)
+            return {}
         outcomes = {name: outcome_of(outcome) for name, outcome in found.items()}
         for name in found:  # The same command may run another of our playbooks.
             ledger.write(None, "outcome", name)

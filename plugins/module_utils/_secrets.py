@@ -11,7 +11,7 @@ from ._host.model.errors import Refused
 from ._host.model.values import structure
 from ._variables import VARIABLES, Declared
 
-_PROSE = ("msg", "message", "warnings", "waiting_for", "jobs", "refusal", "shortfalls")
+_PROSE = ("msg", "message", "warnings", "waiting_for", "jobs", "refusal", "shortfalls", "problem")
 # Masking a value such as "1" would garble every message, and hide nothing.
 _SHORTEST = 6
 

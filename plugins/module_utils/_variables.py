@@ -13,7 +13,7 @@ from ._drain.model.wanted import METHODS
 from ._host.model.errors import Refused
 from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.selector import parse_selector
-from ._host.model.values import choice, is_unset, items, shown, switch, whole_number
+from ._host.model.values import choice, environment, is_unset, items, shown, switch, whole_number
 from ._resources.driver.model import wanted as driver
 from ._resources.mig.model import parse_layout
 from ._resources.settings.model import parse_settings
@@ -72,13 +72,13 @@ def _share(value: object, name: str) -> str:
 def _checks(value: object, name: str) -> list[str]:
     from ._health.check import CHECKS  # Every import costs every host at every run, and few runs need this one.
 
-    return [choice(check, name, CHECKS) for check in items(value, name)]
+    return [choice(check, name, (*CHECKS, "peers")) for check in items(value, name)]
 
 
-def _folder(value: object, name: str) -> str:
+def _absolute_path(value: object, name: str) -> str:
     path = str(value).strip()
     if not (isinstance(value, str) and path.startswith("/") and path.isprintable()):
-        raise Refused(f"{name} is {shown(value)}. Use an absolute path, such as /var/lib/prometheus/node-exporter.")
+        raise Refused(f"{name} is {shown(value)}. Use an absolute path, which starts with a slash.")
     return path.rstrip("/") or "/"
 
 
@@ -90,6 +90,7 @@ SWITCH, GPUS = Kind("switch", "str", switch), Kind("GPUs", "raw", parse_selector
 TEXT, NUMBER, PERCENT = Kind("text", "str"), Kind("number", "int"), Kind("percentage", "str")
 LIST, MAPPING, PATH = Kind("list", "list"), Kind("mapping", "dict"), Kind("path", "path")
 PLATFORM, IN_SETUP = _one_of(PLATFORMS), "Unset means true in its role, and leaves it alone in a playbook."
+ON_HOST = Kind("path", "str", _absolute_path)
 V = Variable
 
 # A run with --tags passes over the groups that are named after the other tags.
@@ -144,7 +145,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
     "rollout": (
         V("batch_size", Kind("share", "str", _share), "How many of the changing hosts have a turn at once.", "25%"),
         V("busy_timeout", _seconds(0, 14 * 86_400), "How long to wait for jobs. Unset means 0, or 3600 with a drain."),
-        V("health_ignore", Kind("list", "list", _checks), "Health checks whose failure is not to fail a changed host."),
+        V("health_ignore", Kind("list", "list", _checks), "Health checks whose failure is not to fail a host."),
         V("benchmark_gate", SWITCH, "Benchmark before and after a change, and fail the host if it got worse.", False),
         V("tasks_before", PATH, "A task file to run on a drained and idle host, before the steps of a change."),
         V("tasks_after", PATH, "A task file to run after those steps, before the health check and the resume."),
@@ -168,7 +169,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("monitor_enabled", SWITCH, "Whether the host checks itself every five minutes. False removes that."),
         V(
             "monitor_textfile_dir",
-            Kind("path", "str", _folder),
+            ON_HOST,
             "The folder of node_exporter's textfile collector, for the metrics. Unset means none are written.",
             needs="monitor_enabled",
         ),
@@ -203,10 +204,11 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
             V(f"benchmark_{name}", kind, text, benchmark.DEFAULTS[name])
             for name, kind, text in (
                 ("baseline", _one_of(benchmark.BASELINE_MODES), "What is done with the baseline, except by the gate."),
-                ("tolerance", PERCENT, "By how much a median may be slower than its baseline or its siblings."),
+                ("tolerance", PERCENT, "By how much a median may be slower than its baseline or like GPUs."),
                 ("unsteadiness", PERCENT, "By how much samples may dip below their median."),
                 ("samples", NUMBER, "How many samples the built-in workload takes of each metric."),
                 ("warmup", NUMBER, "How many samples to drop from the start of each series."),
+                ("floors", SWITCH, "Whether a GPU must reach a share of what its memory and its link can carry."),
                 ("higher_is_better", SWITCH, "Set it to false if the command's samples are times."),
                 ("command_timeout", NUMBER, "Seconds after which the command counts as failed."),
             )
@@ -214,6 +216,34 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("benchmark_command", LIST, "Arguments to run on each device, in place of the built-in work.", secret=True),
         V("benchmark_metric", TEXT, "The regular expression that finds the samples in the command's output."),
         V("benchmark_unit", TEXT, "The unit of the command's samples.", needs="benchmark_command"),
+    ),
+    "accept": (
+        V("accept_pytorch", ON_HOST, "The Python environment whose PyTorch runs the burn and the all-reduces."),
+        *_needing(
+            "accept_pytorch",
+            V("accept_backend", _one_of(("nccl", "gloo")), "`gloo` tests only TCP between hosts, with no GPU.", "nccl"),
+            V(
+                "accept_environment",
+                Kind("mapping", "dict", environment),
+                "Variables such as `NCCL_IB_HCA`.",
+                secret=True,
+            ),
+            V("accept_burn_seconds", _seconds(2, 86_400), "How long the GPUs multiply matrices.", 60),
+            V("accept_message_mib", _number(1, 65_536), "The size of an all-reduce. Unset means up to 8192."),
+            V("accept_port", _number(1024, 65_535), "The port at which hosts meet, on their private address.", 29_400),
+            V("accept_timeout", _seconds(5, 86_400), "How long one all-reduce may take, with its start.", 300),
+            V(
+                "accept_tolerance",
+                Kind("percentage", "str", benchmark.percent),
+                "How far these may lag behind others.",
+                20,
+            ),
+        ),
+        V(
+            "accept_dcgm_level",
+            _number(1, 4),
+            "The level of `dcgmi diag`, from 1 to 4. Unset means that it is not run.",
+        ),
     ),
     "platform": (
         V("platform", PLATFORM, "The platform, in place of the one that is detected."),

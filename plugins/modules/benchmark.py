@@ -9,7 +9,8 @@ short_description: Prove that NVIDIA GPUs are as fast as before, steady, and as 
 description:
   - Runs a workload on all selected GPUs and their MIG devices at once. If one is busy, nothing runs, and the task fails
     with RV(status=deferred).
-  - Judges each median against the host's baseline, the steadiness of each series, and each device against its siblings.
+  - Judges each median against its floor and the host's baseline, the steadiness of each series, and each device against
+    its siblings.
   - A benchmark that does not pass does not fail the task. Test RV(passed), or use the C(gpu_benchmark) role.
   - The built-in workload needs only the driver. It measures memory bandwidth, copies from the host, and a compute
     kernel whose result is checked. It has not yet run on a real GPU.
@@ -46,6 +47,9 @@ options:
     type: raw
   warmup:
     description: How many samples to drop from the start of each series, up to 1000. Unset means none.
+    type: raw
+  floors:
+    description: Whether a whole GPU must reach a share of what its memory and PCIe link can carry. Unset means true.
     type: raw
   command:
     description:
@@ -95,7 +99,8 @@ msg:
   type: str
 findings:
   description:
-    - As from M(gpufleet.nvidia.health_info), for the checks V(workload), V(baseline), V(steadiness) and V(siblings).
+    - As from M(gpufleet.nvidia.health_info).
+    - The checks are V(workload), V(baseline), V(steadiness), V(siblings) and V(floor).
   returned: success
   type: list
   elements: dict
@@ -111,6 +116,9 @@ results:
     unit: {description: The unit of the figures., type: str}
     samples: {description: The samples in the order in which they were taken., type: list, elements: float}
     median: {description: Their median., type: float}
+    higher_is_better: {description: False if the figures are times., type: bool}
+    floor: {description: "The least that a sound device reaches, or V(null).", type: float}
+    kind: {description: "Equal for series that may be compared, across hosts too.", type: str}
     baseline: {description: "The median that it was compared with, or V(null).", type: float}
 status:
   description: V(deferred) if a device is busy, V(refused) for a request that cannot be met, and otherwise V(failed).

@@ -28,6 +28,7 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
     """A subclass does its work in `act`. An error of the collection's own becomes a failed result with a status."""
 
     _supports_async = False
+    core_module = "_core"
 
     def act(self) -> Reply:
         raise NotImplementedError
@@ -75,7 +76,7 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         usual = self._connection.become
         self._connection.set_become_plugin(usual if become else None)
         try:
-            result = self.run_module("_core", {"request": request})
+            result = self.run_module(self.core_module, {"request": request})
         except errors.AnsibleConnectionFailure as error:
             raise Lost(str(error).strip()) from None
         except errors.AnsibleError as error:

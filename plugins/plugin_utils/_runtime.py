@@ -32,7 +32,8 @@ def _core_archive() -> bytes:
     """Uncompressed and undated, so that equal sources give equal bytes on every controller."""
     core = Path(__file__).parent.parent / "module_utils"
     sources = {f"{PACKAGE}/{path.relative_to(core)}": path.read_bytes() for path in core.rglob("*.py")}
-    del sources[f"{PACKAGE}/_ansible.py"]
+    only_for_ansible = (f"{PACKAGE}/_ansible.py", f"{PACKAGE}/_accept/")
+    sources = {name: content for name, content in sources.items() if not name.startswith(only_for_ansible)}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted({**sources, f"{PACKAGE}/__init__.py": b"", "__main__.py": _MAIN.encode()}.items()):

@@ -1,6 +1,6 @@
 """Runs the hardware tests of gpufleet.nvidia on this machine's GPUs, and writes what they saw to one file.
 
-It changes no setting, installs nothing and uses no network. Idle GPUs get a few seconds of benchmark.
+It changes no setting, installs nothing and uses no network. Idle GPUs get about a minute of work.
 """
 
 from __future__ import annotations

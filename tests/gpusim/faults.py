@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 
-from gpusim import errors, health_faults, lifecycle
+from gpusim import errors, health_faults, lifecycle, rdma
 from gpusim.driver import FIELD_GROUPS
 from gpusim.errors import SimulatorError
 from gpusim.fault_options import error_code, gpu_at, number, one_of
@@ -166,6 +166,7 @@ _FUNCTIONS: list[Callable[..., None]] = [
     *(ecc_unsupported, fail_write, field_error, unloaded, fabric_down),
     *(hang, crash, unprivileged, reset_ineffective, needs_reset, drop_pending, pending_exit, clear),
     *health_faults.FUNCTIONS,
+    *rdma.FAULTS,
 ]
 FAULTS = {function.__name__.replace("_", "-"): function for function in _FUNCTIONS}
 

@@ -32,10 +32,10 @@ FABRIC_FIELDS = {
 }
 
 
-def pcie_widths(driver: Driver, minor: int) -> list[int]:
-    """Current and most."""
+def pcie_link(driver: Driver, minor: int) -> list[int]:
+    """The current width, the most lanes, and the highest generation."""
     gpu = driver.gpu(minor, "health")
-    return [gpu.narrowed_to or gpu.type.pcie_width, 16]
+    return [gpu.narrowed_to or gpu.type.pcie_width, 16, gpu.type.pcie_generation]
 
 
 def nvlinks(driver: Driver, minor: int) -> list[bool]:

@@ -1,7 +1,7 @@
 """Renders the files in /sys and /proc that describe a host's hardware and driver.
 
-Every host gets sys/bus/pci/{devices,drivers}, sys/class/dmi/id, sys/devices/virtual/dmi/id, sys/module and
-proc/driver. These folders are updated in place and never replaced, so they can be bind-mounted. A light host
+Every host gets sys/bus/pci/{devices,drivers}, sys/class/{dmi/id,infiniband}, sys/devices/virtual/dmi/id, sys/module
+and proc/driver. These folders are updated in place and never replaced, so they can be bind-mounted. A light host
 also gets proc/sys/kernel, proc/net, a proc/PID for each job and holder, and empty files for dev/nvidia*.
 """
 
@@ -11,13 +11,16 @@ import ipaddress
 import os
 import struct
 
+from gpusim import rdma
 from gpusim.caps import minors_table
 from gpusim.lifecycle import KERNEL_HOLDER, driver_gpus
-from gpusim.state import Client, Gpu, Interface, PciDevice, State
+from gpusim.state import Client, Gpu, Interface, PciDevice, RdmaCard, State
 
 NVIDIA = 0x10DE
 SERVICES = {"nv-hostengine": "nvidia-dcgm", "nvsm": "nvsm", "nvidia-persistenced": "nvidia-persistenced"}
 FABRIC_MANAGER_PID = 1900
+# These stand in for /sys/devices and /sys/kernel/iommu_groups, which links lead to.
+PORTS, IOMMU_GROUP = "sys/bus/pci/ports", "sys/bus/pci/iommu_group"
 
 
 class Link(str):
@@ -28,9 +31,11 @@ class Link(str):
 Tree = dict[str, "str | bytes | None"]
 
 
-def _pci_device(device: PciDevice, driver: str | None, port_width: int | None = None) -> Tree:
-    entry, port = f"sys/bus/pci/devices/{device.address}", f"sys/bus/pci/ports/{device.address[:-2]}"
-    folder = f"{port}/{device.address}" if port_width else entry
+def _pci_device(
+    device: PciDevice, driver: str | None, port_width: int | None = None, bridges: list[str] | None = None
+) -> Tree:
+    entry, port = f"sys/bus/pci/devices/{device.address}", "/".join([PORTS, *(bridges or [device.address[:-2]])])
+    folder = f"{port}/{device.address}" if port_width or bridges else entry
     config = struct.pack(
         "<HH4xI32xHH",
         device.vendor,
@@ -50,19 +55,40 @@ def _pci_device(device: PciDevice, driver: str | None, port_width: int | None = 
         f"{folder}/resource": f"{0:#018x} {0:#018x} {0:#018x}\n" * 7,
         f"{folder}/config": config.ljust(256, b"\0"),
     }
-    if port_width:
+    if folder != entry:
         tree[entry] = Link(os.path.relpath(folder, "sys/bus/pci/devices"))
+        tree[f"{folder}/iommu_group"] = Link(os.path.relpath(IOMMU_GROUP, folder))
+    if port_width:
         tree[f"{port}/max_link_width"] = f"{port_width}\n"
     if device.product_data:
         tree[f"{folder}/vpd"] = device.product_data
     if driver:
         tree[f"sys/bus/pci/drivers/{driver}"] = None
-        tree[f"{folder}/driver"] = Link(f"../../../../bus/pci/drivers/{driver}")
+        tree[f"{folder}/driver"] = Link(os.path.relpath(f"sys/bus/pci/drivers/{driver}", folder))
+    return tree
+
+
+def _rdma_card(card: RdmaCard) -> Tree:
+    address, folder = card.device.address, f"sys/class/infiniband/{card.name}"
+    tree = _pci_device(
+        card.device, "efa" if card.kind == "efa" else "mlx5_core", None, rdma.bridges_above(address, card.beside)
+    )
+    tree |= {f"{folder}/ports/1/{name}": f"{text}\n" for name, text in rdma.port_files(card).items()}
+    tree[f"{folder}/device"] = Link(f"../../../bus/pci/devices/{address}")
+    for bridges in (rdma.bridges_above(address, card.beside), rdma.bridges_above(card.beside, card.beside)):
+        for depth, bridge in enumerate(bridges):
+            place = "/".join([PORTS, *bridges[: depth + 1]])
+            tree[f"sys/bus/pci/devices/{bridge}"] = Link(os.path.relpath(place, "sys/bus/pci/devices"))
+            tree[f"{place}/class"] = "0x060400\n"
+            tree[f"{place}/config"] = rdma.bridge_config(redirects=card.redirects and depth != 1)
     return tree
 
 
 def _hardware(state: State) -> Tree:
     tree: Tree = dict.fromkeys(("sys/bus/pci/devices", "sys/bus/pci/drivers", "sys/module", "proc/driver"))
+    tree |= {"sys/class/infiniband": None, f"{IOMMU_GROUP}/type": f"{state.iommu}\n"}
+    for card in state.rdma_cards or ():
+        tree |= _rdma_card(card)
     for folder in ("sys/class/dmi/id", "sys/devices/virtual/dmi/id"):
         tree |= {f"{folder}/{name}": f"{value}\n" for name, value in state.dmi.items()}
     bound = driver_gpus(state) if state.module else []
@@ -76,7 +102,8 @@ def _hardware(state: State) -> Tree:
             subsystem_device=gpu.type.subsystem_id,
         )
         driver = "nvidia" if gpu in bound or (gpu.excluded and state.module) else gpu.taken_by
-        tree |= _pci_device(device, driver, gpu.type.port_width)
+        bridges = rdma.bridges_above(gpu.address, gpu.address) if state.rdma_cards else None
+        tree |= _pci_device(device, driver, gpu.type.port_width, bridges)
         for function in range(4, 4 + gpu.virtual_functions):
             device.address = f"{gpu.address[:-1]}{function}"
             tree |= _pci_device(device, driver)
@@ -223,7 +250,7 @@ def render(state: State, root: str, previous: State | None = None) -> None:
     """Write what differs from `previous`. Files that a test added or edited are otherwise left alone."""
     old, new = _describe(previous) if previous else {}, _describe(state)
     for path in sorted(old, reverse=True):
-        if path not in new or (isinstance(old[path], Link) and old[path] != new[path]):
+        if path not in new or (Link in (type(old[path]), type(new[path])) and old[path] != new[path]):
             (os.rmdir if old[path] is None else os.unlink)(f"{root}/{path}")
     for path in sorted(new):
         if path not in old or old[path] != new[path]:

@@ -76,6 +76,8 @@ def load_gpu_type(key: str) -> GpuType:
         watts=entry["watts"],
         max_clocks=entry["clocks"][:2],
         default_graphics_clock=entry["clocks"][2],
+        memory_bus_bits=entry["buses"][0],
+        pcie_generation=entry["buses"][1],
         reports_fabric=entry.get("fabric", False),
         profiles=profiles,
         nvlinks=entry.get("nvlinks", 0),

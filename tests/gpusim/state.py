@@ -47,6 +47,8 @@ class GpuType:
     watts: list[int]  # least, default, most
     max_clocks: list[int]  # memory, graphics
     default_graphics_clock: int
+    memory_bus_bits: int
+    pcie_generation: int
     reports_fabric: bool
     profiles: list[Profile]
     nvlinks: int = 0
@@ -66,6 +68,19 @@ class PciDevice:
     subsystem_vendor: int = 0
     subsystem_device: int = 0
     product_data: str = ""
+
+
+@record
+class RdmaCard:
+    """It has one port, and shares a PCIe switch with the GPU at `beside`."""
+
+    name: str
+    device: PciDevice
+    beside: str
+    kind: str  # infiniband, roce or efa
+    gigabits: int
+    up: bool = True
+    redirects: bool = False  # ACS is on in its switch
 
 
 @record
@@ -188,6 +203,8 @@ class State:
     fabric_manager: bool = False
     serial: int = 0
     kernel_log: str = ""
+    rdma_cards: list[RdmaCard] | None = None
+    iommu: str = "identity"
 
 
 def encode(state: State) -> str:

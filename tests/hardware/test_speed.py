@@ -32,7 +32,9 @@ def benchmarked(machine):
 
 def test_the_built_in_workload_passes_on_every_device(benchmarked, facts):
     for series in benchmarked["results"]:
-        print(f"{series['label']}: {series['metric']} {series['median']:,.1f} {series['unit']}")
+        print(
+            f"{series['label']}: {series['metric']} {series['median']:,.1f} {series['unit']}, floor {series['floor']}"
+        )
     assert benchmarked["passed"], benchmarked["msg"]
     assert {series["device"] for series in benchmarked["results"]} == {device["uuid"] for device in facts["devices"]}
     assert not benchmarked["changed"]

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import ansible
@@ -98,3 +99,12 @@ class FleetFixture:
 
     def down(self):
         self._fleet.down()
+
+
+def open_fleet():
+    """In a folder that others may enter, unlike pytest's own: a PyTorch environment never runs as root."""
+    with tempfile.TemporaryDirectory(prefix="fleet-") as folder:
+        Path(folder).chmod(0o755)
+        hosts = FleetFixture(Path(folder))
+        yield hosts
+        hosts.down()

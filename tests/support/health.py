@@ -14,7 +14,20 @@ GPU_CHECKS = [
     "slowdown",
     "license",
 ]
-CHECKS = ["gpu_count", "driver", "fabric", "cuda", "mig", *GPU_CHECKS, "xid", "sxid"]
+CHECKS = [
+    "gpu_count",
+    "driver",
+    "fabric",
+    "cuda",
+    "mig",
+    *GPU_CHECKS,
+    "xid",
+    "sxid",
+    "rdma",
+    "gpudirect",
+    "acs",
+    "iommu",
+]
 REMEDIES = {"none", "reset", "reboot", "power_cycle", "replace", "configure"}
 
 

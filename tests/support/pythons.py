@@ -36,9 +36,13 @@ def _from_conda_forge(version):
     folder = CACHE / "pythons" / version
     with built_once(folder) as needed:
         if needed:
-            create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]
-            subprocess.run([*create, "--prefix", folder, f"python={version}"], check=True)
+            create_conda_environment(folder, f"python={version}")
     return folder / "bin" / f"python{version}"
+
+
+def create_conda_environment(folder, *specs):
+    create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]
+    subprocess.run([*create, "--prefix", folder, *specs], check=True, umask=0o022)
 
 
 @contextmanager

@@ -9,6 +9,8 @@ from typing import Any
 from .._drain.system.hold import load_hold
 from .._health.check import check_health
 from .._health.model.finding import explained, failures
+from .._health.plan.rdma import compute_ports, describe_ports
+from .._health.system.rdma import read_rdma
 from .._host.session import Session
 from .._resources.driver.model.support import advisories
 from .._resources.reboot.plan import reasons_of
@@ -29,6 +31,7 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[s
             session.warnings += advisories(host.driver.loaded, host.device_ids, date.today())
         findings = check_health(session, host)
         plan["findings"] = [finding.describe() for finding in findings]
+        plan["host"]["rdma"] = describe_ports(compute_ports(read_rdma(session.machine, host)))
         if failed := failures(findings):
             plan.update(status="unhealthy", msg=explained(failed))
         elif plan["status"] == "deferred":  # Drift that a job is in the way of is still only drift.

@@ -139,7 +139,7 @@ class Engine(Execution):
         excused = not host.answers and (staged or request.driver.absent)
         releases = request.releases and is_held(session.machine)
         if not excused and (owes_resume(session.machine) or has_disturbed(change) or releases or request.maintains):
-            proof.require_health(session, host, request)
+            proof.require_health(session, host, request, change)
         if host.answers and is_gated(request, Plan(), change):
             proof.measure_after(session, request, change)
         if releases and host.answers:
@@ -194,7 +194,7 @@ class Engine(Execution):
         unjudged = is_gated(request, Plan(), self._journal.change) and disturbs(taken - {"ecc"})
         if status != "deferred" or stranded or unjudged or not host.answers:
             raise GpufleetError("The change is half made.")
-        proof.require_health(self._session, host, request)
+        proof.require_health(self._session, host, request, self._journal.change)
 
     def _end(self, status: str, why: str, *, resume: bool) -> Reply:
         journal, undoing = self._journal, self._order.undoing

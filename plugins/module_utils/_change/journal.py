@@ -6,6 +6,8 @@ import copy
 import time
 from typing import Any
 
+from .._health.plan.rdma import gpudirect_of
+from .._health.system.rdma import read_rdma
 from .._host import store
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
@@ -65,7 +67,7 @@ class Journal:
         if not self.change:
             snapshots = (each.snapshot(self._session, host) for each in request.resources)
             self.change = new_change({key: value for each in snapshots for key, value in each.items()})
-            self.change["boot_id"] = host.boot_id
+            self.change.update(boot_id=host.boot_id, gpudirect=gpudirect_of(read_rdma(self._machine, host), host))
         change = self.change
         for reboot in change["reboots"] if request["retry_reboot"] else ():
             reboot["keys"] = []

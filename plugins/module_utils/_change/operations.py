@@ -30,6 +30,12 @@ _LONGEST_WAIT = 60
 
 
 def perform(operation: str, declared: Declared, details: Mapping[str, Any], *, check_mode: bool) -> Reply:
+    return in_session(_OPERATIONS[operation], declared, details, check_mode=check_mode)
+
+
+def in_session(
+    work: Callable[..., Reply], declared: Declared, details: Mapping[str, Any], *, check_mode: bool
+) -> Reply:
     """An error is a reply with `failed` and a `status`."""
     session = Session(check_mode=check_mode)
     try:
@@ -39,7 +45,7 @@ def perform(operation: str, declared: Declared, details: Mapping[str, Any], *, c
         with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
             session.stop_services = parse_consent(declared).stop_services
             session.expected_gpus = value_of(declared, "expected_gpus")
-        reply = _OPERATIONS[operation](session, declared, **details)
+        reply = work(session, declared, **details)
     except GpufleetError as error:
         reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}
     except OSError as error:
@@ -61,10 +67,6 @@ def _plan(session: Session, declared: Declared, tags: Any = TAGS, rollback: bool
         return describe_repair(session, declared)
     upkeep = {"own_upkeep": verb} if verb == "maintain" else {}
     return describe_plan(session, {**declared, **upkeep}, tags, rollback=rollback)[0]
-
-
-def _hold(session: Session, declared: Declared) -> Reply:
-    return place_hold(session, declared)
 
 
 def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
@@ -123,14 +125,28 @@ def _drain(session: Session, declared: Declared, **details: Any) -> Reply:
 
 
 def _benchmark(session: Session, declared: Declared) -> Reply:
+    """A baseline waits until the host has been compared with the others."""
     from .._benchmark.model.wanted import parse_benchmark
-    from .._benchmark.run import run_benchmark
+    from .._benchmark.run import holding_host, measure_host
 
-    result = run_benchmark(session, parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_"))
+    wanted = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
+    with holding_host(session, wanted):
+        result = {**measure_host(session, wanted), "tolerance": wanted.tolerance}
     return {**result, "held": hold.sentence} if (hold := load_hold(session.machine)) else result
 
 
+def _record(session: Session, _declared: Declared, **baselines: Any) -> Reply:
+    from .._benchmark.system.baselines import save_baselines
+
+    with session.writing():
+        save_baselines(session.machine, **baselines)
+    return {}
+
+
 _OPERATIONS: dict[str, Callable[..., Reply]] = {
-    work.__name__.lstrip("_"): work
-    for work in (_plan, _hold, _change, _wait, _note_halt, _refresh, _reboot, _drain, _benchmark)
+    "hold": place_hold,
+    **{
+        work.__name__[1:]: work
+        for work in (_plan, _change, _wait, _note_halt, _refresh, _reboot, _drain, _benchmark, _record)
+    },
 }

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from .._benchmark.run import run_benchmark
 from .._benchmark.system.baselines import load_baselines
 from .._health.check import check_health
-from .._health.model.finding import explained, failures
+from .._health.model.finding import Finding, explained, failures
+from .._health.plan.rdma import GPUDIRECT
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan
@@ -35,11 +35,18 @@ def require_met(host: Host, left: Plan) -> None:
         raise GpufleetError(f"After the change, the host is not as wanted. Still to do: {said}")
 
 
-def require_health(session: Session, host: Host, request: Request) -> None:
-    findings = check_health(session, host)
+def require_health(session: Session, host: Host, request: Request, change: Change) -> None:
+    findings = [_judge_loss(finding, change) for finding in check_health(session, host)]
     session.results["findings"] = [finding.describe() for finding in findings]
     if failed := failures(findings, request["health_ignore"] or ()):
         raise GpufleetError(f"The host is not healthy after the change. {explained(failed)}")
+
+
+def _judge_loss(finding: Finding, change: Change) -> Finding:
+    """A host can work without GPUDirect, but one that had it would be much slower than its jobs expect."""
+    if (finding.check, finding.status) != (GPUDIRECT, "warning") or not change.get("gpudirect"):
+        return finding
+    return replace(finding, status="failure", message=f"The change has cost the host GPUDirect. {finding.message}")
 
 
 def measure_before(session: Session, host: Host, request: Request, change: Change) -> None:
@@ -48,7 +55,7 @@ def measure_before(session: Session, host: Host, request: Request, change: Chang
     if wanted.workload in change.get("figures", ()) or has_taken_effect(change, host):
         return
     if host.answers:
-        result = run_benchmark(session, wanted, figures)
+        result = run_benchmark(session, wanted, figures, gate=True)
         session.results["benchmark"] = {"before": result["results"]}
         if not (figures or result["passed"] or load_baselines(session.machine, wanted.workload)):
             raise Refused(
@@ -60,7 +67,7 @@ def measure_before(session: Session, host: Host, request: Request, change: Chang
 
 def measure_after(session: Session, request: Request, change: Change) -> None:
     figures = change.get("figures", {}).get(request.benchmark.workload)
-    result: dict[str, Any] = run_benchmark(session, replace(request.benchmark, baseline="compare"), figures)
+    result = run_benchmark(session, replace(request.benchmark, baseline="compare"), figures, gate=True)
     session.results.setdefault("benchmark", {})["after"] = result["results"]
     session.results.setdefault("findings", []).extend(result["findings"])
     if not result["passed"]:

@@ -22,12 +22,14 @@ from .plan.host import (
     driver_advice,
     not_checked,
 )
+from .plan.rdma import RDMA_CHECKS, check_rdma
 from .plan.xids import check_sxids, check_xids
 from .system.probes import probe_cuda, read_health, read_kernel_log, read_resets
+from .system.rdma import read_rdma
 
 _OF_GPUS = tuple(check.name for check in GPU_CHECKS)
 _OF_THE_LOG = ("xid", "sxid")
-CHECKS = ("gpu_count", "driver", "fabric", "cuda", "mig", *_OF_GPUS, *_OF_THE_LOG)
+CHECKS = ("gpu_count", "driver", "fabric", "cuda", "mig", *_OF_GPUS, *_OF_THE_LOG, *RDMA_CHECKS)
 
 
 def check_health(session: Session, host: Host) -> tuple[Finding, ...]:
@@ -41,7 +43,8 @@ def check_health(session: Session, host: Host) -> tuple[Finding, ...]:
         boot_problems = next_boot_problems(session, host) if host.answers else ()
     of_gpus, actions = _ask_the_driver(session, host)
     findings = [*check_count(host), check_driver(host, boot_problems), check_fabric(host), *of_gpus]
-    return with_one_advice_for_each_cause([*findings, *_read_the_log(session, host, actions)])
+    findings += _read_the_log(session, host, actions)
+    return (*with_one_advice_for_each_cause(findings), *check_rdma(read_rdma(session.machine, host), host))
 
 
 def _ask_the_driver(session: Session, host: Host) -> tuple[list[Finding], dict[str, str]]:

@@ -179,7 +179,7 @@ class Machine:
         except PermissionError:
             raise Refused("Changing a GPU host needs root. Use `become: true`.") from None
         try:
-            if not wait_for(lambda: _try_lock(descriptor), timeout):
+            if not wait_for(lambda: try_lock(descriptor), timeout):
                 raise Locked(f"Another run, or the boot restore, has held {_LOCK} for {timeout:g} s.")
             yield
         finally:
@@ -220,7 +220,7 @@ def _collect(process: subprocess.Popen[bytes], timeout: float) -> list[str]:
     return [io.TextIOWrapper(io.BytesIO(output), "utf-8", "replace").read() for output in outputs.values()]
 
 
-def _try_lock(descriptor: int) -> bool:
+def try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -62,10 +62,13 @@ def _cloud_init(machine: Machine) -> str | None:
     return "running" if machine.exists("/run/cloud-init/status.json") else None
 
 
+def default_interface(machine: Machine) -> str | None:
+    return next((interface for interface, network in _routes(machine) if network.prefixlen == 0), None)
+
+
 def _private_ip(machine: Machine) -> str | None:
     """The private address of the default route's interface, or else of another that is not a container's."""
-    routes = _routes(machine)
-    default = next((interface for interface, network in routes if network.prefixlen == 0), None)
+    routes, default = _routes(machine), default_interface(machine)
     by_specificity = sorted((route for route in routes if route[1].prefixlen), key=lambda route: -route[1].prefixlen)
     candidates = []
     for text in re.findall(r"([\d.]+)\n\s+/32 host LOCAL", machine.read("/proc/net/fib_trie") or ""):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._health.model.finding import HOST, Finding
+from .speed import describe_change
 
 Outcome = dict[str, Any]
 Outcomes = Mapping[str, Outcome]
@@ -27,14 +28,14 @@ def outcome_of(variable: object) -> Outcome:
     given = json.loads(json.dumps(variable, default=str), parse_constant=lambda _name: None)
     if not isinstance(given, dict) or not given.get("status"):
         given = _NO_RESULT
-    benchmark = given.get("benchmark") or {}
+    benchmark = {moment: (given.get("benchmark") or {}).get(moment) or [] for moment in ("before", "after")}
     return {
         "status": str(given["status"]),
-        "msg": str(given.get("msg") or ""),
+        "msg": f"{given.get('msg') or ''} {describe_change(benchmark)}".strip(),
         **{key: bool(given.get(key)) for key in ("provisional", "rolled_back", "changed")},
         **{key: given.get(key) or [] for key in ("steps", "differences", "findings")},
-        **{key: given.get(key) or None for key in ("host", "case")},
-        "benchmark": {moment: benchmark.get(moment) or [] for moment in ("before", "after")},
+        **{key: given.get(key) or None for key in ("host", "case", "acceptance")},
+        "benchmark": benchmark,
     }
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import jinja2
 
+from ...module_utils._benchmark.plan.figures import figure
 from . import plots
 from .outcomes import (
     CHANGES,
@@ -28,6 +29,7 @@ from .outcomes import (
     steps_title,
     summary,
 )
+from .speed import NOTABLE, describe_change
 
 # Series plots are most of a page's weight. This is 50 hosts of eight GPUs with three metrics.
 MOST_PLOTTED = 1200
@@ -82,6 +84,8 @@ def render_page(outcomes: Outcomes, *, title: str, check_mode: bool, created: da
         first_of_status=first_of_status,
         gpu_count=sum(len(gpus_of(outcome)) for outcome in outcomes.values()),
         checks=_hosts_by_check(rows),
+        changes=_hosts_by_change(rows),
+        paired=[row for row in rows if (row.outcome["acceptance"] or {}).get("pairs")],
         histograms=plots.histograms((row.name, row.metrics) for row in rows),
     )
 
@@ -98,7 +102,7 @@ def _environment() -> jinja2.Environment:
     )
     helpers = (gpu_model, gpus_of, name_gpus, steps_title, headline, plots.plot, alike, figure, percent, tone)
     environment.filters.update({helper.__name__: helper for helper in helpers})
-    environment.globals.update(HEIGHT=plots.HEIGHT, SLOT=plots.SLOT)
+    environment.globals.update(NOTABLE=NOTABLE, HEIGHT=plots.HEIGHT, SLOT=plots.SLOT)
     return environment
 
 
@@ -128,6 +132,13 @@ def _hosts_by_check(rows: list[Row]) -> list[tuple[str, str, str, list[Row]]]:
     return [(*key, examples[key], list(hosts[key].values())) for key in ordered]
 
 
+def _hosts_by_change(rows: list[Row]) -> dict[str, list[Row]]:
+    hosts = defaultdict(list)
+    for row in rows:
+        hosts[describe_change(row.outcome["benchmark"])].append(row)
+    return {words: those for words, those in hosts.items() if words}
+
+
 def _natural(name: str) -> str:
     """Puts gpu2 before gpu10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
@@ -150,20 +161,16 @@ def alike(gpus: list[dict[str, Any]], *keys: str) -> list[list[dict[str, Any]]]:
     return list(groups.values())
 
 
-def figure(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def percent(value: float | None) -> str:
     return "" if value is None else f"{value:+.1f}%" if round(value, 1) else "0.0%"
 
 
 def tone(status: str) -> str:
     """The class that colours the status of a host or a finding."""
-    if status in ("warning", "deferred", "reboot_required", "held"):
+    if status in ("warning", "partial", "deferred", "reboot_required", "held"):
         return "warn"
     if status in CHANGES:
         return "new"
     if status in ("ok", "pass"):
         return "good"
-    return "idle" if status in STATUSES and status not in PROBLEMS else "bad"
+    return "idle" if status in (*STATUSES, "not_run") and status not in PROBLEMS else "bad"

@@ -11,7 +11,10 @@ from .outcomes import Outcome, Outcomes, gpu_model, gpus_of, name_gpus
 
 _Gpu = Mapping[str, Any]
 _ADVICE = "If that is not intended, give these hosts the same wanted state and run gpu_setup.yml."
-_COUNT_ADVICE = "Look for the GPUs in `lspci -d 10de:`, and for Xid errors in the kernel log."
+_OF_HARDWARE = {
+    "GPU count": "Look for the GPUs in `lspci -d 10de:`, and for Xid errors in the kernel log.",
+    "RDMA": "Look for the cards in `lspci` and in /sys/class/infiniband, and check their cables.",
+}
 
 
 def with_peer_findings(outcomes: Outcomes) -> dict[str, Outcome]:
@@ -25,7 +28,7 @@ def with_peer_findings(outcomes: Outcomes) -> dict[str, Outcome]:
                     groups[(*kind, trait)][name] = value
     found = defaultdict(list)
     for (*_kind, trait), values in groups.items():
-        advice = _COUNT_ADVICE if trait == "GPU count" else _ADVICE
+        advice = _OF_HARDWARE.get(trait, _ADVICE)
         for name, message in _disagreements(trait, values):
             found[name].append(Finding("peers", HOST, "warning", message, advice, "configure").describe())
     return {name: {**outcome, "findings": outcome["findings"] + found[name]} for name, outcome in outcomes.items()}
@@ -54,6 +57,7 @@ def _traits(outcome: Outcome) -> dict[str, str | None]:
         "The driver": host.get("driver") or "absent",
         "The kernel module": host.get("kernel_module") or None,
         "Fabric Manager": host.get("fabric_manager") or "absent",
+        "RDMA": host.get("rdma"),
         "ECC": _across(gpus, _ecc),
         "The MIG layout": _across(gpus, _layout),
         "The power limit": _across(gpus, _power_limit),

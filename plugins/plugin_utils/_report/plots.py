@@ -33,9 +33,12 @@ class Device:
 
     @property
     def change(self) -> float | None:
-        """Percent, against the run before if there was one, and otherwise against the baseline."""
+        """Of its speed in percent, against the run before if there was one, and otherwise against the baseline."""
         reference, result = self.before.get("median") or self.baseline, self.after.get("median")
-        return (result / reference - 1) * 100 if reference and result is not None else None
+        if not reference or result is None:
+            return None
+        is_time = result and self.after.get("higher_is_better") is False
+        return float((reference / result if is_time else result / reference) - 1) * 100
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,12 @@ class Metric:
     def comparable(self) -> bool:
         """False if the runs were on different devices, as after a change of MIG layout."""
         return len({(bool(device.before), bool(device.after)) for device in self.devices}) == 1
+
+    @property
+    def slowest(self) -> Device | None:
+        measured = [device for device in self.devices if device.after.get("median") is not None]
+        sign = -1 if measured and measured[0].after.get("higher_is_better") is False else 1
+        return min(measured, key=lambda device: sign * device.after["median"], default=None)
 
     def middle(self, moment: str) -> float | None:
         """The median of the devices' medians."""

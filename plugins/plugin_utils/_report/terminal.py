@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...module_utils._benchmark.plan.figures import figure
 from .outcomes import NOTICE, Outcome, Outcomes, concerns, steps_title, summary
+from .plots import metrics_of
 
 _INTERRUPTS = {"device": "  [needs the device idle]", "host": "  [interrupts the host]"}
 
@@ -12,6 +14,8 @@ _INTERRUPTS = {"device": "  [needs the device idle]", "host": "  [interrupts the
 def render_details(outcomes: Outcomes, *, with_differences: bool) -> Iterator[str]:
     for name, outcome in outcomes.items():
         yield from map(printable, _steps(name, outcome, with_differences))
+        yield from map(printable, _stages(name, outcome))
+        yield from map(printable, _figures(name, outcome))
         yield from map(printable, _findings(name, outcome))
 
 
@@ -33,6 +37,37 @@ def _steps(name: str, outcome: Outcome, with_differences: bool) -> Iterator[str]
     for difference in outcome["differences"] if with_differences else []:
         yield f"  - {difference['target']}: {difference['before']}"
         yield f"  + {difference['target']}: {difference['after']}"
+    yield ""
+
+
+def _stages(name: str, outcome: Outcome) -> Iterator[str]:
+    if outcome["acceptance"]:
+        yield f"{name}: stages"
+        for stage in outcome["acceptance"]["stages"]:
+            said = "See the findings." if stage["status"] == "failure" else stage["message"]
+            yield f"  {stage['status'].replace('_', ' '):<12} {stage['name']}: {said}"
+        yield ""
+
+
+def _figures(name: str, outcome: Outcome) -> Iterator[str]:
+    rows = [
+        (
+            f"{metric.name}, {metric.unit}".rstrip(", "),
+            *(figure(each) for each in (metric.middle("before"), metric.middle("after"), slowest.after["median"])),
+            *(figure(slowest.after.get(key)) for key in ("floor", "fleet_median", "baseline")),
+            slowest.label,
+        )
+        for metric in metrics_of(outcome["benchmark"])
+        if (slowest := metric.slowest)
+    ]
+    if not rows:
+        return
+    titles = ("metric", "before", "median", "slowest", "floor", "fleet", "baseline", "slowest is")
+    columns = [column for column in zip(titles, *rows) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    yield f"{name}: figures"
+    for first, *figures, last in zip(*columns):
+        yield "  ".join(("", first.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), last))
     yield ""
 
 

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import hashlib
 import json
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -27,7 +28,7 @@ class Ledger:
         return json.loads(self._path(*key).read_text()) if self._path(*key).exists() else None
 
     def write(self, value: object, *key: str) -> None:
-        draft = self._path(*key).with_suffix(".new")
+        draft = self._path(*key).with_suffix(f".{os.getpid()}")
         draft.write_text(json.dumps(value))
         draft.replace(self._path(*key))
 

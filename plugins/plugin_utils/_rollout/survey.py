@@ -6,17 +6,14 @@ from ...module_utils._host.model.errors import Refused
 from ...module_utils._variables import TAGS, Declared
 from .._link import Link, Reply
 from .._runtime import own_copy
+from .benchmark import measure
 
 
 def survey(link: Link, verb: str, tags: list[str], *, check_mode: bool) -> Reply:
     if not tags:
         return {"status": "skipped", "msg": "The tags of this run leave it out."}
     if verb == "benchmark":
-        result = link.call("benchmark")
-        status = "failed" if result.get("passed") is False else "ok" if result.get("results") else "skipped"
-        if held := result.pop("held", None):
-            result.update(status="held", msg=f"{held} {result.get('msg', '')}".strip())
-        return {"status": status, **result, "benchmark": {"after": result.pop("results", [])}}
+        return measure(link)
     upkeep = verb if verb in ("maintain", "repair") else None
     if upkeep and set(tags) != set(TAGS):
         raise Refused(f"Tags choose among the resources of a setup, and gpu_{verb}.yml has none. Run without tags.")

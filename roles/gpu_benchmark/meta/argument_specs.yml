@@ -24,7 +24,7 @@ argument_specs:
         type: str
       gpu_benchmark_tolerance:
         description:
-          - By how much a median may be slower than its baseline or its siblings.
+          - By how much a median may be slower than its baseline or like GPUs.
           - Unset means C(10).
         type: str
       gpu_benchmark_unsteadiness:
@@ -42,6 +42,12 @@ argument_specs:
           - How many samples to drop from the start of each series.
           - Unset means C(0).
         type: int
+      gpu_benchmark_floors:
+        description:
+          - Whether a GPU must reach a share of what its memory and its link can carry.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(true).
+        type: str
       gpu_benchmark_higher_is_better:
         description:
           - Set it to false if the command's samples are times.

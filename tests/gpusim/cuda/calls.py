@@ -109,6 +109,7 @@ class Calls:
         device = self._device(ordinal)
         major, minor = device.gpu.type.capability
         known = {1: MOST_THREADS, 16: device.sms, 20: device.gpu.compute_mode, 75: major, 76: minor}
+        known |= {36: 1000 * device.gpu.type.max_clocks[0], 37: device.gpu.type.memory_bus_bits}
         need(which in known)
         return [known[which]]
 

@@ -1,4 +1,4 @@
-"""The devices that a CUDA process sees, and how fast they are. The speeds are made up, and only their ratios matter."""
+"""The devices that a CUDA process sees, and how fast they are. Copies reach a usual share of their bus's rate."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ class Device:
             self.sms = mig.compute_profile_by_id(gpu, instance, compute.profile_id).sms
             memory_mib = mig.profile_by_id(gpu, instance.profile_id).memory_mib
         self.memory = memory_mib << 20
-        whole = kind.max_clocks[0] / 16 * (0.8 if gpu.ecc else 1) if kind.ecc_cost_mib else kind.max_clocks[0]
+        whole = 0.88 * kind.max_clocks[0] * kind.memory_bus_bits / 4000 * (0.8 if gpu.ecc and kind.ecc_cost_mib else 1)
         self.memory_rate = whole * (memory_mib / kind.memory_mib if instance else 1)
-        self.bus_rate = 1.5 * (gpu.narrowed_to or kind.pcie_width)
+        self.bus_rate = 0.84 * 2 ** (kind.pcie_generation - 3) * (gpu.narrowed_to or kind.pcie_width)
         clock = min(kind.max_clocks[1], gpu.locked_clocks[1]) if gpu.locked_clocks else kind.max_clocks[1]
         self.instruction_rate = self.sms * 64 * clock / 1000 * SLOWED_TO.get(gpu.slowdown or "", 1)
 

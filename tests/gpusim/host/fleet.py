@@ -91,6 +91,8 @@ def _build(recipes: list[Recipe]) -> list[list[Path]]:
 
 def _create(fleet: Path, spec: HostSpec, recipe: Recipe, layers: list[Path]) -> Host:
     binds = {CODE: str(images.code()), REPOSITORIES: str(repositories(recipe.distro))}
+    if shared := spec.options.get("share"):
+        binds[f"/opt/{Path(shared).name}"] = str(Path(shared).resolve())
     host = Host(str(fleet), spec.name, secrets.token_hex(4), spec.os, recipe.login, list(map(str, layers)), binds)
     for folder in ("faults", "firmware"):
         (host.shared / folder).mkdir(parents=True)

@@ -48,8 +48,10 @@ def recipe_for(spec: HostSpec, state: State) -> Recipe:
     flavour = choose("flavour", flavours, default_flavour(state, spec.driver) if spec.driver else "open")
     repository = choose("repo", ("present", "missing"), "present" if source == "nvidia" else "missing")
     extras = tuple(sorted(filter(None, options.pop("with", "").split("+"))))
-    if options:
-        raise SimulatorError(f"{spec.name}: unknown option '{min(options)}'; choose from source, flavour, repo, with")
+    if unknown := sorted(set(options) - {"share"}):
+        raise SimulatorError(
+            f"{spec.name}: unknown option '{unknown[0]}'; choose from source, flavour, repo, with, share"
+        )
     if not all(re.fullmatch(r"[a-z0-9][a-z0-9.-]+(/[a-z]+)?", name) for name in extras):
         raise SimulatorError(f"{spec.name}: with= takes names of Debian packages, joined by +")
     return Recipe(

@@ -34,6 +34,7 @@ shapes:
 
 # pci: [device, subsystem]. memory and ecc_cost: MiB. watts: [least, default, most].
 # clocks: [memory, most graphics, default graphics] in MHz. fabric: the GPU reports a fabric state.
+# buses: [the bits of the memory bus, the PCIe generation].
 # nvlinks: how many it has. pcie_width: the lanes of its usual slot, if not 16.
 # rack_scale: its NVLink switches are in another tray. pci_class: if it is not a 3D controller.
 # profiles: ID: [name, GiB, SMs], in the order that nvidia-smi lists them.
@@ -46,6 +47,7 @@ types:
     memory: 40960
     watts: [100, 400, 400]
     clocks: [1215, 1410, 1095]
+    buses: [5120, 4]
     nvlinks: 12
     shapes: seven
     profiles:
@@ -64,6 +66,7 @@ types:
     memory: 81920
     watts: [100, 500, 500]
     clocks: [1593, 1410, 1275]
+    buses: [5120, 4]
     nvlinks: 12
     shapes: seven
     profiles:
@@ -82,6 +85,7 @@ types:
     memory: 24576
     watts: [100, 165, 165]
     clocks: [1215, 1440, 930]
+    buses: [3072, 4]
     nvlinks: 4
     shapes: a30
     profiles:
@@ -98,6 +102,7 @@ types:
     memory: 81559
     watts: [200, 700, 700]
     clocks: [2619, 1980, 1980]
+    buses: [5120, 5]
     nvlinks: 18
     fabric: true
     shapes: seven
@@ -117,6 +122,7 @@ types:
     memory: 81559
     watts: [200, 350, 350]
     clocks: [1593, 1755, 1755]
+    buses: [5120, 5]
     nvlinks: 12
     shapes: seven
     profiles:
@@ -135,6 +141,7 @@ types:
     memory: 95830
     watts: [200, 400, 400]
     clocks: [2619, 1785, 1785]
+    buses: [6016, 5]
     nvlinks: 12
     shapes: seven
     profiles:
@@ -153,6 +160,7 @@ types:
     memory: 143771
     watts: [200, 700, 700]
     clocks: [3201, 1980, 1980]
+    buses: [6016, 5]
     nvlinks: 18
     fabric: true
     shapes: seven
@@ -172,6 +180,7 @@ types:
     memory: 97871
     watts: [100, 900, 900]
     clocks: [2619, 1980, 1980]
+    buses: [6144, 5]
     shapes: seven
     profiles:
       19: [1g.12gb, 11.0, 16]
@@ -189,6 +198,7 @@ types:
     memory: 146831
     watts: [100, 900, 900]
     clocks: [3201, 1980, 1980]
+    buses: [6144, 5]
     shapes: seven
     profiles:
       19: [1g.18gb, 17.5, 16]
@@ -206,6 +216,7 @@ types:
     memory: 183359
     watts: [200, 1000, 1000]
     clocks: [3996, 1965, 1965]
+    buses: [7680, 5]
     nvlinks: 18
     fabric: true
     shapes: seven
@@ -225,6 +236,7 @@ types:
     memory: 189471
     watts: [200, 1200, 1200]
     clocks: [4000, 2062, 2062]
+    buses: [7936, 5]
     nvlinks: 18
     fabric: true
     rack_scale: true
@@ -246,6 +258,7 @@ types:
     memory: 193536
     watts: [200, 1200, 1200]
     clocks: [4000, 2062, 2062]
+    buses: [7936, 5]
     nvlinks: 18
     fabric: true
     rack_scale: true
@@ -266,6 +279,7 @@ types:
     memory: 275040
     watts: [200, 1200, 1200]
     clocks: [4000, 2062, 2062]
+    buses: [7680, 5]
     nvlinks: 18
     fabric: true
     shapes: seven
@@ -285,6 +299,7 @@ types:
     memory: 284208
     watts: [200, 1200, 1200]
     clocks: [4000, 2062, 2062]
+    buses: [7936, 5]
     nvlinks: 18
     fabric: true
     rack_scale: true
@@ -305,6 +320,7 @@ types:
     memory: 97887
     watts: [300, 600, 600]
     clocks: [12481, 2430, 2430]
+    buses: [512, 5]
     shapes: rtx-pro
     profiles:
       14: [1g.24gb, 23.62, 46]
@@ -326,6 +342,7 @@ types:
     memory: 286524
     watts: [200, 1800, 1800]
     clocks: [4752, 2400, 2400]
+    buses: [8192, 5]
     fabric: true
     shapes: seven
     profiles:
@@ -349,6 +366,7 @@ types:
     ecc_cost: 1024
     watts: [60, 70, 70]
     clocks: [5001, 1590, 585]
+    buses: [256, 3]
     pcie_width: 8
   a10:
     name: NVIDIA A10
@@ -359,6 +377,7 @@ types:
     ecc_cost: 1536
     watts: [100, 150, 150]
     clocks: [6251, 1695, 1695]
+    buses: [384, 4]
   v100:
     name: Tesla V100-SXM2-16GB
     architecture: Volta
@@ -367,6 +386,7 @@ types:
     memory: 16384
     watts: [150, 300, 300]
     clocks: [877, 1530, 1312]
+    buses: [4096, 3]
     nvlinks: 6
   a10g:
     name: NVIDIA A10G
@@ -377,6 +397,7 @@ types:
     ecc_cost: 1536
     watts: [100, 300, 300]
     clocks: [6251, 1710, 1710]
+    buses: [384, 4]
     pcie_width: 8
   # The watts and clocks of these two display cards are estimated.
   dgx-display:
@@ -389,6 +410,7 @@ types:
     memory: 3911
     watts: [35, 50, 50]
     clocks: [5001, 2100, 1065]
+    buses: [128, 3]
   p400:
     name: Quadro P400
     architecture: Pascal
@@ -399,3 +421,4 @@ types:
     memory: 2048
     watts: [30, 30, 30]
     clocks: [2005, 1252, 1227]
+    buses: [64, 3]

@@ -1,8 +1,9 @@
 /* NVML's links, error counters and causes of slowdown. */
 #include "channel.h"
 
-nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t d, unsigned *out) GET(out, 0, "pcie_widths", ID(d))
-nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t d, unsigned *out) GET(out, 1, "pcie_widths", ID(d))
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t d, unsigned *out) GET(out, 0, "pcie_link", ID(d))
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t d, unsigned *out) GET(out, 1, "pcie_link", ID(d))
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t d, unsigned *out) GET(out, 2, "pcie_link", ID(d))
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t d, unsigned link, nvmlEnableState_t *out)
     GET(out, 0, "nvlink", ID(d), link)
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t d, unsigned long long *out)

@@ -9,8 +9,8 @@ from gpusim.nvml.mig_calls import MigCalls
 
 
 class HealthCalls(MigCalls):
-    def pcie_widths(self, device: int) -> Values:
-        return [*health.pcie_widths(self.driver, minor_of(device))]
+    def pcie_link(self, device: int) -> Values:
+        return [*health.pcie_link(self.driver, minor_of(device))]
 
     def nvlink(self, device: int, link: int) -> Values:
         links = health.nvlinks(self.driver, minor_of(device))

@@ -51,7 +51,7 @@ UNMODELLED = {
     "gsp.mode.": "current default",
     "inforom.": "img image oem ecc pwr power",
     "pci.": "baseClass subClass",
-    "pcie.link.": "gen.current gen.gpucurrent gen.max gen.gpumax gen.hostmax",
+    "pcie.link.": "gen.current gen.gpucurrent gen.gpumax gen.hostmax",
     "power.": "management draw.average draw.instant",
     "protected_memory.": "total used free",
     "retired_pages.": "sbe dbe",

@@ -28,9 +28,11 @@ def test_the_kit_passes_on_the_oldest_python_and_changes_nothing(fleet, tmp_path
     assert done.returncode == 0, done.stdout + done.stderr
     assert (host.log(), sorted(host.root.rglob("*"))) == ([], files)
     written = (tmp_path / "gpufleet-hardware.json").read_text()
-    assert [test["name"] for test in json.loads(written)["tests"] if test["outcome"] != "passed"] == [
-        "test_memory_bandwidth_is_near_pytorchs"
-    ]
+    assert [
+        test["name"]
+        for test in json.loads(written)["tests"]
+        if test["outcome"] != "passed" and "PyTorch is not installed" not in test["output"]
+    ] == []
     again = host.run(host.python, "kit.pyz", cwd=tmp_path)
     assert ("File exists" in again.stderr, (tmp_path / "gpufleet-hardware.json").read_text()) == (True, written)
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.base import SmiGpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.links import NVLINK, NvLinks, PcieWidth
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.links import NVLINK, NvLinks, PcieLink
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.memory import Repairs
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.table import check_gpus
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.system.backends import parse_health
@@ -13,10 +13,10 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu im
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Host
 from support.data import data_path
 
-FULL = PcieWidth(16, 16)
-BASIC = {"pcie": FULL, "slowdown": ()}
+GEN5 = {"pcie": PcieLink(16, 16, 5)}
+BASIC = {"pcie": PcieLink(16, 16, 4), "slowdown": ()}
 A100 = {**BASIC, "ecc": 0, "row_remapping": Repairs(0, False), "sram": False, "recovery": "nothing"}
-T4 = {**BASIC, "pcie": PcieWidth(8, 16), "ecc": 0, "retired_pages": Repairs(0, False)}
+T4 = {**BASIC, "pcie": PcieLink(8, 16, 3), "ecc": 0, "retired_pages": Repairs(0, False)}
 
 
 def capture(name):
@@ -27,8 +27,8 @@ def capture(name):
     ("name", "device_id", "expected"),
     [
         ("qx-a100.xml", "20b0", [A100]),
-        ("qx-h100.xml", "2330", [A100 | {"fabric_health": ()}] * 8),
-        ("qx-b200.xml", "2901", [A100 | {"fabric_health": ()}] * 8),
+        ("qx-h100.xml", "2330", [A100 | GEN5 | {"fabric_health": ()}] * 8),
+        ("qx-b200.xml", "2901", [A100 | GEN5 | {"fabric_health": ()}] * 8),
         ("qx-t4.xml", "1eb8", [T4 | {"recovery": "nothing"}]),
         ("tesla-t4.xml", "1eb8", [T4]),
         ("a100-sxm4-v12.xml", "20b2", [BASIC | {"ecc": 0}]),

@@ -58,6 +58,9 @@ class Series:
     device: Device
     metric: Metric
     samples: tuple[float, ...]
+    # What the device's memory or link could carry at most, and the least that a sound device reaches.
+    peak: float | None = None
+    floor: float | None = None
 
     @property
     def median(self) -> float:

@@ -16,13 +16,13 @@ from ..._host.model.values import choice, is_unset, items, shown, structure, swi
 BENCHMARK_OPTIONS: dict[str, dict[str, Any]] = {
     name: {"type": "raw"}
     for name in (
-        *("gpus", "baseline", "tolerance", "unsteadiness", "samples", "warmup"),
+        *("gpus", "baseline", "tolerance", "unsteadiness", "samples", "warmup", "floors"),
         *("command", "metric", "unit", "higher_is_better", "command_timeout"),
     )
 }
 BASELINE_MODES = ("auto", "compare", "record", "ignore")
 DEFAULTS = {"baseline": "auto", "tolerance": 10, "unsteadiness": 20, "samples": 20, "warmup": 0}
-DEFAULTS.update(higher_is_better=True, command_timeout=1800)
+DEFAULTS.update(higher_is_better=True, command_timeout=1800, floors=True)
 # Raise the number with any change that moves the built-in workload's figures, so that old baselines are passed over.
 _BUILT_IN = "built-in 1"
 _LONGEST_METRIC = 1000
@@ -48,6 +48,7 @@ class Benchmark:
     samples: int
     # Samples that are dropped from the start of each series.
     warmup: int
+    floors: bool
     # None for the built-in workload.
     command: Command | None
 
@@ -66,15 +67,16 @@ def parse_benchmark(options: Mapping[str, Any], prefix: str = "") -> Benchmark:
     return Benchmark(
         gpus=parse_selector(options.get("gpus"), f"{prefix}gpus"),
         baseline=choice(given["baseline"], f"{prefix}baseline", BASELINE_MODES),
-        tolerance=_percent(given["tolerance"], f"{prefix}tolerance"),
-        unsteadiness=_percent(given["unsteadiness"], f"{prefix}unsteadiness"),
+        tolerance=percent(given["tolerance"], f"{prefix}tolerance"),
+        unsteadiness=percent(given["unsteadiness"], f"{prefix}unsteadiness"),
         samples=whole_number(given["samples"], f"{prefix}samples", 5, 1000),
         warmup=whole_number(given["warmup"], f"{prefix}warmup", 0, 1000),
+        floors=bool(switch(given["floors"], f"{prefix}floors")),
         command=_command(given, prefix),
     )
 
 
-def _percent(value: object, name: str) -> float:
+def percent(value: object, name: str) -> float:
     found = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,9})?) ?%?", str(value).strip())
     # 0.1 would be a tenth to some people, and nothing passes at a tenth of a percent.
     if not found or not 1 <= float(found[1]) <= 100:

@@ -9,10 +9,15 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from ..._health.gpu.links import PCIE, full_width
+from ..._health.system.probes import read_health
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError
+from ..._host.model.host import Host
+from ..._host.session import Session
 from ..._host.worker import Worker
 from ..model.series import COMPUTE, HOST_TO_DEVICE, MEMORY_BANDWIDTH, Device, Series
+from ..plan.floors import pcie_peak
 from .workload import Workload
 
 # Clocks take a moment to rise from idle.
@@ -20,9 +25,10 @@ _UNCOUNTED = 3
 
 
 def run_built_in(
-    machine: Machine, devices: Sequence[Device], samples: int, timeout: float
+    session: Session, host: Host, devices: Sequence[Device], samples: int
 ) -> tuple[list[Series], dict[str, str]]:
     """The series of the devices that finished, and what went wrong on each of the others, by UUID."""
+    machine, timeout, link_peaks = session.machine, session.timeout, _link_peaks(session, host, devices)
     errors: dict[str, str] = {}
     measured = []
     # Each child holds the pipes of those before it, so they must end in reverse. All are forked before any thread.
@@ -45,16 +51,29 @@ def run_built_in(
             return answers
 
         on_all("prepare")
+        peaks = {MEMORY_BANDWIDTH: on_all("memory_peak"), HOST_TO_DEVICE: link_peaks, COMPUTE: {}}
         for metric in (MEMORY_BANDWIDTH, HOST_TO_DEVICE, COMPUTE):
             measured.append((metric, [on_all("sample", metric) for _sample in range(_UNCOUNTED + samples)]))
         on_all("verify")
     series = [
-        Series(device, metric, tuple(taken[device.uuid] for taken in rounds[_UNCOUNTED:]))
+        Series(
+            device, metric, tuple(taken[device.uuid] for taken in rounds[_UNCOUNTED:]), peaks[metric].get(device.uuid)
+        )
         for device in devices
         if device.uuid not in errors
         for metric, rounds in measured
     ]
     return series, errors
+
+
+def _link_peaks(session: Session, host: Host, devices: Sequence[Device]) -> dict[str, Any]:
+    """By UUID, with the lanes that the link should have."""
+    readings, peaks = read_health(session, host), {}
+    for device in devices:
+        read = None if isinstance(readings, str) else readings.get(device.gpu.pci_address)
+        if link := read and read.values.get(PCIE.name):
+            peaks[device.uuid] = pcie_peak(link.generation, full_width(link, host, device.gpu))
+    return peaks
 
 
 def _nearby_cpus(machine: Machine, device: Device) -> set[int]:

@@ -7,7 +7,7 @@ import ctypes
 import os
 from collections.abc import Callable, Collection
 
-from ..._host.cuda import Cuda
+from ..._host.cuda import Cuda, CudaError
 from ..._host.model.errors import GpufleetError
 from ..model import kernel
 from ..model.series import COMPUTE, HOST_TO_DEVICE, MEMORY_BANDWIDTH, Metric
@@ -17,7 +17,7 @@ _MIB = 2**20
 _DEVICE_BYTES = 1024 * _MIB
 _HOST_BYTES = 64 * _MIB
 _DEVICE_COPIES, _HOST_COPIES = 64, 32
-_MULTIPROCESSOR_COUNT = 16
+_MULTIPROCESSOR_COUNT, _MEMORY_KILOHERTZ, _MEMORY_BUS_BITS = 16, 36, 37
 _BLOCKS_PER_MULTIPROCESSOR, _THREADS_PER_BLOCK = 4, 256
 # About a tenth of a second on a data-centre GPU, whatever its size, since the threads grow with it.
 _ROUNDS = 150_000
@@ -51,6 +51,14 @@ class Workload:
         cuda.call("cuMemsetD32_v2", self._words, 0, self._threads)
         module = cuda.get("cuModuleLoadData", kernel.PTX.encode())
         self._kernel = cuda.get("cuModuleGetFunction", module, kernel.NAME)
+
+    def memory_peak(self) -> float | None:
+        """In GB/s. Memory moves data twice in each tick of the clock that CUDA tells."""
+        device = self._cuda.get("cuDeviceGet", 0)
+        with contextlib.suppress(CudaError):
+            kilohertz = self._cuda.get("cuDeviceGetAttribute", _MEMORY_KILOHERTZ, device)
+            return float(2 * kilohertz * self._cuda.get("cuDeviceGetAttribute", _MEMORY_BUS_BITS, device) / 8e6)
+        return None
 
     def sample(self, metric: Metric) -> float:
         """Bytes or operations per nanosecond, which is billions per second."""

@@ -4,6 +4,7 @@ before    each resource's snapshot. A retry keeps the first.
 boot_id   the boot in which it began
 times     when it began or, for a rollback of several changes, when each of them did
 figures   the benchmark gate's medians from before it, by workload
+gpudirect how the RDMA cards could reach the GPUs' memory before it, if they could
 touched   what the change is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings
 outdated  the parts of the boot record that the change has yet to replace
 keep      what the request does not name, as it was in the boot `kept_in`

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..._host.model.errors import Refused
-from ..._host.model.values import choice, is_unset, items, shown, structure, switch
+from ..._host.model.values import choice, environment, is_unset, items, shown, structure, switch
 
 METHODS = ("slurm", "kubernetes", "command", "none")
 # These stages keep the record. The others run where the scheduler's programs are.
@@ -68,7 +68,7 @@ def parse_drain(options: Mapping[str, object]) -> WantedDrain | None:
         delegate=delegate,
         # On the controller, the operator's own credentials are the ones that work.
         become=delegate not in ("localhost", "127.0.0.1", "::1") if become is None else become,
-        environment=_environment(options.get("environment")),
+        environment=environment(options.get("environment"), "gpu_drain_environment"),
         kubectl=_argv(options, "kubectl") or ("kubectl",),
         kubeconfig=_text(options, "kubeconfig"),
         context=_text(options, "context"),
@@ -138,12 +138,3 @@ def _pattern(options: Mapping[str, object], key: str) -> re.Pattern[str] | None:
         return re.compile(text, re.M) if text else None
     except re.error as error:
         raise Refused(f"gpu_drain_{key} is {shown(text)}, which is not a regular expression: {error}.") from None
-
-
-def _environment(value: object) -> dict[str, str]:
-    value = {} if is_unset(value) else structure(value, "gpu_drain_environment")
-    if not isinstance(value, Mapping) or not all(
-        re.fullmatch(r"\w+", str(name)) and _is_word(text) for name, text in value.items()
-    ):
-        raise Refused("gpu_drain_environment must map names to text, as in {SLURM_CONF: /opt/slurm/etc/slurm.conf}.")
-    return {str(name): str(text) for name, text in value.items()}

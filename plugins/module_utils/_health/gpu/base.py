@@ -70,3 +70,5 @@ class Readings:
     values: Mapping[str, Any] = field(default_factory=dict)
     # Why something that the GPU may well have could not be read.
     unreadable: Mapping[str, str] = field(default_factory=dict)
+    # In degrees Celsius.
+    temperature: int | None = None

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import re
 from dataclasses import dataclass
 
 from ..._host.model.errors import INVALID_ARGUMENT, NOT_SUPPORTED, DeviceError
-from ..._host.model.gpu import listed
+from ..._host.model.gpu import Gpu, listed
+from ..._host.model.host import Host
 from ..._host.nvml_structs import FabricInfoV2, FabricInfoV3, versioned
 from ..._resources.driver.plan.fabric import has_switches
 from ..model.advice import RESET
@@ -115,33 +117,43 @@ FABRIC_HEALTH = GpuCheck(
 
 
 @dataclass(frozen=True)
-class PcieWidth:
-    current: int
-    most: int
+class PcieLink:
+    width: int
+    most_width: int
+    # The highest that both the GPU and its slot can do.
+    generation: int | None
 
 
-def _width_from_nvml(gpu: NvmlGpu) -> PcieWidth:
-    return PcieWidth(gpu.nvml.DeviceGetCurrPcieLinkWidth(gpu.handle), gpu.nvml.DeviceGetMaxPcieLinkWidth(gpu.handle))
+def _pcie_from_nvml(gpu: NvmlGpu) -> PcieLink:
+    nvml, generation = gpu.nvml, None
+    with contextlib.suppress(DeviceError):
+        generation = nvml.DeviceGetMaxPcieLinkGeneration(gpu.handle)
+    return PcieLink(nvml.DeviceGetCurrPcieLinkWidth(gpu.handle), nvml.DeviceGetMaxPcieLinkWidth(gpu.handle), generation)
 
 
-def _width_from_smi(gpu: SmiGpu) -> PcieWidth:
-    widths = "pci/pci_gpu_link_info/link_widths"
-    return PcieWidth(*(gpu.count(f"{widths}/{which}_link_width", "x") for which in ("current", "max")))
+def _pcie_from_smi(gpu: SmiGpu) -> PcieLink:
+    link = "pci/pci_gpu_link_info"
+    width, most = (gpu.count(f"{link}/link_widths/{which}_link_width", "x") for which in ("current", "max"))
+    generation = gpu.report.findtext(f"{link}/pcie_gen/max_link_gen", "")
+    return PcieLink(width, most, int(generation) if generation.isdecimal() else None)
 
 
-def _judge_width(width: PcieWidth, subject: Subject) -> Problem | None:
-    """The link's generation is not judged, since it drops when a GPU idles."""
-    gpu = subject.gpu
+def full_width(link: PcieLink, host: Host, gpu: Gpu) -> int:
     # A guest's ports are made up.
-    ports = [each.port_width for each in subject.host.pci if each.address == gpu.pci_address and not gpu.passthrough]
-    full = min(filter(None, (width.most, _FULL_WIDTH.get(gpu.device_id or ""), *ports)), default=0)
-    if width.current >= full:
+    ports = [each.port_width for each in host.pci if each.address == gpu.pci_address and not gpu.passthrough]
+    return min(filter(None, (link.most_width, _FULL_WIDTH.get(gpu.device_id or ""), *ports)), default=0)
+
+
+def _judge_width(link: PcieLink, subject: Subject) -> Problem | None:
+    """The link's generation is not judged, since it drops when a GPU idles."""
+    gpu, full = subject.gpu, full_width(link, subject.host, subject.gpu)
+    if link.width >= full:
         return None
     advice = "Unless the slot is that narrow, power the host off, and reseat the card and its riser."
     if gpu.passthrough:
         advice = "If other instances of this type have more lanes, stop this one and start it on another machine."
-    words = f"has a PCIe link of x{width.current} in place of x{full}, so copies from the host are slower"
+    words = f"has a PCIe link of x{link.width} in place of x{full}, so copies from the host are slower"
     return Problem("warning", words, Advice(advice, "power_cycle"))
 
 
-PCIE = GpuCheck("pcie", "Every PCIe link has its full width.", _width_from_nvml, _width_from_smi, _judge_width)
+PCIE = GpuCheck("pcie", "Every PCIe link has its full width.", _pcie_from_nvml, _pcie_from_smi, _judge_width)

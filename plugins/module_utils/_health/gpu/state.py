@@ -17,6 +17,7 @@ _SLOWDOWNS = {
     "hw_thermal_slowdown": 0x40,
     "hw_power_brake_slowdown": 0x80,
 }
+_CORE_SENSOR = 0
 _COOLING = Advice("Check the fans, the airflow and the inlet temperature.")
 
 
@@ -81,6 +82,12 @@ SLOWDOWN = GpuCheck(
     _slowdowns_from_smi,
     _judge_slowdowns,
 )
+
+
+def temperature_of(gpu: NvmlGpu | SmiGpu) -> int:
+    if isinstance(gpu, SmiGpu):
+        return gpu.count("temperature/gpu_temp", " C")
+    return int(gpu.nvml.DeviceGetTemperature(gpu.handle, _CORE_SENSOR))
 
 
 def _licensed_from_nvml(gpu: NvmlGpu) -> bool | None:

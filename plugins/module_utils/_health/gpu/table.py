@@ -30,7 +30,8 @@ def read_gpu(source: NvmlGpu | SmiGpu) -> Readings:
 
     fields = Fields()
     values = {check.name: value for check in GPU_CHECKS if (value := read(check)) is not None}
-    return Readings(values, {name: why for name, why in fields.unavailable.items() if why not in _ABSENT})
+    unreadable = {name: why for name, why in fields.unavailable.items() if why not in _ABSENT}
+    return Readings(values, unreadable, Fields().get("temperature", lambda: state.temperature_of(source)))
 
 
 def check_gpus(host: Host, readings: Mapping[str, Readings]) -> Iterator[Finding]:

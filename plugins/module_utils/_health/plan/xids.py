@@ -51,6 +51,7 @@ _OF_JOBS = {
 }
 _OF_MEMORY = {63: "a memory repair was recorded", 92: "many corrected memory errors", 94: "a contained memory error"}
 _MEANINGS = {**_NEED_RESET, **_OF_JOBS, **_OF_MEMORY, **{code: row[0] for code, row in _NEED_MORE.items()}}
+JOBS_DOING = Advice("That is usually the job's own doing. Suspect the GPU if different jobs cause it there.")
 _PAST = Advice("It has been reset or the driver reloaded since. If the error comes back, have it serviced.")
 _UNSEEN_RESET = Advice(
     "Let gpu_repair.yml reset the GPU. This driver does not show a reset by hand, so after one the check passes "
@@ -133,7 +134,7 @@ def _verdict(code: int, rest: str) -> tuple[Status, Advice] | None:
 
 def _advice_for(code: int) -> Advice:
     if code in _OF_JOBS:
-        return Advice("That is usually the job's own doing. Suspect the GPU if different jobs cause it there.")
+        return JOBS_DOING
     if code in _OF_MEMORY:
         return Advice("See the ecc, row_remapping and retired_pages checks.")
     return Advice("Look the number up in NVIDIA's Xid catalog.")

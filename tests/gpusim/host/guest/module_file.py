@@ -4,7 +4,12 @@ import struct
 from pathlib import Path
 
 LICENCES = {"open": "Dual MIT/GPL", "proprietary": "NVIDIA"}
-COMPANIONS = {"nvidia-uvm": "nvidia", "nvidia-modeset": "nvidia", "nvidia-drm": "nvidia-modeset"}
+COMPANIONS = {
+    "nvidia-uvm": "nvidia",
+    "nvidia-modeset": "nvidia",
+    "nvidia-drm": "nvidia-modeset",
+    "nvidia-peermem": "nvidia",
+}
 HEADER_SIZE = 64
 
 

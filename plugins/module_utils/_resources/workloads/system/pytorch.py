@@ -58,14 +58,19 @@ class Unreadable(Refused):
         )
 
 
-def inspect(machine: Machine, path: str, timeout: float) -> Installation:
+def find_interpreter(machine: Machine, path: str) -> str:
     """`path` is an interpreter, or the folder of a virtual or conda environment."""
     candidates = (path, f"{path}/bin/python", f"{path}/bin/python3")
     interpreter = next((each for each in candidates if os.path.isfile(machine.path(each))), None)
     if interpreter is None:
         raise Refused(f"{path} is neither a Python interpreter nor an environment with bin/python.")
+    return interpreter
+
+
+def inspect(machine: Machine, path: str, timeout: float) -> Installation:
+    interpreter = find_interpreter(machine, path)
     program = machine.path(interpreter)
-    identity = _identity(program)
+    identity = unprivileged(program)
     user = identity.get("user")
     try:
         done = subprocess.run(
@@ -101,7 +106,7 @@ def inspect(machine: Machine, path: str, timeout: float) -> Installation:
     return Installation(interpreter, found["python_version"], found["machine"], build, found.get("error"))
 
 
-def _identity(program: Path) -> dict[str, Any]:
+def unprivileged(program: Path) -> dict[str, Any]:
     """As its owner or, if that is root, as nobody: root's interpreter may still import what a user can write."""
     environment = {name: os.environ[name] for name in ("PATH", "HOME", "LD_LIBRARY_PATH") if name in os.environ}
     environment["CUDA_VISIBLE_DEVICES"] = ""

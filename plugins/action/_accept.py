@@ -1,0 +1,104 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The steps of gpu_accept.yml. No step waits for a host that has not begun, so any number of forks will do."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from ansible import constants
+from ansible.utils.display import Display
+
+from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._variables import TAGS
+from ..plugin_utils._accept.candidate import Candidate
+from ..plugin_utils._accept.rounds import Course, Progress
+from ..plugin_utils._action import NO_PLAN, CoreAction
+from ..plugin_utils._declared import chosen_tags, near_misses, without_effect
+from ..plugin_utils._link import RECONNECT, Reply
+from ..plugin_utils._report.outcomes import notices
+from ..plugin_utils._rollout.ledger import Ledger
+from ..plugin_utils._runtime import own_copy
+
+
+class ActionModule(CoreAction):
+    core_module = "_accept"
+
+    def act(self) -> Reply:
+        self._ledger, step = Ledger(constants.DEFAULT_LOCAL_TMP), self._task.args["step"]
+        if step == "arrange":
+            return self._arrange()
+        if step == "examine":
+            self._ledger.write(asdict(Candidate(self._examine())), "candidate", self.name)
+        elif order := self._ledger.read("order", self.name):
+            self._take_part(self._start if step == "start" else self._collect, order)
+        return {}
+
+    def _examine(self) -> Reply:
+        warnings = list(near_misses(self.variables))
+        try:
+            tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
+            if not tags:
+                return {"status": "skipped", "msg": "The tags of this run leave it out."}
+            if set(tags) != set(TAGS):
+                raise Refused("Tags choose among the resources of a setup. Run gpu_accept.yml without tags.")
+            self.read_variables()
+            found = self.call("examine")
+            if found.get("host", {}).get("driver_status") == "unreadable":
+                found = {**self.call("examine", own_copy(contents=True)), "borrows_binding": True}
+            warnings += without_effect(self.declared)
+        except GpufleetError as error:
+            found = {"status": error.status, "msg": str(error)}
+        return {**found, "warnings": [*warnings, *found.get("warnings", ())]}
+
+    def _arrange(self) -> Reply:
+        ledger, check_mode = self._ledger, bool(self._task.check_mode)
+        kept = {name: ledger.read("candidate", name) for name in self.variables["ansible_play_hosts_all"]}
+        if not (hosts := {name: Candidate(**each) for name, each in kept.items() if each}):
+            raise Refused(NO_PLAN)
+        progress = Progress(**ledger.read("progress") or {})
+        course = Course(hosts, progress, int(self.variables["ansible_forks"]), check_mode=check_mode)
+        orders, token = course.advance(), secrets.token_hex(8)
+        ledger.write(asdict(progress) if orders else None, "progress")
+        for name, host in hosts.items():
+            ledger.write(asdict(host) if orders else None, "candidate", name)
+            ledger.write(name in orders and {**orders[name], "token": token}, "order", name)
+            if not orders:
+                outcome = host.outcome(check_mode=check_mode)
+                findings = [*outcome.get("findings", ()), *notices(outcome.get("warnings", ()))]
+                ledger.write({**outcome, "findings": findings}, "outcome", name)
+        if orders:
+            Display().display(course.title)
+        return {"more": bool(orders)}
+
+    def _take_part(self, step: Callable[[Candidate, Reply], Reply], order: Reply) -> None:
+        host = Candidate(**self._ledger.read("candidate", self.name))
+        try:
+            self.read_variables()
+            reply = step(host, order)
+        except GpufleetError as error:
+            reply = {"failed": True, "status": error.status, "msg": str(error)}
+        if reply.get("failed"):
+            host.drop_out(reply["status"], reply["msg"])
+            self._ledger.write(None, "order", self.name)
+            self._ledger.write(True, "dropped", order["token"], order.get("group", self.name))
+        self._ledger.write(asdict(host), "candidate", self.name)
+
+    def _start(self, host: Candidate, order: Reply) -> Reply:
+        own = own_copy(contents=True) if host.examined.get("borrows_binding") else None
+        reply = self.insist(RECONNECT, "start", own, token=order["token"], order=order)
+        self._ledger.write(time.time(), "last_start")
+        return reply
+
+    def _collect(self, host: Candidate, order: Reply) -> Reply:
+        deadline = self._ledger.read("last_start") + order["seconds"]
+        reply: Reply = {"running": True}
+        while reply.get("running"):
+            is_in_vain = self._ledger.read("dropped", order["token"], order.get("group", self.name))
+            seconds = 0 if is_in_vain else max(deadline - time.time(), 0)
+            reply = self.insist(RECONNECT, "collect", token=order["token"], seconds=seconds)
+        host.stages.update(reply.get("stages", {}))
+        host.answer = reply if "samples" in reply else None
+        return reply

@@ -1,0 +1,132 @@
+"""All that gpu_accept.yml asks of a host. Nothing here installs or changes anything."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from .._benchmark.model.wanted import Benchmark, parse_benchmark
+from .._benchmark.run import measure_host
+from .._drain.system.hold import load_hold
+from .._health.check import check_health
+from .._health.gpu.links import NVLINK
+from .._health.model.finding import failures
+from .._health.plan.rdma import compute_ports, describe_ports, full_rate
+from .._health.system.probes import read_health
+from .._health.system.rdma import read_rdma
+from .._host.model.errors import Refused
+from .._host.model.host import Host
+from .._host.model.platforms import as_declared
+from .._host.model.summary import summarize
+from .._host.session import Session
+from .._resources.workloads.model.pytorch import Installation
+from .._resources.workloads.plan.pytorch import judge
+from .._resources.workloads.system.pytorch import inspect
+from .._variables import Declared, prefixed, value_of
+from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, SPEED, WITHIN, Acceptance
+from .plan.readiness import all_reduce_floors, message_mib, obstacles
+from .stages import Place, Stages
+from .system import background
+from .system.network import interface_of
+from .system.watch import require_idle
+
+Reply = dict[str, Any]
+_UNFIT = "It needs a host that is fit for work."
+_LONGEST_WAIT = 60
+
+
+def _examine(session: Session, declared: Declared) -> Reply:
+    """The stages that are quick, and what the controller needs to arrange the others."""
+    wanted, benchmark = _parse(declared)
+    instance_type = str(declared.get("instance_type", "")).strip() or None
+    host = as_declared(
+        session.observe(), value_of(declared, "platform"), instance_type, value_of(declared, "private_ip")
+    )
+    session.results["host"] = summarize(host)
+    findings, ignored = check_health(session, host), value_of(declared, "health_ignore") or []
+    if not (host.working_gpus or failures(findings)):
+        return {**session.results, "status": "skipped", "msg": "No NVIDIA GPU."}
+    ports = compute_ports(read_rdma(session.machine, host))
+    session.results["host"]["rdma"] = describe_ports(ports)
+    session.results["findings"] = [finding.describe() for finding in findings]
+    if hold := load_hold(session.machine):
+        session.warnings.append(hold.sentence)
+    require_idle(host)
+    is_fit = host.answers and not failures(findings, ignored)
+    pytorch = _usable_pytorch(session, host, wanted) if wanted.pytorch and is_fit else None
+    address, has_dcgm = host.platform.private_ip, bool(session.machine.which("dcgmi"))
+    lacks = obstacles(host, wanted, pytorch, has_dcgm=has_dcgm, interface=interface_of(address))
+    state = {
+        "lacks": lacks if is_fit else dict.fromkeys((SPEED, BURN, WITHIN, DCGM, PAIRS), _UNFIT),
+        "speed": measure_host(session, benchmark) if is_fit else None,
+        "ignored": ignored,
+        "address": address,
+        "mib": message_mib(host, wanted),
+        "floors": all_reduce_floors(host, wanted, _most_nvlinks(session, host), full_rate(ports) * len(ports)),
+        "ranks": len(host.working_gpus),
+        "has_rdma": bool(ports),
+        **{name: getattr(wanted, name) for name in ("backend", "port", "timeout", "tolerance")},
+        "longest": 2 * wanted.timeout + wanted.burn_seconds + DCGM_SECONDS.get(wanted.dcgm_level or 0, 0),
+    }
+    parts = {
+        "serial": session.machine.value("/sys/class/dmi/id/product_serial"),
+        "kernel": session.machine.value("/proc/sys/kernel/osrelease"),
+        "pytorch": pytorch and pytorch.build.version,
+        "gpus": [{"label": gpu.label, "address": gpu.pci_address, "uuid": gpu.uuid} for gpu in host.gpus],
+        "ports": [{**asdict(port), "label": port.label} for port in ports],
+    }
+    return {**session.results, "status": "ok", "state": state, "parts": parts, "tolerance": benchmark.tolerance}
+
+
+def _start(session: Session, declared: Declared, token: str, order: dict[str, Any]) -> Reply:
+    def work(is_called_off: background.IsCalledOff) -> Reply:
+        stages = Stages(session, wanted, benchmark, is_called_off)
+        try:
+            if "place" in order:
+                return stages.between_hosts(Place(**order["place"]), order["deadline"])
+            return _alone(stages, order["stages"], order["mib"], order["floor"])
+        finally:
+            session.close()
+
+    wanted, benchmark = _parse(declared)
+    background.launch(session.machine, token, work)
+    return {}
+
+
+def _collect(session: Session, _declared: Declared, token: str, seconds: float) -> Reply:
+    last_call = seconds <= _LONGEST_WAIT
+    result = background.collect(session.machine, token, min(seconds, _LONGEST_WAIT), last_call=last_call)
+    return {"running": True} if result is None else result
+
+
+def _alone(stages: Stages, names: Sequence[str], mib: int, floor: float | None) -> Reply:
+    work = {BURN: stages.burn, WITHIN: lambda: stages.within_host(mib, floor), DCGM: stages.dcgm}
+    return {"stages": {name: work[name]() for name in names if not stages.is_called_off()}}
+
+
+def _parse(declared: Declared) -> tuple[Acceptance, Benchmark]:
+    """Every GPU gets the built-in workload, and a new host has no baseline."""
+    wanted = Acceptance(**{each.name: value_of(declared, f"accept_{each.name}") for each in fields(Acceptance)})
+    shared = ("tolerance", "unsteadiness", "samples", "floors")
+    options = {name: value for name, value in prefixed(declared, "benchmark_").items() if name in shared}
+    return wanted, replace(parse_benchmark(options, "gpu_benchmark_"), baseline="ignore")
+
+
+def _usable_pytorch(session: Session, host: Host, wanted: Acceptance) -> Installation:
+    installation = inspect(session.machine, str(wanted.pytorch), session.timeout)
+    for gpu in host.working_gpus:
+        verdict = judge(installation, gpu, host.driver)
+        if verdict.can_run is False and (wanted.uses_gpus or verdict.cause != "no_cuda"):
+            raise Refused(f"PyTorch in {wanted.pytorch} cannot run on {gpu.label}: {verdict.reason}.")
+    return installation
+
+
+def _most_nvlinks(session: Session, host: Host) -> int:
+    session.gpus.close()
+    readings = read_health(session, host) if host.answers else {}
+    links = () if isinstance(readings, str) else (each.values.get(NVLINK.name) for each in readings.values())
+    return max((each.up for each in links if each), default=0)
+
+
+OPERATIONS: dict[str, Callable[..., Reply]] = {work.__name__[1:]: work for work in (_examine, _start, _collect)}

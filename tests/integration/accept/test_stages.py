@@ -1,0 +1,104 @@
+"""The long stages on one light host, with stand-ins for PyTorch and dcgmi."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+from support.acceptance import Steps, install_stand_in
+from support.dcgm import report
+from support.workloads import write
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def host(fleet):
+    host = fleet.light("a=lambda-8xh100,gpus=h100-80gb-sxm*2")
+    install_stand_in(host)
+    host.notes = fleet.folder / "notes"
+    host.notes.mkdir()
+    host.notes.chmod(0o777)
+    return host
+
+
+def await_ranks(host):
+    deadline = time.monotonic() + 60
+    while len(list(host.notes.iterdir())) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def leftovers(host):
+    ranks = [note.name for note in host.notes.iterdir()]
+    assert ranks
+    return [pid for pid in ranks if Path("/proc", pid).exists()] + list(host.root.glob("run/gpufleet-accept*"))
+
+
+def test_the_burn_names_the_gpu_that_miscalculates_and_never_runs_as_root(host):
+    burn = Steps(host, {"wrong": host.machine.read().gpus[1].uuid, "notes": str(host.notes)}).run("burn")
+    assert [(each["target"], "results were wrong" in each["message"]) for each in burn["findings"]] == [("GPU 1", True)]
+    assert [(each["label"], each["median"]) for each in burn["results"]] == [("GPU 0", 687.19)]
+    assert {note.read_text() for note in host.notes.iterdir()} == {str(os.getuid() or 65534)}
+    assert leftovers(host) == []
+
+
+def test_heat_that_passes_and_an_xid_under_load_fail_the_burn(host):
+    steps = Steps(host, {"notes": str(host.notes)}, accept_burn_seconds=8, backend="nvidia-smi")
+    steps.start("burn")
+    await_ranks(host)
+    host.inject("slowdown", gpu=0)
+    host.inject("xid", gpu=1, code=13)
+    time.sleep(5)
+    host.inject("clear")
+    burn = steps.collect()["stages"]["burn"]
+    assert [each["message"][:38] for each in burn["findings"]] == [
+        "Under load, GPU 0 is so hot that its h",
+        "Under load, GPU 1 has logged Xid 13 on",
+    ]
+    assert burn["results"][0]["temperature"] == 30
+
+
+def test_the_burn_gives_way_to_a_job(host):
+    steps = Steps(host, {"notes": str(host.notes)}, accept_burn_seconds=600)
+    steps.start("burn")
+    await_ranks(host)
+    host.inject("busy", gpu=1, name="train.py")
+    result = steps.collect()
+    assert (result["status"], "gave way to train.py" in result["msg"], leftovers(host)) == ("deferred", True, [])
+
+
+def test_the_deadline_stops_every_rank(host):
+    steps = Steps(host, {"notes": str(host.notes), "seconds": 600})
+    steps.start("within_host")
+    await_ranks(host)
+    assert "did not finish in time" in steps.collect(seconds=0)["stages"]["within_host"]["message"]
+    assert leftovers(host) == []
+
+
+def test_one_broken_rank_ends_the_all_reduce_with_its_words(host):
+    within = Steps(host, {"notes": str(host.notes), "broken_rank": 1}).run("within_host")
+    assert "NCCL WARN Cuda failure 'invalid device ordinal'" in within["message"]
+    assert leftovers(host) == []
+
+
+def test_an_all_reduce_is_held_to_half_of_what_the_nvlinks_carry(host):
+    assert Steps(host).run("within_host")["status"] == "pass"
+    slow = Steps(host, {"seconds": 0.1}).run("within_host")
+    assert "An all-reduce of 8192 MiB" in slow["message"]
+    assert "below its floor of 225" in slow["message"]
+    # Between two GPUs, bus bandwidth is the size over the time, which is at least the stand-in's sleep.
+    assert 0 < slow["results"][0]["median"] <= 2**33 / 0.1 / 1e9
+
+
+def test_dcgm_runs_at_the_level_asked_for_unless_it_would_refuse_the_layout(host):
+    said = json.dumps(report(4, memory=["Pass", "Fail"]))
+    script = f"#!/bin/sh\n[ \"$*\" = 'diag -r 2 -j' ] || exit 1\necho '{said}'\nexit 205\n"
+    write(host, "/usr/bin/dcgmi", script).chmod(0o755)
+    steps = Steps(host, accept_dcgm_level=2)
+    assert "memory failed on GPU 1" in steps.run("dcgm")["message"]
+    for command in (("-mig", "1"), ("mig", "-cgi", "7g.80gb", "-C")):
+        host.run("nvidia-smi", *command, "-i", "0", check=True)
+    lacks = steps.ask("examine")["state"]["lacks"]
+    assert ("MIG off" in lacks["dcgm"], "whole GPUs" in lacks["within_host"], "burn" in lacks) == (True, True, False)

@@ -1,0 +1,88 @@
+"""As much of a CUDA build of `torch` as a burn and an all-reduce call. It computes and sends nothing.
+
+The JSON in STAND_IN says what goes wrong. Each process notes its user and its ID in the folder `notes`.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+__version__ = "2.13.0+cu130"
+version = SimpleNamespace(cuda="13.0", hip=None)
+_C = SimpleNamespace(_cuda_getArchFlags=lambda: "sm_75 sm_80 sm_90")
+bfloat16, float16 = "bfloat16", "float16"
+FAULTS = json.loads(os.environ.get("STAND_IN", "{}"))
+DEVICE = os.environ["CUDA_VISIBLE_DEVICES"]
+if "notes" in FAULTS:
+    Path(FAULTS["notes"], str(os.getpid())).write_text(str(os.getuid()))
+group = SimpleNamespace(ranks=1, rank=0)
+
+
+class Tensor:
+    value = 0
+
+    def _same(self, *_arguments):
+        return self
+
+    __matmul__ = __getitem__ = cpu = float = min = max = _same
+
+    def fill_(self, value):
+        self.value = value
+        return self
+
+    def item(self):
+        return self.value
+
+
+def randn(*_shape, **_options):
+    return Tensor()
+
+
+def empty(size, device):
+    tensor = Tensor()
+    tensor.is_large = size > 1
+    return tensor
+
+
+zeros = empty
+
+
+def allclose(*_tensors, **_limits):
+    return True
+
+
+def equal(*_tensors):
+    time.sleep(0.05)
+    return FAULTS.get("wrong") != DEVICE
+
+
+class Event(SimpleNamespace):
+    def record(self):
+        pass
+
+    def elapsed_time(self, _end):
+        return 3.2 if FAULTS.get("slow") == DEVICE else 1.6
+
+
+def init_process_group(_backend, *, rank, world_size, **_options):
+    group.ranks, group.rank = world_size, rank
+    if "broken_rank" in FAULTS:
+        time.sleep(0 if FAULTS["broken_rank"] == rank else 600)
+        print("node:1:1 [1] transport/p2p.cc:290 NCCL WARN Cuda failure 'invalid device ordinal'")
+        raise RuntimeError("NCCL error")
+
+
+def all_reduce(tensor):
+    if tensor.is_large:
+        time.sleep(FAULTS.get("seconds", 0))
+        tensor.value = sum(rank % 7 + 1 for rank in range(group.ranks))
+
+
+cuda = SimpleNamespace(Event=Event, set_device=str, synchronize=str)
+_store = SimpleNamespace(add=lambda *_: 0, wait=list)
+sys.modules["torch.distributed"] = SimpleNamespace(
+    TCPStore=lambda *_, **__: _store, init_process_group=init_process_group, all_reduce=all_reduce
+)
