@@ -1,4 +1,4 @@
-# docs/testing.md describes these targets.
+# docs/contributing/testing.md describes these targets.
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.cache/tools/bin
 # Many CI images set this, and the tests start Python thousands of times.
 unexport PYTHONDONTWRITEBYTECODE

@@ -1,4 +1,4 @@
-"""Writes the roles' metadata and READMEs, and docs/reference.md, from the tables and the plugins' documentation."""
+"""Writes the roles' metadata and READMEs, and docs/reference/variables.md, from the tables and the plugins' documentation."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ VARIABLES = importlib.import_module(f"ansible_collections.{COLLECTION}.plugins.m
 ROLES = importlib.import_module(f"ansible_collections.{COLLECTION}.plugins.plugin_utils._roles").ROLES
 GENERATED = "scripts/reference.py writes this file."
 INTRODUCTION = """\
-# Reference
+# Variables, roles and plugins
 
 `scripts/reference.py` writes this page. `ansible-doc gpufleet.nvidia.NAME` has each plugin's examples and return
 values. An unset variable with no default leaves the host alone. A switch takes `true`, `yes`, `on`, `enabled` or one of
@@ -130,7 +130,7 @@ def render() -> str:
 
 if __name__ == "__main__":
     files = {path: text for name, role in ROLES.items() for path, text in role_files(name, role).items()}
-    files[PROJECT / "docs/reference.md"] = render()
+    files[PROJECT / "docs/reference/variables.md"] = render()
     stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
     if stale and sys.argv[1:] == ["--check"]:
         sys.exit(

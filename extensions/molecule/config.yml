@@ -1,5 +1,5 @@
 ---
-# Every scenario starts from this. docs/testing.md says how to add one.
+# Every scenario starts from this. docs/contributing/testing.md says how to add one.
 prerun: false
 dependency:
   name: galaxy

@@ -71,7 +71,7 @@ def init_process_group(_backend, *, rank, world_size, **_options):
     group.ranks, group.rank = world_size, rank
     if "broken_rank" in FAULTS:
         time.sleep(0 if FAULTS["broken_rank"] == rank else 600)
-        print("node:1:1 [1] transport/p2p.cc:290 NCCL WARN Cuda failure 'invalid device ordinal'")
+        print("node:1:1 [1] transport/p2p.cc:290 NCCL WARN Cuda failure 'invalid device ordinal'", flush=True)
         raise RuntimeError("NCCL error")
 
 

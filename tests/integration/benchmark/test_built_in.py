@@ -31,8 +31,8 @@ def test_a_regression_fails_and_never_becomes_the_baseline(fleet):
         ("host_to_device", "GB/s", 10, None),
         ("compute", "Gop/s", 10, None),
     ]
-    # The simulated T4 moves 250 GB/s, has 8 lanes of 1.5 GB/s, and spends 64 of 67 instructions on two operations.
-    rates = [250, 12, 40 * 64 * 1.59 * 2 * 64 / 67]
+    # The simulated T4 moves 225 GB/s, has 8 lanes of 0.84 GB/s, and spends 64 of 67 instructions on two operations.
+    rates = [225, 6.72, 40 * 64 * 1.59 * 2 * 64 / 67]
     assert [each["median"] for each in first["results"]] == pytest.approx(rates, rel=0.01)
     recorded = (host.root / BASELINES).read_text()
     assert json.loads(recorded)["format"] == 1

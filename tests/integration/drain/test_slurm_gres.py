@@ -6,7 +6,12 @@ from support.slurm import SlurmNode
 from support.turns import converge
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
-RECIPE = (PROJECT / "docs/recipes.md").read_text().partition("## Change MIG layouts under Slurm")[2].split("```")[1]
+RECIPE = (
+    (PROJECT / "docs/reference/recipes.md")
+    .read_text()
+    .partition("## Change MIG layouts under Slurm")[2]
+    .split("```")[1]
+)
 TWO, ONE = ({"mig_layout": [{"profiles": {"3g": count}}], "slurm_enabled": True} for count in (2, 1))
 DRAIN = {"drain_method": "slurm"}
 

@@ -107,8 +107,8 @@ def test_without_a_working_driver_nothing_else_is_taken_for_a_pass(fleet, fault,
     assert {check for check, status in statuses.items() if status != "warning"} == {
         "gpu_count",
         "fabric",
-        "xid",
-        "sxid",
+        *("xid", "sxid"),
+        *("rdma", "gpudirect", "acs", "iommu"),
     }
 
 

@@ -39,7 +39,7 @@ def test_a_run_hands_over_and_the_next_runs_one_module(fleet):
 def test_the_roles_work_alone_and_the_recipes_give_the_documented_values(fleet):
     host = fleet.light("a=generic,gpus=a100-80gb*3")
     split(host, 2, "4g.40gb@0", "3g.40gb@4")
-    recipes = re.findall(r"```yaml\n(- name.*?)```", (PROJECT / "docs/recipes.md").read_text(), re.S)
+    recipes = re.findall(r"```yaml\n(- name.*?)```", (PROJECT / "docs/reference/recipes.md").read_text(), re.S)
     variables = [task["vars"] for recipe in recipes for task in yaml.safe_load(recipe) if "vars" in task]
     shown = [
         {"ansible.builtin.debug": {"msg": " ".join(f"{name}=<{{{{ {name} }}}}>" for name in each)}, "vars": each}

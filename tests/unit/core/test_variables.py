@@ -56,14 +56,14 @@ def test_our_own_and_unrelated_variables_are_left_alone():
 
 
 def test_every_variable_of_a_setup_belongs_to_a_role_and_each_has_a_default_that_parses():
-    assert SPECS.keys() == {f"gpu_{name}" for name in VARIABLES if not name.startswith("maintain_")}
+    assert SPECS.keys() == {f"gpu_{name}" for name in VARIABLES if not name.startswith(("maintain_", "accept_"))}
     assert (value_of({}, "batch_size"), value_of({}, "timeout")) == ("25%", 120)
     for name in VARIABLES:
         value_of({}, name)
 
 
 def test_every_variable_that_the_manual_names_exists():
-    text = "".join(path.read_text() for path in (*PROJECT.glob("docs/*.md"), *PROJECT.glob("inventories/**/*.yml")))
+    text = "".join(path.read_text() for path in (*PROJECT.glob("docs/**/*.md"), *PROJECT.glob("inventories/**/*.yml")))
     named = set(re.findall(r"^ *gpu_(\w+):", text, re.M))
     assert len(named) > 10
     assert named - VARIABLES.keys() == set()

@@ -54,7 +54,7 @@ def test_bad_input_is_refused_with_its_cause(change, cause):
 
 
 def test_the_documented_lsf_example_is_accepted():
-    blocks = re.findall(r"```yaml\n(.*?)```", (PROJECT / "docs/drain.md").read_text(), re.S)
+    blocks = re.findall(r"```yaml\n(.*?)```", (PROJECT / "docs/reference/drain.md").read_text(), re.S)
     (example,) = [yaml.safe_load(block) for block in blocks if "badmin" in block]
     commands = parse_drain({key.removeprefix("gpu_drain_"): value for key, value in example.items()}).commands
     assert ("{reason}" in commands.drain, all(map(commands.owner_pattern.search, (REASON, HOLD_PREFIX)))) == (

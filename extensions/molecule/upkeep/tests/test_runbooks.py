@@ -12,7 +12,7 @@ DRIVER = "580.105.08"
 
 
 def commands(heading):
-    section = (PROJECT / "docs/runbooks.md").read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    section = (PROJECT / "docs/jobs/patch-kernel.md").read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
     lines = "".join(re.findall(r"```sh\n(.*?) *```", section, re.S)).replace("\\\n", "").splitlines()
     return [shlex.split(line) for line in lines]
 

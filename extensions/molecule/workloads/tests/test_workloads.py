@@ -32,7 +32,7 @@ def devices(host):
 
 
 def test_the_documented_service_gets_each_device_from_its_environment_file(host, devices):
-    unit = re.search(r"```ini\n(.*?)```", (PROJECT / "docs/recipes.md").read_text(), re.S)[1]
+    unit = re.search(r"```ini\n(.*?)```", (PROJECT / "docs/reference/recipes.md").read_text(), re.S)[1]
     unit = unit.replace("/opt/worker/serve", "/bin/sleep 600\nType=exec")
     host.check_output("printf %%s %s >/etc/systemd/system/worker@.service", unit)
 

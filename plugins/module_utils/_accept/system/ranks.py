@@ -61,7 +61,7 @@ def _answer(program: Program) -> Answer:
     log = program.lines().read()
     said, network = re.search(f"^{rank.MARK}(.*)", log, re.M), network_of(log)
     if not said:
-        errors = re.findall(r"NCCL WARN .*|^(?:\[rank\d+\]: )?[\w.]*Error\b.*", log, re.M)
+        errors = re.findall("NCCL WARN .*", log) or re.findall(r"^(?:\[rank\d+\]: )?[\w.]*Error\b.*", log, re.M)
         words = f"It said: {errors[0][:300]!r}" if errors else "" if program.was_stopped else program.last_words()
         problem = f"PyTorch {program.ending() or 'gave no result'}. {words}".strip()
         return Answer([], problem, program.was_stopped, network)
