@@ -21,6 +21,7 @@ lock: setup ## Pin requirements/*.in; UPGRADE=--upgrade moves the pins
 	$(COMPILE) $(UPGRADE) --python-version 3.9 requirements/cores/oldest.in -o requirements/cores/oldest.txt
 	$(COMPILE) $(UPGRADE) --python-version 3.13 requirements/cores/newest.in -o requirements/cores/newest.txt
 	$(COMPILE) $(UPGRADE) --python-version 3.13 requirements/aws/inventory.in -o requirements/aws/inventory.txt
+	$(COMPILE) $(UPGRADE) --python-version 3.13 requirements/galaxy/importer.in -o requirements/galaxy/importer.txt
 	$(COMPILE) $(UPGRADE) --python-version 3.9 requirements/kit/kit.in -o requirements/kit/kit.txt
 
 check: setup ## Run ruff, mypy and the quick tests

@@ -1,4 +1,4 @@
-"""Writes the roles' metadata and READMEs, and docs/reference/variables.md, from the tables and the plugins' documentation."""
+"""Writes the roles' metadata and READMEs, and the page of variables, from the tables and the plugins' documentation."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ def main():
     browser = shutil.which(options.browser) or sys.exit(f"{options.browser} was not found; name one with --browser")
     fleet = {name: outcomes.outcome_of(result) for name, result in sample_fleet(options.hosts).items()}
     with tempfile.TemporaryDirectory() as folder:
-        written = files.write_reports(Path(folder), fleet, title="setup", check_mode=False)
+        written = files.write_reports(Path(folder), fleet, title="setup", check_mode=False, unmet={})
         for file in written:
             print(f"{file.name}: {file.stat().st_size:,} bytes")
         argv = [browser, "--headless", *_QUIET, *["--no-sandbox"] * (os.geteuid() == 0), f"--user-data-dir={folder}/b"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from gpusim.fleet import Fleet
 from support.inspection import InspectedHost
-from support.modules import BIN, PROJECT, Run
+from support.modules import BIN, PROJECT, WIDE, Run
 
 SCRATCH = Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])
 
@@ -51,7 +51,7 @@ def play():
     def run(*arguments):
         argv = [BIN / "ansible-playbook", "--inventory", SCRATCH / "inventory", *arguments]
         plain = {"ANSIBLE_FORCE_COLOR": "0", "ANSIBLE_NOCOLOR": "1"}
-        done = subprocess.run(argv, cwd=PROJECT, env=os.environ | plain, capture_output=True, text=True)
+        done = subprocess.run(argv, cwd=PROJECT, env=os.environ | plain | WIDE, capture_output=True, text=True)
         return Run(done.returncode, done.stdout + done.stderr)
 
     return run

@@ -12,7 +12,7 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
-from ..module_utils._variables import TAGS
+from ..module_utils._variables import TAGS, value_of
 from ..plugin_utils._accept.candidate import Candidate
 from ..plugin_utils._accept.rounds import Course, Progress
 from ..plugin_utils._action import NO_PLAN, CoreAction
@@ -43,8 +43,9 @@ class ActionModule(CoreAction):
             if not tags:
                 return {"status": "skipped", "msg": "The tags of this run leave it out."}
             if set(tags) != set(TAGS):
-                raise Refused("Tags choose among the resources of a setup. Run gpu_accept.yml without tags.")
+                raise Refused("Tags choose among the resources of a setup. Run gpu_accept without tags.")
             self.read_variables()
+            self._ledger.write(value_of(self.declared, "fail_on"), "fail_on", self.name)
             found = self.call("examine")
             if found.get("host", {}).get("driver_status") == "unreadable":
                 found = {**self.call("examine", own_copy(contents=True)), "borrows_binding": True}

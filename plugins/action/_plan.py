@@ -5,11 +5,14 @@ from __future__ import annotations
 
 from ansible import constants
 
-from ..module_utils._host.model.errors import GpufleetError
+from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._variables import value_of
 from ..plugin_utils._action import CoreAction
+from ..plugin_utils._awx import SLICED, slice_of
 from ..plugin_utils._declared import chosen_tags, near_misses, without_effect
 from ..plugin_utils._link import Reply
 from ..plugin_utils._report.outcomes import notices
+from ..plugin_utils._rollout.approval import fingerprint, why_not_approved
 from ..plugin_utils._rollout.benchmark import record
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.survey import survey
@@ -24,11 +27,18 @@ class ActionModule(CoreAction):
         )
         if verb == "record":
             return self._record(ledger)
-        lasting = list(near_misses(self.variables))
+        lasting, changes_hosts = list(near_misses(self.variables)), verb not in ("audit", "benchmark")
         try:
             tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
             self.read_variables()
+            approved = self.read_approval() if changes_hosts else None
+            ledger.write(value_of(self.declared, "fail_on"), "fail_on", self.name)
+            if changes_hosts and slice_of(self.variables):
+                raise Refused(SLICED)
             found = self.with_notes(survey(self, verb, tags, check_mode=check_mode))
+            found["fingerprint"] = own = fingerprint(found, self.declared) if changes_hosts else None
+            if approved is not None:
+                found.update(approved=True, not_approved=why_not_approved(self.name, own, approved))
             lasting += without_effect(self.declared) if found["status"] != "refused" else ()
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}

@@ -5,18 +5,23 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import Refused
 from ..plugin_utils._action import NO_PLAN, CoreAction
+from ..plugin_utils._awx import slice_of
 from ..plugin_utils._link import Reply
-from ..plugin_utils._report.outcomes import outcome_of
+from ..plugin_utils._report.export import export
+from ..plugin_utils._report.outcomes import concerns, gpu_model, outcome_of
 from ..plugin_utils._report.peers import with_peer_findings
+from ..plugin_utils._report.prose import wrapped
 from ..plugin_utils._report.publish import publish, unmet
-from ..plugin_utils._report.terminal import printable
 from ..plugin_utils._rollout.benchmark import compare
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.queue import arrange, summarize
@@ -43,24 +48,53 @@ class ActionModule(CoreAction):
             for name, outcome in measured.items():
                 ledger.write(outcome, "outcome", name)
             return {}
+        return self._report(ledger, found, verb)
+
+    def _report(self, ledger: Ledger, found: dict[str, Any], verb: str) -> Reply:
+        check_mode, slice_ = bool(self._task.check_mode), slice_of(self.variables)
         outcomes = {name: outcome_of(outcome) for name, outcome in found.items()}
-        for name in found:  # The same command may run another of our playbooks.
-            ledger.write(None, "outcome", name)
-            ledger.write(None, "turn", name)
-        ledger.write(unmet(outcomes), "unmet")
-        directory = None
+        outcomes = with_peer_findings(outcomes) if verb == "audit" else outcomes
+        failing = {}
+        for name, outcome in outcomes.items():
+            if why := _signal(ledger.read("fail_on", name) or (), outcome, found[name] or {}):
+                failing[name] = f"{why}, which gpu_fail_on names"
+            for key in ("outcome", "turn", "fail_on"):  # The same command may run another of our playbooks.
+                ledger.write(None, key, name)
+        ledger.write({**failing, **unmet(outcomes)}, "unmet")
         with contextlib.suppress(Refused):  # The table says what is wrong with it.
-            self.read_variables(["report_dir"])
-            directory = str(self.declared.get("report_dir", ""))
-        shown = with_peer_findings(outcomes) if verb == "audit" else outcomes
-        return publish(shown, verb, directory, check_mode=bool(self._task.check_mode), diff=self._task.diff)
+            self.read_variables(["report_dir", "export_dir"])
+        directory = str(self.declared.get("report_dir", "")).strip()
+        directory += f"/slice-{slice_}" if directory and slice_ else ""
+        result = publish(outcomes, verb, directory, check_mode=check_mode, diff=self._task.diff, failing=failing)
+        artifacts = result["ansible_stats"]["data"]
+        if slice_:  # AWX merges the slices' artifacts by their names.
+            artifacts[f"gpufleet_result_{slice_}"] = artifacts["gpufleet_result"]
+        if verb in ("setup", "rollback", "maintain", "repair"):
+            # A workflow gives it to its later jobs. The run that it was for uses it up.
+            planned = {name: each["fingerprint"] for name, each in outcomes.items() if each["fingerprint"]}
+            artifacts["gpu_approved_plan"] = planned if check_mode else ""
+        if verb == "audit" and "export_dir" in self.declared:
+            variables = {name: each["export"] for name, each in found.items() if each and each.get("export")}
+            models = {name: gpu_model(outcomes[name]) for name in variables}
+            folder = Path(str(self.declared["export_dir"]).strip()).expanduser().absolute()
+            Display().display(export(folder, variables, models, check_mode=check_mode))
+        return result
 
     def _queue(self, ledger: Ledger, plans: dict[str, Reply], verb: str) -> Reply:
         forks = int(self.variables["ansible_forks"])
         window, verdicts = arrange(plans, forks, verb=verb, limit=self.variables.get("ansible_limit"), now=time.time())
         for name, verdict in verdicts.items():
-            plans[name].update(verdict)
+            plans[name].update(verdict, fingerprint=None)
             ledger.write(plans[name], "outcome", name)
-        Display().display("\n".join(map(printable, summarize(plans, window))))
+        Display().display("\n".join(part for line in summarize(plans, window) for part in wrapped(line, "    ")))
         ledger.open_window(replace(window, places={}) if self._task.check_mode else window)
         return {}
+
+
+def _signal(fail_on: Collection[str], outcome: Reply, found: Reply) -> str | None:
+    present = {
+        "drift": outcome["status"] == "would_change",
+        "reboot_required": outcome["status"] == "reboot_required" or found.get("owes_reboot"),
+        "warning": concerns(outcome),
+    }
+    return next((signal for signal in fail_on if present[signal]), None)

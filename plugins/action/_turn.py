@@ -4,12 +4,10 @@
 from __future__ import annotations
 
 from ansible import constants
-from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import Refused
 from ..plugin_utils._action import NO_PLAN, CoreAction
 from ..plugin_utils._link import Reply
-from ..plugin_utils._report.terminal import printable
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.turn import Turn
 
@@ -38,7 +36,7 @@ class ActionModule(CoreAction):
         ledger.write(outcome, "outcome", self.name)
         return {"ended": True, "changed": outcome.get("changed", False)}
 
-    def say(self, line: str) -> None:
+    def say(self, line: str, prefix: str = "") -> None:
         with self._ledger.window() as window:
             count = f"[{window.number(self.name)} of {window.total}]"
-        Display().display(printable(f"{count} {self.name} {line}"))
+        super().say(line, f"{prefix}{count} ")

@@ -18,6 +18,8 @@ DOCUMENTATION:
         - A comma-separated text or a list. V(all) is every device. V(none), V(void), V(-1) and an empty value are none.
         - An entry is an index (V(0)), a MIG index (V(1:0), quoted in YAML), a UUID or its unique prefix, the older
           V(MIG-GPU-uuid/gi/ci), or a CDI name (V(nvidia.com/gpu=1:0)). Indices are those of C(nvidia-smi).
+        - A MIG profile, such as V(3g.40gb), is every device that has it. A size alone, such as V(4g), is every undivided
+          instance of that size. Each device has its C(memory_mib).
       type: raw
       default: all
 

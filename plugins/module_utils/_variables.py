@@ -75,6 +75,10 @@ def _checks(value: object, name: str) -> list[str]:
     return [choice(check, name, (*CHECKS, "peers")) for check in items(value, name)]
 
 
+def _signals(value: object, name: str) -> list[str]:
+    return [choice(signal, name, ("drift", "warning", "reboot_required")) for signal in items(value, name)]
+
+
 def _absolute_path(value: object, name: str) -> str:
     path = str(value).strip()
     if not (isinstance(value, str) and path.startswith("/") and path.isprintable()):
@@ -154,16 +158,30 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("driver_allow_removal", SWITCH, "Allows a rollback to remove a driver that the change installed.", False),
         V("drain_keep", SWITCH, "A deferred host goes on draining, for a later run.", False, needs="drain_method"),
         V("hold", Kind("text", "str", parse_hold), "A reason keeps the host out of service. `false` releases it."),
-        V("report_dir", PATH, "The folder on the controller for `report.html` and `report.json`. Unset means none."),
+        V("report_dir", PATH, "The folder on the controller for the report files. Unset means none."),
+    ),
+    "playbooks": (
+        V(
+            "approved_plan",
+            Kind("plan", "raw"),
+            "A plan's `report.json`, or its fingerprints. Other steps are refused.",
+        ),
+        V(
+            "fail_on",
+            Kind("list", "list", _signals),
+            "Any of `drift`, `warning` and `reboot_required`, to fail the run.",
+        ),
+        V("export_dir", PATH, "The folder on the controller in which an audit writes what it found, as an inventory."),
+        V("image_for", TEXT, "The instance type or GPU model for which a host without a GPU is to become an image."),
     ),
     "maintain": (
         V(
             "maintain_upgrade",
             _one_of(("none", "security", "all")),
-            "The updates that `gpu_maintain.yml` makes.",
+            "The updates that `gpu_maintain` makes.",
             "none",
         ),
-        V("maintain_reboot", _one_of(("needed", "always")), "When `gpu_maintain.yml` reboots a host.", "needed"),
+        V("maintain_reboot", _one_of(("needed", "always")), "When `gpu_maintain` reboots a host.", "needed"),
     ),
     "monitor": (
         V("monitor_enabled", SWITCH, "Whether the host checks itself every five minutes. False removes that."),

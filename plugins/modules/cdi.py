@@ -9,7 +9,7 @@ short_description: Keep the CDI specification equal to the live NVIDIA devices
 description:
   - Has C(nvidia-ctk) generate C(/var/run/cdi/nvidia.yaml) when that file lacks a device, or names a device or a host
     file that is gone. The new specification is checked before it replaces the old one.
-  - From then on M(gpufleet.nvidia.mig), C(gpu_setup.yml) and the unit of M(gpufleet.nvidia.boot_restore) do the same.
+  - From then on M(gpufleet.nvidia.mig), C(gpu_setup) and the unit of M(gpufleet.nvidia.boot_restore) do the same.
   - Reports other copies in C(/etc/cdi) and C(/var/run/cdi) that are stale. It restarts nothing.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible import constants, errors
@@ -13,12 +14,16 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._host.model.values import shown, structure
 from ..module_utils._variables import GROUPS, VARIABLES, value_of
 from ._declared import read_declared
 from ._link import Link, Lost, Reply
-from ._report.terminal import printable
+from ._report.prose import fold_gpus, wrapped
+from ._rollout.approval import fingerprints_in
 
 PLAYBOOK_VARIABLES = [name for name, row in VARIABLES.items() if row not in GROUPS["roles"]]
+# A plan for a thousand hosts must not travel to each of them.
+_FOR_HOSTS = [name for name in PLAYBOOK_VARIABLES if name != "approved_plan"]
 NO_PLAN = "No plan was made, so nothing was done. Run the playbook from its start, and do not skip the tag `always`."
 _LOCAL = "Ansible cannot reboot a host over a local connection, so gpu_allow_reboot has no effect."
 _OMITTED = getattr(errors, "AnsibleValueOmittedError", ())
@@ -51,8 +56,19 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         with contextlib.suppress(errors.AnsibleConnectionFailure):  # The result says more than this would.
             super().cleanup(force)
 
-    def read_variables(self, names: Iterable[str] = PLAYBOOK_VARIABLES) -> None:
+    def read_variables(self, names: Iterable[str] = _FOR_HOSTS) -> None:
         self.declare(read_declared(names, self.variables, self._evaluate, self._find_file))
+
+    def read_approval(self) -> Mapping[str, Any] | None:
+        """The approved fingerprints by host, or None if no approval is asked for."""
+        name = "gpu_approved_plan"
+        given = read_declared(["approved_plan"], self.variables, self._evaluate, self._find_file).get("approved_plan")
+        if isinstance(given := structure(given, name), str):
+            report = Path(self._find_file("approved_plan", given.strip())).read_text(encoding="utf-8", errors="replace")
+            return fingerprints_in(report, name)
+        if not (given is None or isinstance(given, Mapping)):
+            raise Refused(f"{name} is {shown(given)}. Use the path of a plan's report.json.")
+        return given
 
     def declare(self, declared: dict[str, Any]) -> None:
         # Through JSON to shed Ansible's own types. A vaulted value is decrypted on the way.
@@ -100,8 +116,8 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
                 return str(done["stdout"].split()[-1])
         return None
 
-    def say(self, line: str) -> None:
-        Display().display(printable(f"{self.name} {line}"))
+    def say(self, line: str, prefix: str = "") -> None:
+        Display().display("\n".join(wrapped(f"{prefix}{self.name} {fold_gpus(line)}", "    ")))
 
     def _evaluate(self, variable: str) -> Any:
         """An Ellipsis for `omit`."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils._host.model.errors import Refused
 from ..module_utils._host.model.gpu import listed
 from ..module_utils._host.model.values import items, shown
+from ..module_utils._resources.mig.model import ProfileName, parse_profile
 from ..module_utils._resources.workloads.model.devices import CDI_KIND, Device
 
 Facts = Mapping[str, Any]
@@ -18,7 +20,8 @@ _NOTHING = ("none", "void", "-1", "nodevfiles")
 _INDEX = re.compile(r"(?:gpu|mig)?([0-9]{1,9})(?::([0-9]{1,9}))?")
 _OLD_MIG_UUID = re.compile(r"mig-(gpu-[0-9a-f-]+)/([0-9]{1,9})/([0-9]{1,9})")
 _UUID = re.compile(r"(?:gpu|mig)-[0-9a-f][0-9a-f-]*")
-_FORMS = f"Use all, none, an index, GPU:MIG indices such as '1:0', a UUID or its prefix, or {CDI_KIND}=NAME."
+_PROFILE = re.compile(r"([0-9]c\.)?[0-9]g\b")
+_FORMS = f"Use all, none, an index, GPU:MIG indices such as '1:0', a UUID or its prefix, a profile, or {CDI_KIND}=NAME."
 _MAX_ENTRIES = 1024
 # Capabilities are numbered in advance: two for the driver, then 15 GPU instances a GPU, each with 8 compute instances.
 _FIRST_MINOR, _GPU_INSTANCES, _MINORS_PER_INSTANCE = 3, 15, 9
@@ -83,11 +86,29 @@ def _resolve(facts: Facts, name: str) -> list[Facts]:
     if found := _OLD_MIG_UUID.fullmatch(name):
         gpu = _by_uuid(facts["gpus"], found[1])
         return _on_gpu(facts, gpu, gpu_instance_id=int(found[2]), compute_instance_id=int(found[3]))
+    if _PROFILE.match(name):
+        return _by_profile(facts, parse_profile(name, "it"))
     if not _UUID.fullmatch(name):
         raise Refused(f"it is not a device's name. {_FORMS}")
     if name.startswith("gpu"):
         return _on_gpu(facts, _by_uuid(facts["gpus"], name))
     return [_by_uuid(facts["devices"], name)]
+
+
+def _by_profile(facts: Facts, wanted: ProfileName) -> list[Facts]:
+    """A size alone means any memory and any suffix."""
+
+    def matches(device: Facts) -> bool:
+        own = parse_profile(device["profile"], "a device")
+        if wanted.gigabytes is None:
+            own = replace(own, gigabytes=None, suffix=wanted.suffix and own.suffix)
+        return own == wanted
+
+    sliced = [device for device in facts["devices"] if device["profile"]]
+    if found := list(filter(matches, sliced)):
+        return found
+    profiles = listed(sorted({device["profile"] for device in sliced}))
+    raise Refused(f"the host's MIG devices are {profiles}." if profiles else "the host has no MIG device.")
 
 
 def _gpu_at(facts: Facts, index: int) -> Facts:

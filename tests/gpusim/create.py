@@ -4,8 +4,10 @@ import os
 import uuid
 from pathlib import Path
 
+from gpusim.errors import SimulatorError
 from gpusim.lifecycle import random_uuid
 from gpusim.machine import Machine
+from gpusim.models import HostModel, load_host_model
 from gpusim.spec import HostSpec
 from gpusim.state import Faults, Gpu, State
 
@@ -15,22 +17,34 @@ def _minor(index: int, count: int) -> int:
     return (index + count // 2) % count
 
 
+def _gpus_of(model: HostModel, host: str) -> list[Gpu]:
+    return [
+        Gpu(
+            type=gpu_type,
+            address=address,
+            uuid=f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{host}/{address}')}",
+            minor=_minor(index, len(model.gpus)),
+            instances=[],
+        )
+        for index, (address, gpu_type) in enumerate(model.gpus.items())
+    ]
+
+
+def move_disk(state: State, model: str) -> None:
+    """The disk of a host without GPUs is now in another kind of machine, as when that boots an image."""
+    if state.gpus:
+        raise SimulatorError("only a host without GPUs can be given some")
+    other = load_host_model(model)
+    state.gpus, state.nvswitches, state.other_pci = _gpus_of(other, model), other.nvswitches, other.other_pci
+    state.dmi, state.virtual = other.dmi, other.virtual
+
+
 def create_machine(fleet: Path, spec: HostSpec, *, booted: bool) -> Machine:
     """Create `Machine.of(fleet, spec.name)` with ECC on, MIG off and no module loaded.
 
     In a `booted` host the caller's user ID decides what is permitted; in a light one, a flag does.
     """
     model = spec.model
-    gpus = [
-        Gpu(
-            type=gpu_type,
-            address=address,
-            uuid=f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{spec.name}/{address}')}",
-            minor=_minor(index, len(model.gpus)),
-            instances=[],
-        )
-        for index, (address, gpu_type) in enumerate(model.gpus.items())
-    ]
     state = State(
         booted=booted,
         boot_id=random_uuid(4),
@@ -41,7 +55,7 @@ def create_machine(fleet: Path, spec: HostSpec, *, booted: bool) -> Machine:
         interfaces=model.interfaces,
         nvswitches=model.nvswitches,
         other_pci=model.other_pci,
-        gpus=gpus,
+        gpus=_gpus_of(model, spec.name),
         clients=[],
         faults=Faults(failing_reads={}),
     )

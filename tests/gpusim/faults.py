@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 
 from gpusim import errors, health_faults, lifecycle, rdma
+from gpusim.create import move_disk
 from gpusim.driver import FIELD_GROUPS
 from gpusim.errors import SimulatorError
 from gpusim.fault_options import error_code, gpu_at, number, one_of
@@ -167,6 +168,7 @@ _FUNCTIONS: list[Callable[..., None]] = [
     *(hang, crash, unprivileged, reset_ineffective, needs_reset, drop_pending, pending_exit, clear),
     *health_faults.FUNCTIONS,
     *rdma.FAULTS,
+    move_disk,
 ]
 FAULTS = {function.__name__.replace("_", "-"): function for function in _FUNCTIONS}
 

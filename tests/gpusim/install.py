@@ -83,7 +83,7 @@ def install_nvidia_modprobe(root: Path, runtime: Runtime) -> None:
 
 
 def install_toolkit(root: Path, runtime: Runtime) -> None:
-    """Write nvidia-ctk. No container is ever started, so the toolkit's other programs do nothing."""
+    """Write nvidia-ctk. The toolkit's other programs, such as its hooks, do nothing."""
     _write_program(root / "usr/bin/nvidia-ctk", "gpusim.toolkit", runtime)
     for name in ("nvidia-cdi-hook", "nvidia-container-runtime", "nvidia-container-runtime-hook"):
         (root / "usr/bin" / name).write_text("#!/bin/sh\n")

@@ -4,12 +4,12 @@ import json
 import os
 import subprocess
 
-from support.modules import BIN, PROJECT
+from support.modules import BIN, PROJECT, WIDE
 
 
 def clean_environment(folder=BIN):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE", "AWS", "LAMBDA"))}
-    return inherited | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", "ANSIBLE_NOCOLOR": "1"}
+    return inherited | WIDE | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}", "ANSIBLE_NOCOLOR": "1"}
 
 
 def run(program, *arguments, folder=BIN, cwd=PROJECT, environment=None, text=""):

@@ -11,8 +11,11 @@ PYTHONS = {"oldest": "3.9", "newest": "3.13"}
 
 def core_bin(name):
     """The folder that holds `ansible-playbook` of "oldest" or "newest". The environment is built on first use."""
-    python = require_python(PYTHONS[name])
-    pins = PROJECT / "requirements" / "cores" / f"{name}.txt"
+    return pinned_environment(name, PROJECT / "requirements" / "cores" / f"{name}.txt", PYTHONS[name])
+
+
+def pinned_environment(name, pins, python_version):
+    python = require_python(python_version)
     folder = CACHE / "cores" / f"{name}-{hashlib.sha256(pins.read_bytes() + bytes(python)).hexdigest()[:10]}"
     with built_once(folder) as needed:
         if needed:

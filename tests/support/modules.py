@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+from ansible.plugins.inventory import expand_hostname_range
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._link import Link
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._options import as_variables, ask_for_plan, ask_for_stage
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import with_runtime
@@ -17,6 +18,8 @@ from support.pythons import PROJECT
 
 BIN = Path(sys.executable).parent
 BACKENDS = ("nvml", "nvidia-smi")
+# Tests look for whole sentences in the output. Those that are about its width set their own.
+WIDE = {"COLUMNS": "10000"}
 
 
 class HostLink(Link):
@@ -69,6 +72,10 @@ def facts(host, **arguments):
     return result["ansible_facts"]["nvidia"]
 
 
+def _expanded(names):
+    return [name for each in names.split(", ") for name in (expand_hostname_range(each) if "[" in each else [each])]
+
+
 @dataclass
 class Run:
     rc: int
@@ -77,9 +84,14 @@ class Run:
     @property
     def table(self):
         """Each host's status and detail, from the report."""
-        rows = re.search(r"^HOST +STATUS +DETAIL\n(.*?)\n(?:ok: |\n)", self.output, re.M | re.S)
-        assert rows, self.output
-        return {row[0]: (row[1], "".join(row[2:])) for row in (line.split(None, 2) for line in rows[1].splitlines())}
+        found = re.search(r"^(HOST +)(STATUS +)DETAIL\n(.*?)\n(?:ok: |\n)", self.output, re.M | re.S)
+        assert found, self.output
+        left, middle, rows = len(found[1]), len(found[1] + found[2]), []
+        for line in found[3].splitlines():
+            cells = (line[:left].strip(), line[left:middle].strip(), line[middle:])
+            rows += [("", "", "")] * bool(cells[1])
+            rows[-1] = tuple(f"{begun} {cell}".strip() for begun, cell in zip(rows[-1], cells, strict=True))
+        return {name: (status, detail) for names, status, detail in rows for name in _expanded(names)}
 
     @property
     def statuses(self):
@@ -97,7 +109,7 @@ def run_playbook(fleet, *options, playbook="gpu_setup.yml", hosts=None, environm
     done = subprocess.run(
         [(core or BIN) / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, playbook, *options],
         cwd=PROJECT,
-        env=os.environ | {"ANSIBLE_INJECT_FACT_VARS": "false", "ANSIBLE_NOCOLOR": "1"} | (environment or {}),
+        env=os.environ | {"ANSIBLE_INJECT_FACT_VARS": "false", "ANSIBLE_NOCOLOR": "1"} | WIDE | (environment or {}),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

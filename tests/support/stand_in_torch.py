@@ -18,7 +18,9 @@ FAULTS = json.loads(os.environ.get("STAND_IN", "{}"))
 DEVICE = os.environ["CUDA_VISIBLE_DEVICES"]
 if "notes" in FAULTS:
     Path(FAULTS["notes"], str(os.getpid())).write_text(str(os.getuid()))
-group = SimpleNamespace(ranks=1, rank=0)
+group = SimpleNamespace(ranks=1, rank=0, clock=0.0)
+# An all-reduce takes the time that it is told to, however busy the machine is.
+time.perf_counter = lambda: group.clock
 
 
 class Tensor:
@@ -77,7 +79,8 @@ def init_process_group(_backend, *, rank, world_size, **_options):
 
 def all_reduce(tensor):
     if tensor.is_large:
-        time.sleep(FAULTS.get("seconds", 0))
+        time.sleep(600 * FAULTS.get("hangs", False))
+        group.clock += FAULTS.get("seconds", 0.032)
         tensor.value = sum(rank % 7 + 1 for rank in range(group.ranks))
 
 

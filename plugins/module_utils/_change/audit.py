@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection
 from datetime import date
 from typing import Any
@@ -11,8 +12,14 @@ from .._health.check import check_health
 from .._health.model.finding import explained, failures
 from .._health.plan.rdma import compute_ports, describe_ports
 from .._health.system.rdma import read_rdma
+from .._host import store, systemd
+from .._host.model.errors import Refused
+from .._host.model.host import Host
 from .._host.session import Session
+from .._resources.boot.files import read_boot_files
+from .._resources.boot.plan.adoption import as_variables, lost_at_boot
 from .._resources.driver.model.support import advisories
+from .._resources.mig.owners import other_mig_owners
 from .._resources.reboot.plan import reasons_of
 from .._resources.updates.owed import owed_reboots
 from .._variables import Declared, value_of
@@ -32,13 +39,14 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[s
         findings = check_health(session, host)
         plan["findings"] = [finding.describe() for finding in findings]
         plan["host"]["rdma"] = describe_ports(compute_ports(read_rdma(session.machine, host)))
+        _look_for_handwork(session, host, plan, exporting="export_dir" in declared)
         if failed := failures(findings):
             plan.update(status="unhealthy", msg=explained(failed))
         elif plan["status"] == "deferred":  # Drift that a job is in the way of is still only drift.
             plan.update(status="would_change")
         if owed := owed_reboots(session.machine, host):
-            said = f"A reboot is owed for {reasons_of(owed)}. gpu_maintain.yml makes it."
-            plan["reboot_required"] = True
+            said = f"A reboot is owed for {reasons_of(owed)}. gpu_maintain makes it."
+            plan.update(reboot_required=True, owes_reboot=True)
             if plan["status"] == "ok":
                 plan.update(status="reboot_required", msg=said)
             else:
@@ -49,3 +57,16 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[s
         plan["steps"].insert(0, hold_step(reason).describe())
         plan["status"] = "would_change" if plan["status"] in ("ok", "reboot_required") else plan["status"]
     return plan
+
+
+def _look_for_handwork(session: Session, host: Host, plan: dict[str, Any], *, exporting: bool) -> None:
+    machine = session.machine
+    with contextlib.suppress(Refused):  # The plan names a damaged file.
+        files, locked = read_boot_files(machine), store.load_clocks(machine, host.boot_id)
+        restored = files.saved if files.unit_enabled or not files.has_systemd else {}
+        owns_mig = not other_mig_owners(machine, ignore_gpu_operator=False)
+        has_daemon = systemd.is_enabled(machine, "nvidia-persistenced")
+        session.warnings += lost_at_boot(host, restored, locked, has_daemon=has_daemon, owns_mig=owns_mig)
+        if exporting:
+            plan["export"], left_out = as_variables(host, locked, owns_mig=owns_mig)
+            session.warnings += left_out

@@ -57,6 +57,8 @@ class Order:
     held: bool = False
     # Somebody has ended our drain, so there is none to keep.
     resumed: bool = False
+    # The steps that somebody has approved. The host may have changed while it waited for its turn.
+    approved: list[dict[str, str]] | None = None
 
 
 class Execution(abc.ABC):

@@ -57,6 +57,10 @@ def in_session(
 
 
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, rollback: bool = False, verb: str = "setup") -> Reply:
+    if "image_for" in declared and verb in ("setup", "audit"):
+        from .._image.build import ImageBuild
+
+        return ImageBuild(session, declared, tags).describe()
     if verb == "audit":
         from .audit import audit
 
@@ -74,6 +78,10 @@ def _change(session: Session, declared: Declared, order: Mapping[str, Any], then
     from .engine import Engine
     from .execution import Execution, Order
 
+    if "image_for" in declared and not (order.get("upkeep") or order["rollback"]):
+        from .._image.build import ImageBuild
+
+        return ImageBuild(session, declared, order["tags"]).build()
     kind: type[Execution] = Engine
     if order.get("upkeep") == "repair":
         from .._repair.execution import Repair

@@ -25,9 +25,13 @@ def plan_platform(session: Session, host: Host, request: Request) -> Plan:
     if request["required_platform"] not in (None, platform.name):
         return _refusal(
             f"This run is for {request['required_platform']} hosts, and this host is {platform.name}. "
-            "Use gpu_setup.yml, or set gpu_platform if the host is not recognised."
+            "Use gpu_setup, or set gpu_platform if the host is not recognised."
         )
-    return Plan(warnings=_hardware_warnings(host)) + _check_image(host, request) + _check_driver(session, host, request)
+    return (
+        Plan(warnings=_hardware_warnings(host))
+        + _check_image(host, request)
+        + check_minimum_driver(session, host, request)
+    )
 
 
 def _refusal(text: str) -> Plan:
@@ -62,7 +66,7 @@ def _check_image(host: Host, request: Request) -> Plan:
     return Plan(warnings=(warning,))
 
 
-def _check_driver(session: Session, host: Host, request: Request) -> Plan:
+def check_minimum_driver(session: Session, host: Host, request: Request) -> Plan:
     """A driver below the minimum is not installed. One that is there already, or is rolled back to, may stay."""
     minimum = host.platform.minimum_driver
     if minimum is None or request.driver.absent:

@@ -63,7 +63,6 @@ class Request:
             "busy_timeout": self.busy_timeout,
             "platform": host.platform.name,
             "reboot_timeout": self["reboot_timeout"] or default_reboot_timeout(host.platform),
-            "drain_keep": bool(self["drain_keep"] and self.drain),
             "rollback_on_failure": self["rollback_on_failure"] and not self.upkeep,
         }
 

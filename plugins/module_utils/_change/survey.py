@@ -30,7 +30,7 @@ from .request import Request
 from .safeguards import plan_safeguards, tasks_due
 
 Parts = dict[Resource, Plan]
-UNFINISHED = "An earlier run left a change unfinished here. Finish it with its own playbook, or with gpu_rollback.yml."
+UNFINISHED = "An earlier run left a change unfinished here. Finish it with its own playbook, or with gpu_rollback."
 _UNCOVERED = "An earlier run left a change unfinished here that these tags do not cover. Run without tags."
 
 
@@ -154,7 +154,8 @@ def _status(host: Host, plan: Plan, request: Request) -> tuple[str, str]:
     if plan.refusals:
         return "refused", " ".join(plan.refusals)
     if not host.gpus:
-        return "skipped", "No NVIDIA GPU."
+        hint = " To build an image on it, set gpu_image_for." * ("driver_version" in request.declared)
+        return "skipped", f"No NVIDIA GPU.{hint}"
     if plan.shortfalls and not plan.steps:
         return "refused", " ".join(plan.shortfalls)
     keeps_draining = request["drain_keep"] and any(step.resource == "drain" for step in plan.steps)

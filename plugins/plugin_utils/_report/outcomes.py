@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...module_utils._health.model.finding import HOST, Finding
+from ...module_utils._host.model.gpu import named
 from .speed import describe_change
 
 Outcome = dict[str, Any]
@@ -34,7 +35,7 @@ def outcome_of(variable: object) -> Outcome:
         "msg": f"{given.get('msg') or ''} {describe_change(benchmark)}".strip(),
         **{key: bool(given.get(key)) for key in ("provisional", "rolled_back", "changed")},
         **{key: given.get(key) or [] for key in ("steps", "differences", "findings")},
-        **{key: given.get(key) or None for key in ("host", "case", "acceptance")},
+        **{key: given.get(key) or None for key in ("host", "case", "acceptance", "fingerprint")},
         "benchmark": benchmark,
     }
 
@@ -96,15 +97,7 @@ def gpu_model(outcome: Outcome) -> str:
 
 
 def name_gpus(gpus: Iterable[Mapping[str, Any]]) -> str:
-    """Such as "GPU 0-3, 6". A GPU that has no index goes by its address."""
-    runs: list[list[int]] = []
-    addresses = []
-    for gpu in gpus:
-        index = gpu.get("index")
-        if not isinstance(index, int):
-            addresses.append(str(gpu.get("pci_address") or "?"))
-        elif runs and runs[-1][-1] == index - 1:
-            runs[-1].append(index)
-        else:
-            runs.append([index])
-    return "GPU " + ", ".join([*(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs), *addresses])
+    """A GPU that has no index goes by its address."""
+    return named(
+        str(gpu["index"] if isinstance(gpu.get("index"), int) else gpu.get("pci_address") or "?") for gpu in gpus
+    )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,6 +28,7 @@ from .outcomes import (
     steps_title,
     summary,
 )
+from .prose import fold, fold_gpus, natural
 from .speed import NOTABLE, describe_change
 
 # Series plots are most of a page's weight. This is 50 hosts of eight GPUs with three metrics.
@@ -63,7 +63,7 @@ def render_page(outcomes: Outcomes, *, title: str, check_mode: bool, created: da
         Row(number, name, outcome, concerns(outcome), plots.metrics_of(outcome["benchmark"]))
         for number, (name, outcome) in enumerate(outcomes.items())
     ]
-    rows.sort(key=lambda row: (row.section, rank(row.outcome["status"]), _natural(row.name)))
+    rows.sort(key=lambda row: (row.section, rank(row.outcome["status"]), natural(row.name)))
     _choose_plots(rows)
     # Any more would push the rest of the table out of sight.
     for row in rows if len(rows) <= _SMALL_FLEET else [row for row in rows if row.concerns or row.metrics][:1]:
@@ -100,7 +100,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: "" if value is None else value,
     )
-    helpers = (gpu_model, gpus_of, name_gpus, steps_title, headline, plots.plot, alike, figure, percent, tone)
+    helpers = (fold, gpu_model, gpus_of, name_gpus, steps_title, headline, plots.plot, alike, figure, percent, tone)
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.globals.update(NOTABLE=NOTABLE, HEIGHT=plots.HEIGHT, SLOT=plots.SLOT)
     return environment
@@ -139,16 +139,11 @@ def _hosts_by_change(rows: list[Row]) -> dict[str, list[Row]]:
     return {words: those for words, those in hosts.items() if words}
 
 
-def _natural(name: str) -> str:
-    """Puts gpu2 before gpu10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
-
-
 def headline(row: Row) -> str:
     """The one thing to know about a host."""
     outcome = row.outcome
     if outcome["msg"] or row.concerns:
-        return str(outcome["msg"] or row.concerns[0]["message"])
+        return fold_gpus(outcome["msg"] or row.concerns[0]["message"])
     steps = outcome["steps"]
     return f"{steps[0]['resource']}: {steps[0]['summary']}" if len(steps) == 1 else summary(outcome)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -10,7 +11,7 @@ from ...module_utils._health.model.finding import HOST, Finding
 from .outcomes import Outcome, Outcomes, gpu_model, gpus_of, name_gpus
 
 _Gpu = Mapping[str, Any]
-_ADVICE = "If that is not intended, give these hosts the same wanted state and run gpu_setup.yml."
+_ADVICE = "If that is not intended, give these hosts the same wanted state and run gpu_setup."
 _OF_HARDWARE = {
     "GPU count": "Look for the GPUs in `lspci -d 10de:`, and for Xid errors in the kernel log.",
     "RDMA": "Look for the cards in `lspci` and in /sys/class/infiniband, and check their cables.",
@@ -32,6 +33,16 @@ def with_peer_findings(outcomes: Outcomes) -> dict[str, Outcome]:
         for name, message in _disagreements(trait, values):
             found[name].append(Finding("peers", HOST, "warning", message, advice, "configure").describe())
     return {name: {**outcome, "findings": outcome["findings"] + found[name]} for name, outcome in outcomes.items()}
+
+
+def describe_host(outcome: Outcome) -> str:
+    """Its GPUs, driver, ECC mode and MIG layout, in a sentence."""
+    if not (gpus := gpus_of(outcome)):
+        return ""
+    models = Counter(re.sub("^(NVIDIA|Tesla) ", "", gpu.get("name") or "GPU") for gpu in gpus)
+    traits = {"driver": outcome["host"].get("driver"), "ECC": _across(gpus, _ecc), "MIG": _across(gpus, _layout)}
+    parts = [" + ".join(f"{count} x {model}" for model, count in models.items())]
+    return ", ".join([*parts, *(f"{name} {value}" for name, value in traits.items() if value)]) + "."
 
 
 def _disagreements(trait: str, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -71,7 +82,7 @@ def _across(gpus: list[dict[str, Any]], read: Callable[[_Gpu], str | None]) -> s
             having[value].append(gpu)
     if len(having) < 2:
         return next(iter(having), None)
-    return "; ".join(f"{value} ({name_gpus(those)})" for value, those in having.items())
+    return " and ".join(f"{value} ({name_gpus(those)})" for value, those in having.items())
 
 
 def _ecc(gpu: _Gpu) -> str | None:

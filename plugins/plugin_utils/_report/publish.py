@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,16 +26,27 @@ def unmet(outcomes: Outcomes) -> dict[str, str]:
     return {name: each["status"] for name, each in outcomes.items() if each["status"] not in MET}
 
 
-def publish(outcomes: Outcomes, title: str, directory: str | None, *, check_mode: bool, diff: bool) -> dict[str, Any]:
+def publish(
+    outcomes: Outcomes,
+    title: str,
+    directory: str | None,
+    *,
+    check_mode: bool,
+    diff: bool,
+    failing: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """`failing` says why hosts fail the run although their status does not."""
+    failing = {**(failing or {}), **unmet(outcomes)}
     display = Display()
-    display.display("\n".join(render_details(outcomes, with_differences=diff)))
-    for status, line in render_table(outcomes):
+    for line in render_details(outcomes, with_differences=diff):
+        display.display(line)
+    for status, line in render_table(outcomes, with_hardware=title == "audit"):
         display.display(line, color=status and _COLORS.get(status, constants.COLOR_ERROR))
     display.display("")
     files: list[Path] = []
     if folder := (directory or "").strip() and Path(str(directory).strip()).expanduser().absolute():
         try:
-            files = write_reports(folder, outcomes, title=title, check_mode=check_mode)
+            files = write_reports(folder, outcomes, title=title, check_mode=check_mode, unmet=failing)
         except OSError as error:
             cause = "It is not a folder" if isinstance(error, FileExistsError) else error.strerror
             raise AnsibleActionFail(
@@ -52,4 +64,4 @@ def publish(outcomes: Outcomes, title: str, directory: str | None, *, check_mode
         "per_host": False,
         "aggregate": False,
     }
-    return {"counts": counts, "unmet": unmet(outcomes), "files": list(map(str, files)), "ansible_stats": statistics}
+    return {"counts": counts, "unmet": failing, "files": list(map(str, files)), "ansible_stats": statistics}

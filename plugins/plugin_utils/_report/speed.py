@@ -21,8 +21,10 @@ def describe_change(benchmark: Mapping[str, Sequence[Mapping[str, Any]]]) -> str
         if devices := [each for each in metric.devices if each.before.get("median") and each.after.get("median")]:
             compared = True
             for words in _differences(devices):
-                metrics[words].append("the command" if metric.name == "command" else metric.name)
-    sentences = [f"The host is {how} in {_joined(names)}: {much}." for (how, much), names in metrics.items()]
+                metrics[words].append("The command" if metric.name == "command" else metric.name)
+    sentences = [
+        f"{_joined(names)} {'are' if names[1:] else 'is'} {how}: {much}." for (how, much), names in metrics.items()
+    ]
     return " ".join(sentences) or "The host is as fast and as steady as before." * compared
 
 
@@ -35,7 +37,7 @@ def _differences(devices: Sequence[Device]) -> Iterator[tuple[str, str]]:
         )
     usual, worst = median(each.change or 0 for each in devices), min(devices, key=lambda each: each.change or 0)
     if abs(usual) >= NOTABLE:
-        yield "faster" if usual > 0 else "slower", f"its median {'gained' if usual > 0 else 'lost'} {abs(usual):.0f}%"
+        yield "faster" if usual > 0 else "slower", f"the median {'gained' if usual > 0 else 'lost'} {abs(usual):.0f}%"
     if (worst.change or 0) <= min(usual, 0) - NOTABLE:
         yield f"slower on {worst.label}", f"that lost {-(worst.change or 0):.0f}%"
 

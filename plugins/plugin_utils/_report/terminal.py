@@ -1,55 +1,82 @@
-"""A run's outcome as text for a terminal."""
+"""A run's outcome as text for a terminal. Hosts of which the same is to be said share it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from itertools import zip_longest
+from typing import TypeVar
 
 from ...module_utils._benchmark.plan.figures import figure
 from .outcomes import NOTICE, Outcome, Outcomes, concerns, steps_title, summary
+from .peers import describe_host
 from .plots import metrics_of
+from .prose import fold, fold_gpus, name_hosts, natural, terminal_width, wrapped
 
+T = TypeVar("T", bound=Hashable)
+# A title, and its lines.
+Block = tuple[str, tuple[str, ...]]
 _INTERRUPTS = {"device": "  [needs the device idle]", "host": "  [interrupts the host]"}
+_INDENT = " " * 15
 
 
 def render_details(outcomes: Outcomes, *, with_differences: bool) -> Iterator[str]:
-    for name, outcome in outcomes.items():
-        yield from map(printable, _steps(name, outcome, with_differences))
-        yield from map(printable, _stages(name, outcome))
-        yield from map(printable, _figures(name, outcome))
-        yield from map(printable, _findings(name, outcome))
+    for describe in (lambda outcome: _steps(outcome, with_differences), _stages, _figures, _findings):
+        for (title, lines), names in _alike(outcomes, describe):
+            if lines:
+                yield from wrapped(f"{names}: {title}", "  ")
+                yield from (part for line in lines for part in wrapped(line, _INDENT))
+                yield ""
 
 
-def render_table(outcomes: Outcomes) -> Iterator[tuple[str | None, str]]:
+def render_table(outcomes: Outcomes, *, with_hardware: bool = False) -> Iterator[tuple[str | None, str]]:
     """Each line, with the status that it is about."""
-    width = max(map(len, ["HOST", *outcomes]))
-    yield None, f"{'HOST':<{width}}  {'STATUS':<15}  DETAIL"
+    rows = _alike(outcomes, lambda outcome: (outcome["status"], _detail(outcome, with_hardware)))
+    left = min(max(len(names) for names in ("HOST", *(names for _said, names in rows))), terminal_width() // 3)
+    middle = max(len(status) for status in ("STATUS", *(said[0] for said, _names in rows)))
+    yield None, f"{'HOST':<{left}}  {'STATUS':<{middle}}  DETAIL"
+    for (status, detail), names in rows:
+        columns = (
+            wrapped(names, width=left),
+            wrapped(status),
+            wrapped(detail, width=max(terminal_width() - left - middle - 4, 10)),
+        )
+        for cells in zip_longest(*columns, fillvalue=""):
+            yield status, f"{cells[0]:<{left}}  {cells[1]:<{middle}}  {cells[2]}".rstrip()
+
+
+def _alike(outcomes: Outcomes, describe: Callable[[Outcome], T]) -> list[tuple[T, str]]:
+    hosts = defaultdict(list)
     for name, outcome in outcomes.items():
-        yield outcome["status"], printable(f"{name:<{width}}  {outcome['status']:<15}  {_detail(outcome)}")
+        hosts[describe(outcome)].append(name)
+    return [(said, name_hosts(sorted(names, key=natural))) for said, names in hosts.items()]
 
 
-def _steps(name: str, outcome: Outcome, with_differences: bool) -> Iterator[str]:
-    title = steps_title(outcome)
-    if not title:
-        return
-    yield f"{name}: {title}"
-    for step in outcome["steps"]:
-        yield f"  {step['resource']:<12} {step['target']}: {step['summary']}{_INTERRUPTS.get(step['interrupts'], '')}"
-    for difference in outcome["differences"] if with_differences else []:
-        yield f"  - {difference['target']}: {difference['before']}"
-        yield f"  + {difference['target']}: {difference['after']}"
-    yield ""
+def _steps(outcome: Outcome, with_differences: bool) -> Block:
+    if not (title := steps_title(outcome)):
+        return "", ()
+    lines = [
+        f"  {step['resource']:<12} {step['target']}: {fold_gpus(step['summary'])}"
+        + _INTERRUPTS.get(step["interrupts"], "")
+        for step in fold(outcome["steps"], "target")
+    ]
+    for difference in fold(outcome["differences"], "target") if with_differences else []:
+        lines += [
+            f"  - {difference['target']}: {difference['before']}",
+            f"  + {difference['target']}: {difference['after']}",
+        ]
+    return title, tuple(lines)
 
 
-def _stages(name: str, outcome: Outcome) -> Iterator[str]:
-    if outcome["acceptance"]:
-        yield f"{name}: stages"
-        for stage in outcome["acceptance"]["stages"]:
-            said = "See the findings." if stage["status"] == "failure" else stage["message"]
-            yield f"  {stage['status'].replace('_', ' '):<12} {stage['name']}: {said}"
-        yield ""
+def _stages(outcome: Outcome) -> Block:
+    names = defaultdict(list)
+    for stage in (outcome["acceptance"] or {}).get("stages", ()):
+        said = "See the findings." if stage["status"] == "failure" else stage["message"]
+        names[stage["status"].replace("_", " "), said].append(stage["name"])
+    return "stages", tuple(f"  {status:<12} {', '.join(those)}: {said}" for (status, said), those in names.items())
 
 
-def _figures(name: str, outcome: Outcome) -> Iterator[str]:
+def _figures(outcome: Outcome) -> Block:
     rows = [
         (
             f"{metric.name}, {metric.unit}".rstrip(", "),
@@ -60,38 +87,30 @@ def _figures(name: str, outcome: Outcome) -> Iterator[str]:
         for metric in metrics_of(outcome["benchmark"])
         if (slowest := metric.slowest)
     ]
-    if not rows:
-        return
     titles = ("metric", "before", "median", "slowest", "floor", "fleet", "baseline", "slowest is")
     columns = [column for column in zip(titles, *rows) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
-    yield f"{name}: figures"
-    for first, *figures, last in zip(*columns):
-        yield "  ".join(("", first.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), last))
-    yield ""
+    lines = (
+        "  ".join(("", first.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), last))
+        for first, *figures, last in zip(*columns)
+    )
+    return "figures", tuple(lines)
 
 
-def _findings(name: str, outcome: Outcome) -> Iterator[str]:
+def _findings(outcome: Outcome) -> Block:
     found = [finding for finding in concerns(outcome) if finding["check"] != NOTICE]  # Those are in the table.
-    if not found:
-        return
-    yield f"{name}: findings"
+    found, lines = fold(found, "target", "message"), []
     for finding, following in zip(found, [*found[1:], {}]):
-        yield f"  {finding['status']:<12} {finding['check']}: {finding['message']}"
-        # Eight GPUs with one fault get its advice once.
+        lines.append(f"  {finding['status']:<12} {finding['check']}: {fold_gpus(finding['message'])}")
+        # Several findings of one fault get its advice once.
         if finding.get("advice") and finding["advice"] != following.get("advice"):
-            yield f"  {'':<12} {finding['advice']}"
-    yield ""
+            lines.append(f"{_INDENT}{finding['advice']}")
+    return "findings", tuple(lines)
 
 
-def _detail(outcome: Outcome) -> str:
+def _detail(outcome: Outcome, with_hardware: bool) -> str:
     said = [finding["message"] for finding in outcome["findings"] if finding["check"] == NOTICE]
     warnings = sum(finding["status"] == "warning" for finding in outcome["findings"]) - len(said)
-    notes = ["[rolled back]"] * outcome["rolled_back"] + [f"[{text}]" for text in said]
+    notes = ["[rolled back]"] * outcome["rolled_back"] + [f"[{fold_gpus(text)}]" for text in said]
     notes += [f"[{warnings} warning{'s' * (warnings > 1)}]"] * bool(warnings)
-    return " ".join(filter(None, (summary(outcome), *notes)))
-
-
-def printable(text: str) -> str:
-    """Text from a host must not move the cursor or start a line of its own."""
-    return "".join(character if character.isprintable() else " " for character in text).rstrip()
+    return " ".join(filter(None, (describe_host(outcome) * with_hardware, fold_gpus(summary(outcome)), *notes)))

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._report.outcomes import concerns, count_statuses, counted_steps
+from .._report.prose import name_hosts, natural
 from .rounds import join_round
 from .window import Place, Window
 
@@ -22,8 +23,12 @@ def arrange(
     """The window, and how each host ends that has work and is not in it. `limit` is the value of --limit."""
     round_, verdicts = join_round(plans, now) if verb == "maintain" else (None, {})
     verdicts = {**verdicts, **(_left_alone(plans, limit) if verb == "rollback" else {}), **_twins(plans)}
-    # A hold waits for nothing, and nothing stops it.
-    holds = {name: Place([]) for name, plan in plans.items() if plan.get("hold")}
+    unapproved = {
+        name: why for name, plan in plans.items() if (why := plan.get("not_approved")) and name not in verdicts
+    }
+    verdicts.update({name: {"status": "refused", "msg": why} for name, why in unapproved.items()})
+    # A hold waits for nothing, and no other host stops it.
+    holds = {name: Place([]) for name, plan in plans.items() if plan.get("hold") and name not in unapproved}
     work = {
         name: plan
         for name, plan in plans.items()
@@ -138,4 +143,5 @@ def _hosts_in(share: str, hosts: int) -> int:
 
 
 def _named(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    folded = name_hosts(sorted(names, key=natural))
+    return folded if folded.count(",") < 3 else f"{', '.join(names[:3])} and {len(names) - 3} more"

@@ -48,6 +48,8 @@ class Turn:
         paused = ledger.read("turn", link.name) or {}
         self._plan = plan = paused.get("plan") or ledger.read("outcome", link.name)
         order = {"run": uuid.uuid4().hex, "tags": plan["tags"], "rollback": plan["rollback"], "first": True}
+        if plan.get("approved"):
+            order["approved"] = plan["steps"]
         if plan.get("upkeep"):
             round_ = (window := ledger.peek()) and window.round
             order.update(upkeep=plan["upkeep"], round=round_ and {**round_, "asked": plan["asked"]})
@@ -268,7 +270,7 @@ class Turn:
 
     def _announce(self, window: Window, right: Right) -> None:
         new = sorted(window.unproven(window.places[self._name])) if right == "change" else []
-        canary = f", as the canary for {', '.join(new)}" * bool(new and window.total > 1)
+        canary = f", as the canary for {_kinds_in_words(new)}" * bool(new and window.total > 1)
         self._link.say(
             f"starts{canary}: {counted_steps(self._plan['steps'])}" if right == "change" else "starts to drain"
         )
@@ -289,7 +291,7 @@ class Turn:
         findings = seen.get("findings") or (repairs and plan.get("findings")) or ()
         warnings = [*seen.get("warnings", ()), *state.warnings]
         if seen.get("drained"):
-            warnings.append("The host stays drained, until a later run proves it.")
+            warnings.append("The host stays drained, until a later run finds it healthy.")
         outcome = {
             **{
                 key: seen.get(key, plan.get(key))
@@ -318,6 +320,12 @@ class Turn:
         if status == "not_started" and window.halted_by:
             self._note(window.halted_by)
         state.next = None
+
+
+def _kinds_in_words(kinds: list[str]) -> str:
+    parts = [kind.partition(" on ") for kind in kinds]
+    by_model = {model: [each[0] for each in parts if each[2] == model] for _resource, _on, model in parts}
+    return ", ".join(f"{' and '.join(resources)} on {model}" for model, resources in by_model.items())
 
 
 def _after_rollback(failure: Reply, rollback: Reply) -> Reply:

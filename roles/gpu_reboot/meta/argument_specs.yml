@@ -223,7 +223,7 @@ argument_specs:
         type: str
       gpu_report_dir:
         description:
-          - The folder on the controller for C(report.html) and C(report.json). Unset means none.
+          - The folder on the controller for the report files. Unset means none.
         type: path
       gpu_drain_method:
         description:

@@ -70,7 +70,7 @@ def test_the_burn_gives_way_to_a_job(host):
 
 
 def test_the_deadline_stops_every_rank(host):
-    steps = Steps(host, {"notes": str(host.notes), "seconds": 600})
+    steps = Steps(host, {"notes": str(host.notes), "hangs": True})
     steps.start("within_host")
     await_ranks(host)
     assert "did not finish in time" in steps.collect(seconds=0)["stages"]["within_host"]["message"]
@@ -88,8 +88,8 @@ def test_an_all_reduce_is_held_to_half_of_what_the_nvlinks_carry(host):
     slow = Steps(host, {"seconds": 0.1}).run("within_host")
     assert "An all-reduce of 8192 MiB" in slow["message"]
     assert "below its floor of 225" in slow["message"]
-    # Between two GPUs, bus bandwidth is the size over the time, which is at least the stand-in's sleep.
-    assert 0 < slow["results"][0]["median"] <= 2**33 / 0.1 / 1e9
+    # Between two GPUs, nccl-tests' factor of 2(n-1)/n is 1.
+    assert slow["results"][0]["median"] == pytest.approx(2**33 / 0.1 / 1e9)
 
 
 def test_dcgm_runs_at_the_level_asked_for_unless_it_would_refuse_the_layout(host):

@@ -71,6 +71,7 @@ def test_every_template_runs_with_its_surveys_defaults(fleet, tmp_path, core):
         "GPU rollback",
         "GPU maintenance",
         "GPU repair",
+        "GPU acceptance",
     ):
         job = awx.launch(name, fleet, WANTED, artifacts)
         outcomes[name], artifacts = outcome(job), job[1]
@@ -87,6 +88,7 @@ def test_every_template_runs_with_its_surveys_defaults(fleet, tmp_path, core):
         "GPU rollback": ("successful", "skipped"),
         "GPU maintenance": ("successful", "ok"),
         "GPU repair": ("successful", "ok"),
+        "GPU acceptance": ("successful", "ok"),
     }
     assert outcome(awx.launch("GPU rollback", fleet, WANTED, limit="a")) == ("successful", "changed")
     assert facts(host)["gpus"][0]["mig"]["current"] is False
@@ -109,16 +111,44 @@ def test_an_answer_beats_the_inventory_and_a_blank_one_does_not(fleet, tmp_path,
     assert "7g.80gb" not in str(steps)
 
 
-def test_the_lambda_source_syncs_with_what_its_credential_injects(tmp_path):
-    awx = Controller(tmp_path, "oldest")
+def test_the_workflow_runs_what_was_approved_and_its_audit_fails_on_drift(fleet, tmp_path):
+    host, awx = fleet.light("a=lambda-h100-pcie"), Controller(tmp_path, "oldest")
+    nodes = {each["identifier"]: each for each in ASSETS["workflow_job_templates"][0]["related"]["workflow_nodes"]}
+    _status, approved = awx.launch("GPU plan", fleet, WANTED)
+    pushed_meanwhile = {"gpu_mig_layout": [{"profiles": {"1g": 7}}]}
+    assert outcome(awx.launch("GPU setup", fleet, pushed_meanwhile, approved)) == ("failed", "refused")
+    assert host.log() == []
+    audit = awx.launch("GPU audit", fleet, WANTED, approved, **nodes["audit"]["extra_data"])
+    assert outcome(audit) == ("failed", "would_change")
+
+
+def test_a_sliced_rollout_is_refused_and_sliced_audits_keep_their_results(fleet, tmp_path):
+    hosts, awx = fleet.light("a=lambda-h100-pcie", "b=lambda-h100-pcie"), Controller(tmp_path, "oldest")
+
+    def as_slice(name, number):
+        """AWX runs the slices in a workflow that has the template's name."""
+        told = {"awx_job_template_name": name, "awx_workflow_job_name": name, "awx_job_id": number}
+        return awx.launch(name, fleet, WANTED, told, limit="ab"[number % 2])
+
+    assert outcome(as_slice("GPU setup", 40)) == ("failed", "refused")
+    assert hosts[0].log() == []
+    merged = as_slice("GPU audit", 42)[1] | as_slice("GPU audit", 43)[1]
+    assert [list(merged[f"gpufleet_result_{number}"]["hosts"]) for number in (42, 43)] == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize("core", ["oldest", "newest"])
+def test_the_lambda_source_syncs_as_awx_runs_it(tmp_path, core):
+    """AWX gives the source's own folder as the playbooks' folder, and its variables as the environment."""
+    awx = Controller(tmp_path, core)
     (source,) = (each for each in ASSETS["inventory_sources"] if each["name"] == "Lambda Cloud")
     injected = ASSETS["credential_types"][0]["injectors"]["env"]
     credential = {name: value.replace("{{ api_key }}", KEY) for name, value in injected.items()}
+    own = yaml.safe_load(source["source_vars"].replace("/runner", str(tmp_path)))
     with lambda_cloud() as cloud:
         cloud.instances = [instance(1)]
         _hosts, groups = list_inventory(
-            *(awx.project / source["source_path"], "--export", "--playbook-dir", awx.project),
-            environment=awx.environment | credential | {"LAMBDA_API_URL": cloud.url},
+            *(awx.project / source["source_path"], "--export", "--playbook-dir", awx.project / source["source_path"]),
+            environment=awx.environment | credential | own | {"LAMBDA_API_URL": cloud.url},
             folder=awx.bin,
             cwd=awx.project,
         )

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from support.checkout import copy_repository
 from support.commands import output_of, run
-from support.cores import core_bin
+from support.cores import core_bin, pinned_environment
 from support.modules import PROJECT, Run, facts
 
 pytestmark = pytest.mark.slow
@@ -42,7 +42,7 @@ def install(source, folder, core):
 def test_the_tarball_has_what_users_need_and_no_development_files(tarball):
     with tarfile.open(tarball) as archive:
         names = set(archive.getnames())
-    assert {"extensions/awx/gpufleet.yml", "inventories/aws/aws_ec2.yml", "meta/requirements.txt", "LICENSE"} <= names
+    assert {"extensions/awx/objects.yml", "inventories/aws/aws_ec2.yml", "meta/requirements.txt", "LICENSE"} <= names
     assert not {"tests", "collections", "scripts", ".git"} & names
 
 
@@ -76,3 +76,11 @@ def test_ansible_doc_renders_every_plugin_and_role(tarball, tmp_path, core):
         assert (done.returncode, complaints) == (0, [])
         assert short
         assert set(re.findall(r"^> .*?gpufleet\.nvidia\.(\w+)", done.stdout.lower(), re.M)) == set(short)
+
+
+def test_galaxys_importer_accepts_the_tarball(tarball, tmp_path):
+    programs = pinned_environment("galaxy", PROJECT / "requirements/galaxy/importer.txt", "3.13")
+    done = run("python", "-m", "galaxy_importer.main", tarball, folder=programs, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Importer processing completed successfully" in done.stdout
+    assert re.findall(r"^(?:ERROR|WARNING).*", done.stdout, re.M) == []

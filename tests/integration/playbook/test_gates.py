@@ -91,3 +91,15 @@ def test_a_known_bad_driver_is_a_finding_everywhere(fleet, playbook):
     statistics = " ".join(run.output.partition("CUSTOM STATS")[2].split())
     page = html.unescape((fleet.folder / "report.html").read_text())
     assert [said[:40] in place for place in (run.table["a"][1], page, statistics)] == [True] * 3
+
+
+@pytest.mark.booted
+def test_a_gated_driver_change_says_how_much_steadier_the_host_is(fleet):
+    host = fleet.boot("a=xe9680-h100,driver=525.60.13")
+    host.inject("unsteady", driver="525.60.13")
+    wanted = {"gpu_driver_version": "525.85.12", "gpu_allow_reload": True, "gpu_benchmark_gate": True}
+    run = run_playbook(fleet, gpu_report_dir=str(fleet.folder), gpu_benchmark_samples=10, **wanted)
+    words = "memory_bandwidth, host_to_device and compute are steadier: samples swung by 54%, and now by 1%."
+    assert (run.statuses, words in run.table["a"][1]) == ({"a": "changed"}, True), run.output
+    page = (fleet.folder / "report.html").read_text()
+    assert (words in page.partition("<h2>Hosts")[0], "Worst: " in page) == (True, False)

@@ -1,7 +1,10 @@
 import json
+import re
 
 import pytest
 from support.driver_hosts import DriverHost, summaries
+from support.modules import facts
+from support.turns import converge
 from support.workloads import CONTAINER_ID, hand_over, start_container, turned_down, write
 
 # dockerd starts inside a simulated host only if it leaves the network and overlay mounts alone.
@@ -165,3 +168,33 @@ def test_driver_packages_do_not_reload_systemd_under_a_gpu_container(fleet):
     host.sh(f"until systemctl is-active --quiet docker-{CONTAINER_ID}.scope; do sleep 0.1; done")
     assert "reloads systemd" in host.unmet("deferred", version="installed")
     assert host.driver(version="installed", allow_reload=True)["changed"]
+
+
+@pytest.mark.booted
+def test_a_real_container_gets_the_device_files_of_its_slice_and_no_others(fleet):
+    host = fleet.boot("a=generic,gpus=h100-80gb-sxm*2,with=podman+crun")
+    wanted = {
+        "mig_layout": [{"profiles": {"3g": 1, "2g": 1}}],
+        "containers_runtimes": ["podman"],
+        "environment_enabled": True,
+    }
+    assert converge(host, wanted)["status"] == "changed"
+    found = facts(host)
+    (device,) = (each for each in found["devices"] if (each["gpu"], each["profile"]) == (1, "3g.40gb"))
+    minor, table = found["gpus"][1]["minor"], host.run("cat", "/proc/driver/nvidia-caps/mig-minors").stdout
+    guards = re.findall(rf"^gpu{minor}/gi{device['gpu_instance_id']}/(?:ci0/)?access (\d+)", table, re.M)
+    # The host's own /usr stands in for an image, and the container makes no network and no control group.
+    script = """
+        mkdir -p /srv/root/usr && cd /srv/root && for top in bin lib lib64; do ln -s usr/$top $top; done
+        set -a; . /etc/gpufleet/env/gpu1-3g.40gb-at*.env
+        podman --root=/srv/storage --runroot=/run/storage --tmpdir=/run/podman-tmp --storage-driver=vfs \\
+          --events-backend=none --cgroup-manager=cgroupfs --runtime=crun run --rm --cgroups=disabled --network=host \\
+          --volume /usr:/usr:ro --device "$GPUFLEET_CDI_DEVICE" --env GPUFLEET_MEMORY_MIB --rootfs /srv/root \\
+          sh -c 'echo $GPUFLEET_MEMORY_MIB; find /dev -name "nvidia*" -type c'
+    """
+    done = host.run("sh", "-c", script)
+    assert done.returncode == 0, done.stderr
+    memory, *files = done.stdout.split()
+    control = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"}
+    assert set(files) == {*control, f"/dev/nvidia{minor}", *(f"/dev/nvidia-caps/nvidia-cap{each}" for each in guards)}
+    assert (len(guards), int(memory)) == (2, device["memory_mib"])

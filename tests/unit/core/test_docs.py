@@ -31,3 +31,8 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 def test_the_readme_leads_to_every_page():
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(PROJECT)})" not in PAGES[0].read_text()] == []
+
+
+def test_the_readmes_plan_is_the_one_that_the_job_page_is_tested_for():
+    plan = re.search(r"--check\n(.*?)```", PAGES[0].read_text(), re.S)[1]
+    assert " ".join(plan.split()) in " ".join((PROJECT / "docs/jobs/change-driver.md").read_text().split())

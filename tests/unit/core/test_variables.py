@@ -8,7 +8,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._secrets import masked
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import TAGS, VARIABLES, value_of
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import GROUPS, TAGS, VARIABLES, value_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._declared import (
     chosen_tags,
     near_misses,
@@ -56,7 +56,8 @@ def test_our_own_and_unrelated_variables_are_left_alone():
 
 
 def test_every_variable_of_a_setup_belongs_to_a_role_and_each_has_a_default_that_parses():
-    assert SPECS.keys() == {f"gpu_{name}" for name in VARIABLES if not name.startswith(("maintain_", "accept_"))}
+    of_playbooks = {row.name for group in ("maintain", "accept", "playbooks") for row in GROUPS[group]}
+    assert SPECS.keys() == {f"gpu_{name}" for name in VARIABLES.keys() - of_playbooks}
     assert (value_of({}, "batch_size"), value_of({}, "timeout")) == ("25%", 120)
     for name in VARIABLES:
         value_of({}, name)

@@ -56,7 +56,7 @@ def test_a_run_in_check_mode(tmp_path, core):
 
     assert run.rc == 0, run.output
     assert run.statuses == {"a": "ok", "b": "ok", "c": "unhealthy", "silent": "unknown"}
-    assert run.table["c"][1] == f"{SAID} [2 warnings]"
+    assert run.table["c"][1] == f"8 x H100 80GB HBM3, driver {OLD}, ECC on, MIG off. {SAID} [2 warnings]"
     assert "DEPRECATION" not in run.output
     written = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*report.[hj]*"))
     assert written == [f"{folder}/report.{kind}" for folder in ("home/mine", "out/audit") for kind in ("html", "json")]
@@ -67,7 +67,7 @@ def test_a_run_in_check_mode(tmp_path, core):
 
     before_error, error, _rest = run.output.partition(f"Cannot write the report to {tmp_path}/inventory.yml")
     assert error
-    assert before_error.count("STATUS           DETAIL") == 5
+    assert before_error.count("  DETAIL") == 5
     assert "nobody is not in the inventory" in run.output
     statistic = json.loads(run.output.rpartition("RUN:")[2])["gpufleet_result"]
     assert statistic["counts"] == {"ok": 1, "unknown": 1}

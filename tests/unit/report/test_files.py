@@ -34,7 +34,7 @@ class Page(HTMLParser):
 def write(tmp_path):
     def write(results):
         outcomes = {name: outcome_of(each) for name, each in results.items()}
-        files.write_reports(tmp_path, outcomes, title="setup", check_mode=False)
+        files.write_reports(tmp_path, outcomes, title="setup", check_mode=False, unmet={})
         return Page((tmp_path / "report.html").read_text("utf-8"))
 
     return write
@@ -47,14 +47,19 @@ def test_the_json_has_every_key_for_every_host_and_loses_nothing(write, tmp_path
     write({"slow": slow, "bare": {"status": "skipped", **nulls}, "silent": None, "odd": odd})
     document = json.loads((tmp_path / "report.json").read_text(), parse_constant=pytest.fail)
     assert (document["format"], document["counts"]) == (1, {"failed": 1, "unknown": 1, "ok": 1, "skipped": 1})
+    assert document["hosts"]["slow"].pop("msg").startswith(f"{slow.pop('msg')} memory_bandwidth is less steady")
     assert document["hosts"]["slow"] == {
         **slow,
+        "acceptance": None,
+        "fingerprint": None,
         "provisional": False,
         "differences": [],
         "changed": False,
         "case": None,
     }
-    assert {frozenset(each) for each in document["hosts"].values()} == {frozenset(document["hosts"]["slow"])}
+    assert {frozenset(each) for each in document["hosts"].values()} - {frozenset(document["hosts"]["slow"])} == {
+        frozenset(["msg", *document["hosts"]["slow"]])
+    }
     assert document["hosts"]["bare"]["findings"] == document["hosts"]["bare"]["steps"] == []
 
 
@@ -118,7 +123,7 @@ def test_slices_are_drawn_in_place_once_for_gpus_that_are_alike(write):
     assert places == [("1", "2"), ("3", "1"), ("4", "1"), ("5", "4"), ("5", "4"), ("auto", "1")]
     assert [title for title in shown.all("b", "title") if "busy" in title] == ["3g.40gb, busy"]
     assert shown.all("p", "style") == ["--units:8", "--units:8", "--units:4"]
-    assert "GPU 0-1, 3" in shown.text
+    assert "GPUs 0-1, 3" in shown.text
     assert "GPU 4MIG on, no instances" in shown.text
 
 

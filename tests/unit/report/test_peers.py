@@ -22,10 +22,13 @@ def with_last_gpu(*layout, **changes):
         (host(driver=OLD, fabric_manager=NEW), f"The driver is {OLD} here, and {NEW}"),
         (host(kernel_module="proprietary"), "The kernel module is proprietary here, and open"),
         (host(fabric_manager=None), f"Fabric Manager is absent here, and {NEW}"),
-        (with_last_gpu(ecc=False), "ECC is on (GPU 0-6); off (GPU 7) here, and on"),
-        (with_last_gpu(power_limit=450.5), "The power limit is 700 W (GPU 0-6); 450.5 W (GPU 7) here, and 700 W"),
-        (with_last_gpu(MIXED[1:]), "The MIG layout is off (GPU 0-6); 2 x 1g.10gb + 1 x 3g.40gb (GPU 7) here, and off"),
-        (with_last_gpu(mig=True), "The MIG layout is off (GPU 0-6); on with no instances (GPU 7) here, and off"),
+        (with_last_gpu(ecc=False), "ECC is on (GPUs 0-6) and off (GPU 7) here, and on"),
+        (with_last_gpu(power_limit=450.5), "The power limit is 700 W (GPUs 0-6) and 450.5 W (GPU 7) here, and 700 W"),
+        (
+            with_last_gpu(MIXED[1:]),
+            "The MIG layout is off (GPUs 0-6) and 2 x 1g.10gb + 1 x 3g.40gb (GPU 7) here, and off",
+        ),
+        (with_last_gpu(mig=True), "The MIG layout is off (GPUs 0-6) and on with no instances (GPU 7) here, and off"),
     ],
 )
 def test_only_the_odd_host_is_warned_with_both_values(odd, words):

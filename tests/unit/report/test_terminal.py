@@ -19,12 +19,11 @@ def test_findings_come_failures_first_with_shared_advice_once():
         "a: findings",
         "  failure      xid: Xid 79.",
         "               Reboot.",
-        "  warning      pcie: GPU 0 is narrow.",
-        "  warning      pcie: GPU 1 is narrow.",
+        "  warning      pcie: Each of GPUs 0-1 is narrow.",
         "               Reseat it.",
         "",
-        "HOST  STATUS           DETAIL",
-        "a     failed           driver. It is sick. [rolled back] [2 warnings]",
+        "HOST  STATUS  DETAIL",
+        "a     failed  driver. It is sick. [rolled back] [2 warnings]",
     ]
 
 
@@ -37,4 +36,4 @@ def test_text_from_a_host_neither_starts_a_line_nor_moves_the_cursor():
 
 @pytest.mark.parametrize("given", [None, "", "text", [], {}])
 def test_a_host_without_a_result_is_unknown(given):
-    assert printed(given)[1:] == ["a     unknown          The run left no result for this host."]
+    assert printed(given)[1:] == ["a     unknown  The run left no result for this host."]

@@ -42,6 +42,9 @@ def names(nvidia, value):
         *((value, []) for value in ("none", "void", "", " ", None, [], "-1", -1, "NoDevFiles")),
         *((value, ["4", "0"]) for value in ("4,0", "4, 0,", [4, "0"], "[4, 0]", '"device=4,0"', "4,0,4")),
         (0, ["0"]),
+        *((value, ["1:0"]) for value in ("2g", "2G.20gb ")),
+        ("1g.10gb,2g,0", ["1:1", "1:0", "0"]),
+        *((value, ["2:0", "2:1"]) for value in ("1c.3g", "1c.3g.40gb")),
         ("1", ["1:0", "1:1"]),
         ("2:1,1:0", ["2:1", "1:0"]),
         (["nvidia.com/gpu=1:1", "nvidia.com/gpu=mig2:0", "nvidia.com/gpu=gpu4"], ["1:1", "2:0", "4"]),
@@ -143,3 +146,9 @@ def test_a_lost_gpu_and_a_broken_driver_are_named(fleet):
     for name, arguments in (("visible_devices", [0]), ("slurm_gres", [])):
         with pytest.raises(AnsibleFilterError, match="module is not loaded"):
             FILTERS[name](facts(host), *arguments)
+
+
+@pytest.mark.parametrize("profile", ["3g", "4g", "1g.20gb", "1g.10gb+me"])
+def test_a_profile_that_no_device_has_is_an_error_that_lists_the_others(mixed, profile):
+    with pytest.raises(AnsibleFilterError, match=re.escape("MIG devices are 1c.3g.40gb, 1g.10gb, 2g.20gb.")):
+        names(mixed[0], profile)

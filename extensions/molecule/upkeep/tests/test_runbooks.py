@@ -1,51 +1,52 @@
-"""Follows the manual's two runbooks, with the commands as they stand there. The tests run in this order."""
+"""Follows the manual's pages on patching and repairing, from an installed tarball. The tests run in this order."""
 
 import json
+import os
 import re
-import shlex
 import time
+from pathlib import Path
 
 import pytest
-from support.modules import PROJECT
+from support.manual import Page, build_tarball, install
+from support.modules import Run
 
 DRIVER = "580.105.08"
 
 
-def commands(heading):
-    section = (PROJECT / "docs/jobs/patch-kernel.md").read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    lines = "".join(re.findall(r"```sh\n(.*?) *```", section, re.S)).replace("\\\n", "").splitlines()
-    return [shlex.split(line) for line in lines]
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder, inventory = (
+        tmp_path_factory.mktemp("project"),
+        Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"], "inventory"),
+    )
+    install(folder, build_tarball(tmp_path_factory.mktemp("build")), *inventory.iterdir())
+    return folder
 
 
 @pytest.fixture
-def follow(play, hosts, tmp_path):
-    """The manual's inventory, report folder and failed host become the scenario's."""
+def follow(project, hosts):
+    def on_a_host(command):
+        if command.startswith("ansible-playbook"):
+            return None
+        over_ssh = re.match(r"ssh (\w+) sudo (.*)", command)
+        done = hosts[over_ssh[1]].run(over_ssh[2]) if over_ssh else hosts["head"].run(command)
+        return Run(done.rc, done.stdout)
 
-    def run(words):
-        words = [word.replace("gpu-07", "gpu2").replace("=reports", f"={tmp_path}") for word in words]
-        if words[0] == "ansible-playbook":
-            assert words[1:3] == ["-i", "inventory.yml"]
-            return play(*words[3:])
-        host, words = (hosts[words[1]], words[3:]) if words[0] == "ssh" else (hosts["head"], words)
-        return host.run(shlex.join(words))
-
-    return run
+    return lambda name: Page(f"jobs/{name}.md", project, on_a_host)
 
 
 def test_a_kernel_update_rolls_through_while_a_job_runs_and_finishes(follow, hosts, nodes, out_of_service):
-    plan, canary, rest, audit = commands("A kernel update")
-    old = hosts["gpu1"].check_output("uname -r")
-    planned = follow(plan)
+    page, old = follow("patch-kernel"), hosts["gpu1"].check_output("uname -r")
+    planned = page.next()
     (new,) = set(re.findall(r"next kernel: install (\S+)", planned.output))
     assert ("wireless-regdb: update from" in planned.output, new != old) == (True, True)
     assert [node.writes("reboot") for node in nodes.values()] == [[], []]
 
-    run = follow([word.replace("gpu-01", "gpu1") for word in canary])
-    assert run.statuses == {"gpu1": "changed"}, run.output
-    run = follow(rest)
-    assert run.statuses == {"head": "skipped", "gpu1": "ok", "gpu2": "changed"}, run.output
-    assert re.search(r"gpu2 waits, .* job \d+ of root", run.output)
-    assert follow(audit).statuses == {"head": "skipped", "gpu1": "ok", "gpu2": "ok"}
+    assert page.next().statuses == {"gpu1": "changed"}
+    run = page.next()
+    assert run.statuses == {"head": "skipped", "gpu1": "ok", "gpu2": "changed"}
+    assert re.search(r"gpu2 waits, .* job \d+ of root", " ".join(run.output.split()))
+    assert (page.next().statuses, page.is_finished) == ({"head": "skipped", "gpu1": "ok", "gpu2": "ok"}, True)
 
     for node in nodes.values():
         assert (node.check_output("uname -r"), node.driver_versions(), len(node.writes("reboot"))) == (new, {DRIVER}, 1)
@@ -54,28 +55,29 @@ def test_a_kernel_update_rolls_through_while_a_job_runs_and_finishes(follow, hos
     assert out_of_service() == {}
 
 
-def test_sick_nodes_drain_themselves_and_a_repair_returns_the_one_it_can(follow, hosts, out_of_service, tmp_path):
-    reasons, health, plan, repair, park, release = commands("A GPU has failed")
+def test_sick_nodes_drain_themselves_and_a_repair_returns_the_one_it_can(follow, hosts, out_of_service, project):
+    page = follow("repair-gpu")
     hosts["gpu1"].inject("xid", gpu=0, code=119)
     hosts["gpu2"].inject("memory-repair", gpu=0, status="failed")
     deadline = time.monotonic() + 180
     while len(out_of_service()) < 2 and time.monotonic() < deadline:
         time.sleep(2)
-    assert "gpufleet hold: GPU 0 could not remap a faulty memory row" in follow(reasons).stdout
+    assert "gpufleet hold: GPU 0 could not remap a faulty memory row" in page.next().output
     assert out_of_service()["gpu1"].startswith("gpufleet hold: GPU 0")
-    assert "failure  row_remapping" in follow(health).stdout
-    assert "GPU 0: reset" in follow(plan).output
+    assert "failure  row_remapping" in page.next(fails=True).output
+    assert "GPU 0: reset" in page.next().output
 
-    run = follow(repair)
+    run = page.next()
     assert (run.rc, run.statuses) == (0, {"head": "skipped", "gpu1": "changed", "gpu2": "held"}), run.output
     assert (list(out_of_service()), len(hosts["gpu1"].writes("reboot"))) == (["gpu2"], 1)
     assert hosts["head"].check_output("timeout 120 srun --gres=gpu:1 hostname") == "gpu1"
-    case = json.loads((tmp_path / "report.json").read_text())["hosts"]["gpu2"]["case"]
+    case = json.loads((project / "reports/repair/report.json").read_text())["hosts"]["gpu2"]["case"]
     assert [gpu["serial"] for gpu in case["gpus"]] == hosts["gpu2"].query("serial")
     assert hosts["gpu2"].file(f"{case['evidence']}/nvidia-bug-report.log.gz").size > 0
 
-    assert follow(park).statuses == {"gpu2": "held"}
+    assert page.next().statuses == {"gpu2": "held"}
     assert out_of_service() == {"gpu2": "gpufleet hold: waiting for a new GPU, case 4711"}
-    assert (follow(release).statuses, list(out_of_service())) == ({"gpu2": "held"}, ["gpu2"])
+    assert (page.next().statuses, list(out_of_service())) == ({"gpu2": "held"}, ["gpu2"])
     hosts["gpu2"].inject("clear")
-    assert (follow(release).statuses, out_of_service()) == ({"gpu2": "changed"}, {})
+    assert (page.again().statuses, out_of_service()) == ({"gpu2": "changed"}, {})
+    assert page.is_finished

@@ -17,7 +17,7 @@ LONGEST_REASON = 200
 @dataclass(frozen=True)
 class Hold:
     reason: str
-    # gpu_repair.yml ends a hold for health. Only `gpu_hold: false` ends an operator's.
+    # gpu_repair ends a hold for health. Only `gpu_hold: false` ends an operator's.
     by: Literal["operator", "health"]
     since: float
     # Of a hold for health: what tells whether its fault is one that the host has had before.
@@ -35,7 +35,7 @@ class Hold:
         return f"Held since {moment(self.since)}: {self.reason.rstrip('.')}."
 
     def __str__(self) -> str:
-        ender = "gpu_repair.yml or gpu_hold: false" if self.by == "health" else "gpu_hold: false"
+        ender = "gpu_repair or gpu_hold: false" if self.by == "health" else "gpu_hold: false"
         return f"{self.sentence} It is left as it is, until {ender} releases it."
 
 

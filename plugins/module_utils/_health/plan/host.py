@@ -13,11 +13,11 @@ from ..model.advice import FOR_BREAKDOWN, POWER_CYCLE, REBOOT, REPAIR_DRIVER
 from ..model.finding import HOST, Advice, Finding, Status
 
 _START_FABRIC = Advice(
-    "Run gpu_setup.yml with gpu_driver_version set, which installs and starts the matching Fabric Manager, "
+    "Run gpu_setup with gpu_driver_version set, which installs and starts the matching Fabric Manager, "
     "or read `journalctl -u nvidia-fabricmanager`.",
     "configure",
 )
-_OTHER_DRIVER = Advice("To use it, run gpu_setup.yml with a gpu_driver_version that serves every GPU.", "configure")
+_OTHER_DRIVER = Advice("To use it, run gpu_setup with a gpu_driver_version that serves every GPU.", "configure")
 _SYSTEM_NOT_READY = 802
 _CUDA_ADVICE = {
     _SYSTEM_NOT_READY: Advice(f"The NVLink fabric is not ready, although nvidia-smi works. {REBOOT.text}", "reboot"),

@@ -54,7 +54,7 @@ _MEANINGS = {**_NEED_RESET, **_OF_JOBS, **_OF_MEMORY, **{code: row[0] for code, 
 JOBS_DOING = Advice("That is usually the job's own doing. Suspect the GPU if different jobs cause it there.")
 _PAST = Advice("It has been reset or the driver reloaded since. If the error comes back, have it serviced.")
 _UNSEEN_RESET = Advice(
-    "Let gpu_repair.yml reset the GPU. This driver does not show a reset by hand, so after one the check passes "
+    "Let gpu_repair reset the GPU. This driver does not show a reset by hand, so after one the check passes "
     "only after a reload or a reboot.",
     "reset",
 )

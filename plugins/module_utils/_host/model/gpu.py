@@ -179,6 +179,24 @@ def listed(things: Iterable[object]) -> str:
     return ", ".join(str(thing) for thing in things)
 
 
+def ranges(numbers: Iterable[int]) -> str:
+    """Such as "0-3, 6"."""
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    return listed(f"{run[0]}-{run[-1]}" if run[1:] else run[0] for run in runs)
+
+
+def named(labels: Iterable[str]) -> str:
+    """One name for several GPUs' labels, such as "GPUs 0-3, 6"."""
+    names = list(dict.fromkeys(label.removeprefix("GPU ") for label in labels))
+    indices = ranges(int(name) for name in names if name.isdecimal())
+    return f"GPU{'s' * (len(names) > 1)} {listed(filter(None, (indices, *(n for n in names if not n.isdecimal()))))}"
+
+
 def legible(name: str) -> str:
     """A process can give itself any name."""
     return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in name)

@@ -93,6 +93,8 @@ class Host:
     pci: tuple[PciDevice, ...] = ()
     boot_id: str | None = None
     backend: str | None = None
+    # It is being made into an image. Its `pci` and `fabric` are those of the machines that are to boot it.
+    is_image: bool = False
 
     @property
     def answers(self) -> bool:

@@ -31,9 +31,12 @@ class Reboot:
 
     # Names the change from run to run, so that no change gets two reboots: "ecc 0000:19:00.0 off".
     key: str
+    # It follows "reboots for", as in "kernel 6.8.0-90".
     reason: str
     # The host is seen to be waiting for the reboot, rather than expected to once the steps have run.
     staged: bool
+    # The label of the GPU that it is about.
+    gpu: str | None = None
 
 
 @dataclass(frozen=True)

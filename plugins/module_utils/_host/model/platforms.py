@@ -102,7 +102,7 @@ def as_declared(host: Host, name: str | None, instance_type: str | None, private
 
 def with_expectations(platform: Platform, pci: Sequence[PciDevice]) -> Platform:
     """Add what the host should have, and how it falls short of that. A number of GPUs that is given stands."""
-    family, gpus = _look_up(platform, pci)
+    family, gpus = look_up(platform, pci)
     if family.unsupported:
         return replace(platform, unsupported=f"This {title_of(platform)} has {family.unsupported}.")
     switches = family.nvswitches if gpus == _BASEBOARD or family.nvswitches is None else 0
@@ -127,7 +127,7 @@ def with_expectations(platform: Platform, pci: Sequence[PciDevice]) -> Platform:
 
 def unexpected_gpus(platform: Platform, pci: Sequence[PciDevice]) -> tuple[PciDevice, ...]:
     """Those of another model than the host should have."""
-    known = _look_up(platform, pci)[0].device_ids
+    known = look_up(platform, pci)[0].device_ids
     return tuple(device for device in pci if device.is_gpu and known and device.device not in known)
 
 
@@ -145,7 +145,7 @@ def title_of(platform: Platform) -> str:
     return "XE9680" if platform.name == "xe9680" else platform.instance_type or "host"
 
 
-def _look_up(platform: Platform, pci: Sequence[PciDevice]) -> tuple[Family, int | None]:
+def look_up(platform: Platform, pci: Sequence[PciDevice]) -> tuple[Family, int | None]:
     families = FAMILIES.get(platform.name, {})
     if platform.name == "xe9680":
         # DMI is the same for every variant.

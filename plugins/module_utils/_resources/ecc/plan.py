@@ -18,7 +18,7 @@ def _plan_gpu(gpu: Gpu, enabled: bool) -> Plan:
     wanted = on_off(enabled)
 
     def reboot(staged: bool) -> tuple[Reboot, ...]:
-        return (Reboot(f"ecc {gpu.pci_address} {wanted}", f"ECC {wanted} ({gpu.label})", staged),)
+        return (Reboot(f"ecc {gpu.pci_address} {wanted}", f"ECC {wanted}", staged, gpu.label),)
 
     if gpu.error:
         # Data-centre GPUs leave the factory with ECC on.

@@ -6,20 +6,23 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..._host.model.errors import GpufleetError
-from ..._host.model.gpu import on_off
+from ..._host.model.gpu import named, on_off
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Reboot, Step
 
 
 def reasons_of(reboots: Sequence[Reboot]) -> str:
-    return ", ".join(dict.fromkeys(reboot.reason for reboot in reboots))
+    gpus = {
+        each.reason: [other.gpu for other in reboots if other.gpu and other.reason == each.reason] for each in reboots
+    }
+    return " and ".join(f"{reason} ({named(labels)})" if labels else reason for reason, labels in gpus.items())
 
 
 def plan_reboot(host: Host, reboots: Sequence[Reboot]) -> Plan:
     busy = host.busy_reasons()
     return Plan(
         steps=(Step("reboot", "host", f"reboot once, for {reasons_of(reboots)}", "host"),),
-        deferrals=(f"The host must reboot for {reasons_of(reboots)}, and {'; '.join(busy)}.",) if busy else (),
+        deferrals=(f"The host must reboot for {reasons_of(reboots)}, but {'; '.join(busy)}.",) if busy else (),
     )
 
 

@@ -20,10 +20,11 @@ from .model import KERNEL, RESOURCE, Module, Update
 
 def kept_packages(installed: Installed, *, with_toolkit: bool) -> dict[str, str]:
     """The driver stays whether or not it is pinned: new libraries would not work with the loaded module."""
+    holdable = installed.holdable
     kept = (
         each
         for each in installed.packages
-        if each in installed.holdable or each.is_follower or (with_toolkit and each.name in TOOLKIT_PACKAGES)
+        if each in holdable or each.is_follower or (with_toolkit and each.name in TOOLKIT_PACKAGES)
     )
     return {**installed.pin, **{each.base_name: each.version for each in kept}}
 
@@ -82,7 +83,7 @@ def plan_updates(host: Host, update: Update, changes: Sequence[Change], *, may_r
     if kernel:
         reboots.append(kernel_reboot(kernel.release, staged=False))
     elif changes and may_reboot:
-        reboots.append(Reboot("updates", "the updates, if they ask for it", staged=False))
+        reboots.append(Reboot("updates", "any update that asks for one", staged=False))
     busy = host.busy_reasons()
     return Plan(
         steps=(replace(steps[0], action=update), *steps[1:]),

@@ -13,7 +13,7 @@ from ..._variables import Declared, prefixed, value_of
 from ..base import Resource
 from ..driver.model.wanted import WantedDriver, parse_driver
 
-ALWAYS = Reboot("always", "gpu_maintain_reboot: always", staged=True)
+ALWAYS = Reboot("always", "the maintenance", staged=True)
 
 
 class Updates(Resource):

@@ -187,6 +187,8 @@ class Request:
     remove: tuple[str, ...] = ()
     # The pin under which dependencies are resolved, and which stays afterwards.
     pin: Mapping[str, str] = field(default_factory=dict)
+    # Packages whose locks are ours to move.
+    unlock: tuple[str, ...] = ()
     # They count as dependencies, so the host may remove them once nothing needs them.
     automatic: bool = False
 

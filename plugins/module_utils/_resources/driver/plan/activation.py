@@ -33,7 +33,7 @@ def plan_load(version: str) -> Plan:
 
 def plan_eviction(rival: str, *, staged: bool) -> Plan:
     """A rival may drive the console, and leaves a GPU in a state that only a reset clears."""
-    return Plan(reboots=(Reboot(f"driver instead of {rival}", f"{rival} has the GPUs until a reboot", staged),))
+    return Plan(reboots=(Reboot(f"driver instead of {rival}", f"the change from {rival} to nvidia", staged),))
 
 
 def plan_swap(host: Host, gap: Gap, consent: Consent, blockers: Sequence[Blocker]) -> Plan:
@@ -42,7 +42,7 @@ def plan_swap(host: Host, gap: Gap, consent: Consent, blockers: Sequence[Blocker
     busy = why_left_alone(host)
     if consent.reload and not in_the_way:
         services = tuple(name for name in consent.stop_services if any(each.service == name for each in blockers))
-        summary = f"reload it, since {gap.reason}" if gap.version else "unload it"
+        summary = f"reload it, for {gap.reason}" if gap.version else "unload it"
         return Plan((Step("driver", "kernel module", summary, "host", Reload(gap.version, services)),), deferrals=busy)
     obstacle = _obstacle(in_the_way)
     if gap.breaks_gpus and not consent.reboot:

@@ -25,7 +25,8 @@ def required_flavour(host: Host) -> str | None:
 def check_hardware(host: Host, branch: int, flavour: str) -> None:
     for gpu in gpus_to_drive(host):
         support, model = support_for(gpu.device), model_of(gpu.device)
-        name = f"{model.name if model else f'GPU 10de:{gpu.device}'} at {gpu.address} ({support.architecture})"
+        place = "" if host.is_image else f" at {gpu.address}"
+        name = f"{model.name if model else f'GPU 10de:{gpu.device}'}{place} ({support.architecture})"
         if branch < support.first_branch:
             raise Refused(f"The {name} needs driver branch {support.first_branch} or later, not {branch}.")
         if support.last_branch and branch > support.last_branch:

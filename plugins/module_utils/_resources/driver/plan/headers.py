@@ -74,7 +74,7 @@ def _headers(system: System, kernel: Kernel, offers: Sequence[Package]) -> str:
     offered = f" They have headers for {listed(sorted(others, key=numeric)[-3:])}." if others else ""
     raise Refused(
         f"Kernel {kernel.release} {role}, and the repositories have no headers for it, so no module can be built."
-        f"{offered} Boot a kernel that has headers first, as gpu_maintain.yml can: a setup never upgrades the kernel."
+        f"{offered} Boot a kernel that has headers first, as gpu_maintain can: a setup never upgrades the kernel."
     )
 
 

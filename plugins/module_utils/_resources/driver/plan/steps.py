@@ -54,17 +54,18 @@ def plan_present(situation: Situation, target: Target, sourcing: Sourcing, today
     host, system = situation.host, situation.system
     transaction = sourcing.transaction if sourcing.transaction and sourcing.transaction.changes else None
     rival = None if situation.frozen else rival_driver(host)
-    files = plan_files(system, situation.wanted, rival)
+    files = plan_files(system, situation.wanted, "nouveau" if host.is_image else rival)
     gap = _module_gap(situation, target, replacing=transaction is not None) or _options_gap(situation, target.version)
     packages = _plan_packages(situation, target, sourcing, transaction, breaks_gpus=bool(gap and gap.breaks_gpus))
     activation = Plan()
     if rival:
         activation = plan_eviction(rival, staged=not (packages.steps or files.steps))
-    elif host.driver.loaded is None:
+    elif host.driver.loaded is None and not host.is_image:
         activation = plan_load(target.version)
     elif gap:
         activation = plan_swap(host, gap, situation.consent, situation.blockers)
-    fabric = plan_fabric(host, system, driver_restarts=bool(activation.steps), awaits_reboot=bool(activation.reboots))
+    later = bool(activation.reboots) or host.is_image
+    fabric = plan_fabric(host, system, driver_restarts=bool(activation.steps), awaits_reboot=later)
     warnings = advisories(target.version, frozenset(gpu.device for gpu in gpus_to_drive(host)), today)
     if is_prebuilt(system, target):
         warnings += (
@@ -117,7 +118,7 @@ def plan_absent(situation: Situation, sourcing: Sourcing) -> Plan:
     plan += plan_files(system, situation.wanted, rival=None)
     if loaded:
         removing = transaction is not None
-        gap = Gap(None, "driver absent", f"module {loaded} is still loaded", planned=removing, breaks_gpus=removing)
+        gap = Gap(None, "driver absent", f"the removal of driver {loaded}", planned=removing, breaks_gpus=removing)
         plan += plan_swap(host, gap, situation.consent, situation.blockers)
     return plan
 
@@ -160,7 +161,7 @@ def _plan_packages(
             steps.append(Step("driver", "pin", "leave the driver without one, as it was", action=Unpin(held)))
     elif moves_members or not is_pinned(system):
         others = transaction.request.pin if transaction else system.installed.pin
-        steps.append(Step("driver", "pin", f"pin the whole set at {target.version}", action=Pin(others)))
+        steps.append(Step("driver", "pin", f"pin the driver's packages at {target.version}", action=Pin(others)))
         if system.installed.pinned != target.version:
             differences.append(Difference("driver pin", system.installed.pinned or "none", target.version))
     return Plan(
@@ -188,7 +189,7 @@ def _module_gap(situation: Situation, target: Target, *, replacing: bool) -> Gap
         or (driver.loaded, driver.kernel_module) == (target.version, target.flavour)
     ):
         return None
-    reason = f"module {driver.loaded} ({driver.kernel_module}) is loaded in place of {target}"
+    reason = f"the change from driver {driver.loaded} ({driver.kernel_module}) to {target}"
     planned = replacing or bool(unbuilt_kernels(system, target))
     # Completing a driver that already waits for its reboot takes nothing more from the host.
     breaks_gpus = replacing and (system.driver != target or situation.host.answers)
@@ -202,7 +203,7 @@ def _options_gap(situation: Situation, version: str | None) -> Gap | None:
         return None
     actions = (step.action for step in plan_files(system, situation.wanted, rival=None).steps)
     planned = any(isinstance(action, WriteFile) and action.path == OPTIONS_FILE for action in actions)
-    return Gap(version, f"driver options {waiting}", f"the module has yet to get {waiting}", planned, breaks_gpus=False)
+    return Gap(version, f"driver options {waiting}", f"the new module options ({waiting})", planned, breaks_gpus=False)
 
 
 def _verb(system: System, target: Target) -> str:

@@ -108,7 +108,7 @@ def _plan_mode(host: Host, gpu: Gpu, enabled: bool, consent: Consent) -> Plan:
     in_guest = host.platform.name in ("aws", "lambda") if gpu.passthrough is None else gpu.passthrough
     needs_reboot = keeps_mode(gpu) and in_guest
     staged = keeps_mode(gpu) and gpu.mig.pending == enabled
-    reboot = Reboot(f"mig {gpu.pci_address} {wanted}", f"MIG {wanted} ({gpu.label})", staged)
+    reboot = Reboot(f"mig {gpu.pci_address} {wanted}", f"MIG {wanted}", staged, gpu.label)
     if gpu.error:
         step = Step("mig", gpu.label, f"turn MIG {wanted}, unless it is", "host" if needs_reboot else "device")
         return Plan((step,), (reboot,) if needs_reboot and enabled else ())

@@ -15,6 +15,7 @@ from ...driver.repositories import Repositories
 from ..model.actions import ConfigureRuntime, InstallToolkit
 from ..model.wanted import WantedContainers
 from ..survey.containers import plan_containers
+from ..system import toolkit_pin
 from ..system.containers import CONFIG_FILES, is_configured, mark_outdated
 
 
@@ -35,6 +36,8 @@ def take_containers(
             session.steps.append(step)
             manager.keep_repository()
             manager.transact(step.action.request)
+            if toolkit_pin.is_pinned(session.machine, repositories.distribution):
+                toolkit_pin.pin(session.machine, repositories.distribution)
         elif isinstance(step.action, ConfigureRuntime):
             session.steps.append(step)
             _configure(session.machine, step.action)

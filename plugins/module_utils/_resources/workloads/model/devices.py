@@ -29,6 +29,7 @@ class Device:
     mig_index: int | None = None
     gpu_instance_id: int = 0
     compute_instance_id: int = 0
+    memory_mib: int | None = None
 
     @property
     def index_name(self) -> str:
@@ -65,7 +66,7 @@ def _devices(gpu: Gpu) -> Iterator[tuple[str, Device]]:
     if gpu.uuid is None or gpu.minor is None or mode_is_unknown or (gpu.mig.current and gpu.instances is None):
         raise unread
     if not gpu.mig.current:
-        yield "", Device(gpu.uuid, gpu.index, gpu.minor, gpu.name or "")
+        yield "", Device(gpu.uuid, gpu.index, gpu.minor, gpu.name or "", memory_mib=gpu.memory_mib)
     for instance in gpu.instances or ():
         parts = sorted(gpu.devices_of(instance), key=lambda part: part.compute_instance_id)
         for part in parts:
@@ -76,7 +77,7 @@ def _devices(gpu: Gpu) -> Iterator[tuple[str, Device]]:
             if part.profile != instance.profile:
                 name += f"-{[each for each in parts if each.profile == part.profile].index(part)}"
             ids = (part.index, part.gpu_instance_id, part.compute_instance_id)
-            yield name, Device(part.uuid, gpu.index, gpu.minor, gpu.name or "", part.profile, *ids)
+            yield name, Device(part.uuid, gpu.index, gpu.minor, gpu.name or "", part.profile, *ids, part.memory_mib)
 
 
 def count_seen(devices: Sequence[Device], driver: str | None) -> int:

@@ -57,6 +57,7 @@ def _text(devices: Sequence[Device], cdi_name: str, driver: str | None) -> str:
         f"NVIDIA_VISIBLE_DEVICES={uuids or 'void'}",
         f"GPUFLEET_CDI_DEVICE={CDI_KIND}={cdi_name}",
         f"GPUFLEET_DEVICE_COUNT={count_seen(devices, driver)}",
+        *(f"GPUFLEET_MEMORY_MIB={each.memory_mib}" for each in devices if each.memory_mib and cdi_name != "all"),
     ]
     return "".join(f"{line}\n" for line in lines)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...._host.machine import Machine
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
@@ -13,9 +15,10 @@ from ...driver.repositories import Repositories
 from ...driver.system.packages.repository import fetch_repository
 from ...driver.system.system import read_distribution, read_installed
 from ..model.actions import InstallToolkit
-from ..model.containers import TOOLKIT
+from ..model.containers import TOOLKIT, TOOLKIT_PACKAGES
 from ..model.wanted import CONTAINERS, WantedContainers
 from ..plan.containers import guard_reload, plan_runtime, review_toolkit, toolkit_request
+from ..system import toolkit_pin
 from ..system.containers import CONFIG_FILES, is_installed, read_runtime, running_containers
 
 
@@ -69,7 +72,7 @@ def _plan_toolkit(
         raise Refused(f"{TOOLKIT} {present.upstream} is installed, but its programs are missing. Reinstall it.")
     if present and present.held:
         raise Refused(f"{TOOLKIT} is held at {present.upstream}. Release it with `apt-mark unhold`.")
-    if wanted.pins_driver and not host.answers:
+    if wanted.pins_driver and not (host.answers or (host.is_image and installed.pinned)):
         return Step(CONTAINERS, TOOLKIT, "install it, after the driver"), Plan(provisional=True)
     manager = repositories.manager
     offers, warnings = manager.offers()
@@ -78,6 +81,8 @@ def _plan_toolkit(
         manager.try_repository(fetch_repository(distribution, wanted.repository))
         offers, warnings = manager.offers()
     request = toolkit_request(wanted.toolkit_version, offers, installed)
+    if toolkit_pin.is_pinned(repositories.machine, distribution):
+        request = replace(request, unlock=TOOLKIT_PACKAGES)
     changes = manager.simulate(request)
     review_toolkit(changes or ())
     simulated = (upstream_of(change.after or "") for change in changes or () if change.name == TOOLKIT)

@@ -60,6 +60,10 @@ class Apt(PackageManager):
             self.trial = None
             self._stage_sources()
 
+    def drop_repository(self) -> None:
+        self.machine.remove(_SOURCE_FILE)
+        self.machine.remove(_PASSWORD_FILE)
+
     def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
         lists = self.scratch / "lists"
         if not lists.exists():

@@ -62,6 +62,9 @@ class Dnf(PackageManager):
             self.machine.write(_REPOSITORY_FILE, _repository_file(repository, _KEY_FILE), private=private)
             self.trial = None
 
+    def drop_repository(self) -> None:
+        self.machine.remove(_REPOSITORY_FILE)
+
     def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
         fields = "%{name} %{epoch}:%{version}-%{release} %{arch} %{repoid}"
         query = ("repoquery", "--refresh", "--disable-modular-filtering", "--disableplugin=versionlock")
@@ -165,6 +168,7 @@ class Dnf(PackageManager):
         if rpm.can_lock(self.machine):
             # The new locks apply already, and so do those of the host's other packages.
             locks = rpm.render_locks(self.machine.read(rpm.lock_file(self.machine)) or "", request.pin)
+            locks = "".join(line for line in locks.splitlines(keepends=True) if not line.startswith(request.unlock))
             shutil.copytree(self.machine.path("/etc/dnf/plugins"), self.scratch / "plugins", dirs_exist_ok=True)
             self.stage("plugins/versionlock.conf", f"[main]\nenabled=1\nlocklist={self.stage('locks', locks)}\n")
             settings.append(f"pluginconfpath={self.scratch / 'plugins'}")

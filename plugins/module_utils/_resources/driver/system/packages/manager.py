@@ -48,6 +48,10 @@ class PackageManager(abc.ABC):
         """Give the host the repository on trial."""
 
     @abc.abstractmethod
+    def drop_repository(self) -> None:
+        """Take away the repository that we gave it, with its password."""
+
+    @abc.abstractmethod
     def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
         """Refresh the lists. Returns the relevant packages, and warnings about repositories that did not answer."""
 

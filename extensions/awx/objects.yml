@@ -1,12 +1,13 @@
 ---
-# awx import -f yaml < extensions/awx/gpufleet.yml
-# First set scm_url to your copy of this repository, and the organization if yours is not Default.
+# What install.py creates in AWX, in the form that `awx export` writes. docs/jobs/awx.md says how to use it.
 projects:
   - name: gpufleet
     organization: &organization {type: organization, name: Default}
     natural_key: &project {type: project, name: gpufleet, organization: *organization}
     scm_type: git
-    scm_url: https://git.example.com/you/gpufleet-nvidia.git
+    scm_url: https://git.example.com/you/gpus.git
+    # Without it, AWX refuses every template while the project has not been synced.
+    allow_override: true
 
 # Optional, and not used until you choose it for the project. See execution-environment.yml.
 execution_environments:
@@ -27,7 +28,7 @@ credential_types:
       env:
         LAMBDA_API_KEY: "{{ api_key }}"
 
-# They arrive empty. Remove this list before importing again, or they are emptied again.
+# They arrive empty.
 credentials:
   - name: GPU hosts
     description: An account with sudo on the hosts
@@ -60,6 +61,8 @@ inventory_sources:
     natural_key: {type: inventory_source, name: Lambda Cloud, inventory: *inventory}
     source_path: inventories/lambda
     credential: *lambda_key
+    # A sync does not read the project's ansible.cfg, and would not find the inventory plugin.
+    source_vars: "ANSIBLE_COLLECTIONS_PATH: /runner/project/collections:/runner/requirements_collections:/usr/share/ansible/collections"
     <<: *source
   - name: AWS
     natural_key: {type: inventory_source, name: AWS, inventory: *inventory}
@@ -67,7 +70,7 @@ inventory_sources:
     credential: *aws_key
     <<: *source
 
-# Only the audit may be sliced. Slices run at the same time, so a rollout would have canaries and a window in each.
+# Only the audit may be sliced. Slices run at the same time, so a playbook that changes hosts refuses them.
 job_templates:
   - name: GPU setup
     description: Bring the hosts to their wanted state, a canary first and then a few at a time
@@ -222,6 +225,10 @@ job_templates:
             question_name: Driver version to compare with
             question_description: Such as 580.178.04 or 580. Empty means as in the inventory.
             <<: *text
+          - variable: gpu_override_fail_on
+            question_name: What fails the job, besides an unhealthy host
+            question_description: Any of drift, warning and reboot_required, with commas. Empty means as in the inventory.
+            <<: *text
 
   - name: GPU benchmark
     description: Measure idle GPUs against their baselines and their peers
@@ -247,7 +254,31 @@ job_templates:
             question_description: Empty means as in the inventory.
             <<: *text
 
-# The workflow's answers and its limit reach every job, so what is approved is what runs.
+  - name: GPU acceptance
+    description: Prove that idle hosts, and the links between them, are ready for training
+    natural_key: {type: job_template, name: GPU acceptance, organization: *organization}
+    playbook: gpu_accept.yml
+    job_type: run
+    <<: *template
+    related:
+      credentials: [*login]
+      survey_spec:
+        <<: *survey
+        spec:
+          - variable: gpu_override_accept_pytorch
+            question_name: PyTorch environment on the hosts
+            question_description: Such as /opt/train. Empty means as in the inventory.
+            <<: *text
+          - variable: gpu_override_accept_burn_seconds
+            question_name: Seconds of matrix products
+            question_description: Empty means as in the inventory, or 60.
+            <<: *text
+          - variable: gpu_override_accept_dcgm_level
+            question_name: Level of DCGM's diagnostics
+            choices: ["1", "2", "3", "4"]
+            <<: *choice
+
+# The workflow's answers and its limit reach every job. The plan's artifact gpu_approved_plan binds the setup to it.
 workflow_job_templates:
   - name: GPU rollout
     description: Plan, wait for approval, set up and audit
@@ -262,6 +293,7 @@ workflow_job_templates:
         - identifier: audit
           natural_key: &audit_node {type: workflow_job_template_node, identifier: audit, workflow_job_template: *rollout}
           unified_job_template: *audit
+          extra_data: {gpu_override_fail_on: drift}
         - identifier: setup
           natural_key: &setup_node {type: workflow_job_template_node, identifier: setup, workflow_job_template: *rollout}
           unified_job_template: *setup
