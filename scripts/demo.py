@@ -193,11 +193,11 @@ class Demo:
 
 
 def steps_of(run: Run) -> str:
-    return "\n".join(re.findall(r"^\S+: plan.*\n(?:  .*\n)+", run.output, re.M))
+    return "\n".join(re.findall(r"^\S.*: plan.*\n(?:  .*\n)+", run.output, re.M))
 
 
 def table_of(run: Run) -> str:
-    return re.search(rf"^HOST +STATUS.*\n(?:.*\n){{{len(MODELS)}}}", run.output, re.M)[0]
+    return re.search(r"^HOST +STATUS.*\n(?:.+\n)+", run.output, re.M)[0]
 
 
 def main() -> int:

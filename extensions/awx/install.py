@@ -79,7 +79,13 @@ def _install(awx: Any, options: argparse.Namespace) -> None:
             found.patch(source_vars=source["source_vars"])
     awx.import_assets(wanted)
     names = [f"{each['natural_key']['type']} {each['name']}" for assets in wanted.values() for each in assets]
-    sys.stdout.write("".join(f"Imported {name}\n" for name in names) or "AWX has everything.\n")
+    sys.stdout.write("".join(f"Imported {name}\n" for name in names))
+    known = PageCache(awx.connection)
+    known.get_page(awx.projects)
+    if (synced := known.get_by_natural_key(project["natural_key"])) and synced.status == "failed":
+        sys.exit("The project's sync failed. Give the project a credential or correct --scm-url, and run this again.")
+    if not names:
+        sys.stdout.write("AWX has everything.\n")
 
 
 def _lacking(awx: Any, known: PageCache, objects: Objects, *, reset: bool) -> Objects:
@@ -92,14 +98,17 @@ def _lacking(awx: Any, known: PageCache, objects: Objects, *, reset: bool) -> Ob
         ]
         for kind, assets in objects.items()
     }
-    if not wanted["inventory"]:
+    inventory = known.get_by_natural_key(objects["inventory"][0]["natural_key"])
+    fed = {source.json["inventory"] for source in awx.inventory_sources.get(all_pages=True).results}
+    if inventory and (inventory.id in fed or inventory.json.get("total_hosts")):
         wanted["inventory_sources"] = []  # Those that are gone were deleted on purpose.
     (workflow,) = objects["workflow_job_templates"]
     if existing := known.get_by_natural_key(workflow["natural_key"]):
         nodes = existing.related.workflow_nodes.get(all_pages=True).results
-        if not (nodes and all(node.json.get("unified_job_template") for node in nodes)):
+        ours = {node["identifier"] for node in workflow["related"]["workflow_nodes"]}
+        if not nodes or any(node.identifier in ours and not node.json.get("unified_job_template") for node in nodes):
             wanted["workflow_job_templates"] = [workflow]
-        elif reset and awx.workflow_approvals.get(status="pending").count:
+        if wanted["workflow_job_templates"] and awx.workflow_approvals.get(status="pending").count:
             sys.exit("A workflow waits for approval, and replacing it would fail that. Try again afterwards.")
     return wanted
 

@@ -293,7 +293,7 @@ workflow_job_templates:
         - identifier: audit
           natural_key: &audit_node {type: workflow_job_template_node, identifier: audit, workflow_job_template: *rollout}
           unified_job_template: *audit
-          extra_data: {gpu_override_fail_on: drift}
+          extra_data: {gpu_override_fail_on: "drift, reboot_required"}
         - identifier: setup
           natural_key: &setup_node {type: workflow_job_template_node, identifier: setup, workflow_job_template: *rollout}
           unified_job_template: *setup

@@ -40,9 +40,9 @@ class Steps:
         request = {"operation": operation, "declared": self._declared, "details": details}
         return execute(self._host, "_accept", {"request": json.dumps(request)})["reply"]
 
-    def start(self, stage):
+    def start(self, *stages):
         state = self.ask("examine")["state"]
-        order = {"stages": [stage], "mib": state["mib"], "floor": state["floors"]["within_host"]}
+        order = {"stages": stages, "mib": state["mib"], "floor": state["floors"]["within_host"]}
         assert not self.ask("start", token=self._token, order=order).get("failed")
 
     def collect(self, seconds=60):

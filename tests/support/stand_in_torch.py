@@ -3,6 +3,7 @@
 The JSON in STAND_IN says what goes wrong. Each process notes its user and its ID in the folder `notes`.
 """
 
+import ctypes
 import json
 import os
 import sys
@@ -16,7 +17,7 @@ _C = SimpleNamespace(_cuda_getArchFlags=lambda: "sm_75 sm_80 sm_90")
 bfloat16, float16 = "bfloat16", "float16"
 FAULTS = json.loads(os.environ.get("STAND_IN", "{}"))
 DEVICE = os.environ["CUDA_VISIBLE_DEVICES"]
-if "notes" in FAULTS:
+if DEVICE and "notes" in FAULTS:
     Path(FAULTS["notes"], str(os.getpid())).write_text(str(os.getuid()))
 group = SimpleNamespace(ranks=1, rank=0, clock=0.0)
 # An all-reduce takes the time that it is told to, however busy the machine is.
@@ -79,7 +80,10 @@ def init_process_group(_backend, *, rank, world_size, **_options):
 
 def all_reduce(tensor):
     if tensor.is_large:
-        time.sleep(600 * FAULTS.get("hangs", False))
+        if FAULTS.get("hangs"):  # As NCCL does, through C's stdout and with no flush.
+            ctypes.CDLL(None).puts(b"node:1:1 [0] NCCL WARN Got completion with error 12")
+            Path(FAULTS["notes"], f"{os.getpid()}").write_text("hangs")
+            time.sleep(600)
         group.clock += FAULTS.get("seconds", 0.032)
         tensor.value = sum(rank % 7 + 1 for rank in range(group.ranks))
 

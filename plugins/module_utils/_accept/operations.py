@@ -11,11 +11,11 @@ from .._benchmark.run import measure_host
 from .._drain.system.hold import load_hold
 from .._health.check import check_health
 from .._health.gpu.links import NVLINK
-from .._health.model.finding import failures
+from .._health.model.finding import Finding, failures
 from .._health.plan.rdma import compute_ports, describe_ports, full_rate
 from .._health.system.probes import read_health
 from .._health.system.rdma import read_rdma
-from .._host.model.errors import Refused
+from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.platforms import as_declared
 from .._host.model.summary import summarize
@@ -24,6 +24,7 @@ from .._resources.workloads.model.pytorch import Installation
 from .._resources.workloads.plan.pytorch import judge
 from .._resources.workloads.system.pytorch import inspect
 from .._variables import Declared, prefixed, value_of
+from .model.stage import Stage
 from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, SPEED, WITHIN, Acceptance
 from .plan.readiness import all_reduce_floors, message_mib, obstacles
 from .stages import Place, Stages
@@ -40,9 +41,8 @@ def _examine(session: Session, declared: Declared) -> Reply:
     """The stages that are quick, and what the controller needs to arrange the others."""
     wanted, benchmark = _parse(declared)
     instance_type = str(declared.get("instance_type", "")).strip() or None
-    host = as_declared(
-        session.observe(), value_of(declared, "platform"), instance_type, value_of(declared, "private_ip")
-    )
+    platform = value_of(declared, "platform"), instance_type, value_of(declared, "private_ip")
+    host = as_declared(session.observe(), *platform)
     session.results["host"] = summarize(host)
     findings, ignored = check_health(session, host), value_of(declared, "health_ignore") or []
     if not (host.working_gpus or failures(findings)):
@@ -55,11 +55,16 @@ def _examine(session: Session, declared: Declared) -> Reply:
     require_idle(host)
     is_fit = host.answers and not failures(findings, ignored)
     pytorch = _usable_pytorch(session, host, wanted) if wanted.pytorch and is_fit else None
+    speed = measure_host(session, benchmark, {}) if is_fit else None
+    if speed and not session.check_mode:  # It may be the first load that the host has ever had.
+        findings = _with_earlier(check_health(session, as_declared(session.observe(), *platform)), findings)
+        session.results["findings"] = [finding.describe() for finding in findings]
+        is_fit = not failures(findings, ignored)
     address, has_dcgm = host.platform.private_ip, bool(session.machine.which("dcgmi"))
     lacks = obstacles(host, wanted, pytorch, has_dcgm=has_dcgm, interface=interface_of(address))
     state = {
         "lacks": lacks if is_fit else dict.fromkeys((SPEED, BURN, WITHIN, DCGM, PAIRS), _UNFIT),
-        "speed": measure_host(session, benchmark) if is_fit else None,
+        "speed": speed,
         "ignored": ignored,
         "address": address,
         "mib": message_mib(host, wanted),
@@ -81,7 +86,7 @@ def _examine(session: Session, declared: Declared) -> Reply:
 
 def _start(session: Session, declared: Declared, token: str, order: dict[str, Any]) -> Reply:
     def work(is_called_off: background.IsCalledOff) -> Reply:
-        stages = Stages(session, wanted, benchmark, is_called_off)
+        stages = Stages(session, wanted, benchmark, value_of(declared, "health_ignore") or [], is_called_off)
         try:
             if "place" in order:
                 return stages.between_hosts(Place(**order["place"]), order["deadline"])
@@ -102,7 +107,18 @@ def _collect(session: Session, _declared: Declared, token: str, seconds: float) 
 
 def _alone(stages: Stages, names: Sequence[str], mib: int, floor: float | None) -> Reply:
     work = {BURN: stages.burn, WITHIN: lambda: stages.within_host(mib, floor), DCGM: stages.dcgm}
-    return {"stages": {name: work[name]() for name in names if not stages.is_called_off()}}
+    done: dict[str, Stage] = {}
+    try:
+        for name in (each for each in names if not stages.is_called_off()):
+            done[name] = work[name]()
+    except GpufleetError as error:  # What the earlier stages found still counts.
+        return {"stages": done, "failed": True, "status": error.status, "msg": str(error)}
+    return {"stages": done}
+
+
+def _with_earlier(now: Sequence[Finding], earlier: Sequence[Finding]) -> tuple[Finding, ...]:
+    lasting = {(each.check, each.target) for each in now if each.status != "pass"}
+    return (*now, *(each for each in earlier if each.status != "pass" and (each.check, each.target) not in lasting))
 
 
 def _parse(declared: Declared) -> tuple[Acceptance, Benchmark]:
@@ -114,7 +130,7 @@ def _parse(declared: Declared) -> tuple[Acceptance, Benchmark]:
 
 
 def _usable_pytorch(session: Session, host: Host, wanted: Acceptance) -> Installation:
-    installation = inspect(session.machine, str(wanted.pytorch), session.timeout)
+    installation = inspect(session.machine, str(wanted.pytorch), session.timeout, wanted.environment)
     for gpu in host.working_gpus:
         verdict = judge(installation, gpu, host.driver)
         if verdict.can_run is False and (wanted.uses_gpus or verdict.cause != "no_cuda"):

@@ -6,7 +6,7 @@ import contextlib
 import os
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from .._benchmark.model.series import Metric, Series
@@ -50,6 +50,7 @@ class Stages:
     session: Session
     wanted: Acceptance
     benchmark: Benchmark
+    ignored: Sequence[str]
     is_called_off: IsCalledOff
 
     def burn(self) -> Stage:
@@ -64,7 +65,7 @@ class Stages:
             for device, kind in zip(devices, kinds)
         ]
         answers = run_ranks(machine, self.wanted, ranks, seconds + self.wanted.timeout, watch)
-        findings, measured, clocks = watch.findings(BURN), [], load_clocks(machine, host.boot_id)
+        findings, measured, clocks = watch.findings(BURN, self.ignored), [], load_clocks(machine, host.boot_id)
         for device, kind, answer in zip(devices, kinds, answers):
             if answer.problem:
                 findings.append(Finding(BURN, device.label, "failure", f"{device.label}: {answer.problem}", _BY_HAND))
@@ -99,15 +100,14 @@ class Stages:
     def between_hosts(self, place: Place, deadline: int) -> dict[str, Any]:
         """The controller judges it, since one host cannot tell whose fault a bad figure is."""
         answer, findings = self._all_reduce(PAIRS, place, deadline)
-        described = [finding.describe() for finding in findings]
-        return {"samples": answer.samples, "problem": answer.problem, "network": answer.network, "findings": described}
+        return {**asdict(answer), "findings": [finding.describe() for finding in findings]}
 
     def dcgm(self) -> Stage:
         watch, level = Watch(self.session, self.is_called_off, with_dcgm=True), self.wanted.dcgm_level or 1
         argv = [str(self.session.machine.which("dcgmi")), "diag", "-r", str(level), "-j"]
         how = {"env": {**os.environ, "LC_ALL": "C"}}
         with run_programs([(argv, how)], DCGM_SECONDS[level], watch) as (program,):
-            findings = watch.findings(DCGM)
+            findings = watch.findings(DCGM, self.ignored)
             if program.was_stopped:
                 findings.append(Finding(DCGM, HOST, "failure", f"dcgmi {program.ending()}.", "Run it by hand."))
                 return stage("failure", "", findings)
@@ -141,4 +141,5 @@ class Stages:
             ]
             answers = run_ranks(self.session.machine, self.wanted, ranks, deadline, watch)
         # The rank that broke says more than those that were stopped because of it.
-        return min(answers, key=lambda each: (not each.problem, each.stopped)), watch.findings(name)
+        telling = min(answers, key=lambda each: (not each.wrong, not each.problem, each.stopped))
+        return telling, watch.findings(name, self.ignored)

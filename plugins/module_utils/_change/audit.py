@@ -17,7 +17,7 @@ from .._host.model.errors import Refused
 from .._host.model.host import Host
 from .._host.session import Session
 from .._resources.boot.files import read_boot_files
-from .._resources.boot.plan.adoption import as_variables, lost_at_boot
+from .._resources.boot.plan.adoption import as_variables, ecc_changed_at_boot, lost_at_boot
 from .._resources.driver.model.support import advisories
 from .._resources.mig.owners import other_mig_owners
 from .._resources.reboot.plan import reasons_of
@@ -40,6 +40,8 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[s
         plan["findings"] = [finding.describe() for finding in findings]
         plan["host"]["rdma"] = describe_ports(compute_ports(read_rdma(session.machine, host)))
         _look_for_handwork(session, host, plan, exporting="export_dir" in declared)
+        if value_of(declared, "ecc_enabled") is None:
+            session.warnings += ecc_changed_at_boot(host)
         if failed := failures(findings):
             plan.update(status="unhealthy", msg=explained(failed))
         elif plan["status"] == "deferred":  # Drift that a job is in the way of is still only drift.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._drain.system.hold import is_held, load_hold, release
 from .._drain.system.record import load_record, owes_resume
 from .._host import store
-from .._host.model.errors import GpufleetError, Refused
+from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan, combined
 from .._resources.base import Resource
@@ -47,10 +47,11 @@ class Engine(Execution):
             if not (plan.steps or journal.change):
                 Plan(refusals=plan.shortfalls).raise_if_blocked()
                 return self._reply("end", status="reboot_required" if plan.reboots else "ok", msg="")
-            if not order.undoing and order.approved not in (None, [step.describe() for step in plan.steps]):
-                raise Refused("The plan of this host changed while it waited for its turn. Make a new plan to approve.")
+            self._require_approved(plan)
             journal.open(host, request, plan)
             session.machine.remove(store.HALT)
+        elif "kinds" not in journal.turn:
+            self._require_approved(plan)
         journal.note(host, request, parts)
         return (
             self._before_steps(host, request, plan)

@@ -15,7 +15,7 @@ from .._drain.system.daemons import refuse_undrained
 from .._drain.system.hold import is_held
 from .._drain.system.record import owes_resume
 from .._host import store
-from .._host.model.errors import GpufleetError
+from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.summary import summarize
@@ -57,7 +57,7 @@ class Order:
     held: bool = False
     # Somebody has ended our drain, so there is none to keep.
     resumed: bool = False
-    # The steps that somebody has approved. The host may have changed while it waited for its turn.
+    # The steps that somebody has approved. The host may have changed while it waited for its turn, or for its jobs.
     approved: list[dict[str, str]] | None = None
 
 
@@ -112,6 +112,12 @@ class Execution(abc.ABC):
         elif not order.first or order.run in (journal.change or last).get("ousted", ()):
             store.require_run(machine, order.run)
         return journal.turn if journal.turn.get("rollback") == order.rollback else {}
+
+    def _require_approved(self, plan: Plan) -> None:
+        """The turn's own open record adds the step that verifies."""
+        steps, approved = (step.describe() for step in plan.steps if step.resource != "verify"), self._order.approved
+        if approved is not None and not self._order.undoing and not all(step in approved for step in steps):
+            raise Refused("The plan of this host changed while it waited. Make a new plan, and approve that.")
 
     def _has_rebooted(self) -> bool:
         return self._journal.has_rebooted and self._journal.turn["rollback"] == self._order.rollback

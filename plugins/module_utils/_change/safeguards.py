@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from .._benchmark.system.baselines import load_baselines
 from .._drain.system.daemons import refuse_undrained
 from .._drain.system.hold import is_held
@@ -56,4 +58,5 @@ def tasks_due(request: Request, plan: Plan, change: Change | None) -> list[str]:
 
 
 def tasks_step(request: Request, name: str) -> Step:
-    return Step("tasks", "host", f"run gpu_{name}, {request[name]}")
+    """Without the folder, since a plan may be made in one checkout and run in another."""
+    return Step("tasks", "host", f"run gpu_{name}, {os.path.basename(request[name] or '')}")

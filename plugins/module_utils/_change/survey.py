@@ -140,6 +140,8 @@ def describe_plan(
     session.warnings += plan.warnings
     result.update(status=status, msg=why, rollout=_place_in_rollout(status, plan, unfinished))
     result.update(steps=[step.describe() for step in plan.steps], differences=list(map(asdict, plan.differences)))
+    if audit:
+        result["owes_reboot"] = any(reboot.staged for reboot in plan.reboots)
     return {**result, "reboot_required": bool(plan.reboots), "provisional": plan.provisional}, host
 
 

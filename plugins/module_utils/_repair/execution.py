@@ -63,6 +63,7 @@ class Repair(Execution):
         plan.raise_if_blocked()
         if not plan.steps:
             return self._reply("end", status="held" if diagnosis.hold else "ok", msg=diagnosis.verdict)
+        self._require_approved(plan)
         if self._order.permit is None:
             return self._reply("ask", kinds=[])
         journal.open(host, request, Plan())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -61,6 +62,15 @@ class Candidate:
         known = self.stages[name]
         found = [*(Finding(**each) for each in known["findings"]), *findings]
         self.stages[name] = stage(known["status"], known["message"], found, known["results"])
+
+    def note_unjudged(self, name: str) -> None:
+        """A figure proves nothing without a floor, or a like on this host or another."""
+        known = self.stages[name]
+        kinds = Counter(each["kind"] for each in known["results"])
+        if known["status"] == "pass" and not all(
+            each.get("floor") or each.get("fleet_median") or kinds[each["kind"]] > 1 for each in known["results"]
+        ):
+            known.update(status="partial", message=f"{known['message']} Its speed has nothing to be compared with.")
 
     def outcome(self, *, check_mode: bool) -> dict[str, Any]:
         if not self.stages:

@@ -10,7 +10,7 @@ from ...module_utils._accept.model.stage import Stage, all_reduce_result, not_ru
 from ...module_utils._accept.model.wanted import PAIRS, TOGETHER
 from ...module_utils._accept.plan.nccl_log import SOCKETS
 from ...module_utils._benchmark.plan.figures import figure
-from ...module_utils._health.model.finding import HOST, Finding
+from ...module_utils._health.model.finding import HOST, Finding, failures
 from ...module_utils._host.model.gpu import listed
 from .candidate import Candidate
 from .pairs import Standings, Trial
@@ -18,6 +18,7 @@ from .pairs import Standings, Trial
 # One all-reduce between hosts: its round, hosts, samples, floor, size, network and problem.
 Meeting = dict[str, Any]
 _OWN_LINKS = "Check this host's cables, its ports on the switches, and that its firewall lets the other hosts in."
+_CORRUPTION = "Wrong sums may come and go. Test this host's memory and RDMA cards before it gets any work."
 _SWITCHES = "No single host is at fault. Look at the switches, and at the links between them."
 
 
@@ -39,6 +40,7 @@ def conclude(members: Mapping[str, Candidate], round_number: int, name: str) -> 
         "network": answers[0]["network"]
         or ("TCP" if next(iter(members.values())).state["backend"] == "gloo" else None),
         "problem": next(iter(problems), None),
+        "wrong": any(each["wrong"] for each in answers),
     }
 
 
@@ -69,10 +71,14 @@ def judge_pairs(name: str, host: Candidate, meetings: Sequence[Meeting], standin
     )
     failed = [(trial.partner_of(name), each) for trial, each in trials if not standings.passes(trial)]
     partners = listed(partner for partner, _meeting in failed)
+    if corrupt := [(partner, each) for partner, each in failed if each["wrong"] and partner in standings.cleared]:
+        message = f"The all-reduce with {corrupt[0][0]} gave wrong sums. {corrupt[0][1]['problem']}"
+        return stage("failure", "", [Finding(PAIRS, HOST, "failure", message, _CORRUPTION)], results)
     if name in standings.cleared:
         message = f"The all-reduce with {listed(standings.witnesses(name))} failed, although each passed with others."
         warnings = [Finding(PAIRS, HOST, "warning", message, _SWITCHES)] * bool(standings.witnesses(name))
         unjudged = " There is no floor, and no other pair to compare with." * (len(standings.of) < 3 and not best.floor)
+        unjudged += " NCCL's log does not name its network." * (host.state["has_rdma"] and not meeting["network"])
         return stage("partial" if unjudged else "pass", f"{_reached(meeting)}.{unjudged}", warnings, results)
     what = _what_went_wrong(failed[-1][1], standings.usual)
     if witnesses := standings.witnesses(name):
@@ -88,7 +94,8 @@ def judge_together(meeting: Meeting) -> Stage:
     count, floor = len(meeting["hosts"]), meeting["floor"]
     results = [_result("all_reduce_together", f"{count} hosts", meeting, None)] if meeting["samples"] else []
     if results and results[0]["median"] >= (floor or 0):
-        return stage("pass", f"{_reached(meeting)}.", (), results)
+        unjudged = " There is no floor to hold it to." * (not floor)
+        return stage("partial" if unjudged else "pass", f"{_reached(meeting)}.{unjudged}", (), results)
     message = f"These {count} hosts passed in pairs, and failed all together. {_what_went_wrong(meeting, 0)}"
     return stage("failure", "", [Finding(TOGETHER, HOST, "failure", message, _SWITCHES)], results)
 
@@ -99,9 +106,11 @@ def _note_own_faults(host: Candidate, answer: Mapping[str, Any], name: str) -> b
         message = "NCCL fell back to sockets, although the host has RDMA cards."
         advice = "Install rdma-core and, for EFA, aws-ofi-nccl. Give any variables in gpu_accept_environment."
         findings.append(Finding(name, HOST, "failure", message, advice, "configure"))
-    if findings:
+    if failures(findings):
         host.stages[name] = stage("failure", "", findings)
-    return bool(findings)
+    else:
+        host.examined["warnings"] = [*host.examined.get("warnings", ()), *(each.message for each in findings)]
+    return bool(failures(findings))
 
 
 def _result(metric: str, label: str, meeting: Meeting, fleet_median: float | None) -> dict[str, Any]:

@@ -141,6 +141,8 @@ class Course:
             }
             for name, findings in compare_with_fleet(measured).items():
                 self._hosts[name].add_findings(stage, findings)
+            for name in measured if stage != SPEED else ():
+                self._hosts[name].note_unjudged(stage)
 
 
 def _alone(host: Candidate) -> Order | None:

@@ -15,10 +15,12 @@ _GPU = re.compile(r"\bGPU \d+\b(?![:.,-]\w| MIG \d)")
 _LIST = re.compile(r"\bGPU \d+(?:, GPU \d+)+\b(?![:.]\w| MIG \d)")
 _CLAUSES = re.compile(r"\bGPU \d+( [^;]{1,500}?)(?:; GPU \d+\1)+(?=;|\.(?: |$)|$)")
 _NARROWEST = 60
+# Ansible imports this in its main process. From 2.19 on, its workers have no terminal to ask.
+_TERMINAL = shutil.get_terminal_size((120, 0))
 
 
 def terminal_width() -> int:
-    return max(shutil.get_terminal_size((120, 0)).columns, _NARROWEST)
+    return max(shutil.get_terminal_size(_TERMINAL).columns, _NARROWEST)
 
 
 def printable(text: str) -> str:
@@ -56,6 +58,14 @@ def fold(rows: Iterable[Mapping[str, Any]], *keys: str) -> list[dict[str, Any]]:
         else:
             folded.append({**row, **{key: _GPU.sub(_plural(labels), str(row[key])) for key in keys}})
     return folded
+
+
+def fold_steps(steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """GPUs share a resource's lines only if they share all of them, or its steps would stand out of order."""
+    courses = defaultdict(list)
+    for step in steps:
+        courses[step["resource"], step["target"]].append(step["summary"])
+    return fold(({**step, "course": courses[step["resource"], step["target"]]} for step in steps), "target")
 
 
 def name_hosts(names: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from ...module_utils._benchmark.plan.figures import figure
 from .outcomes import NOTICE, Outcome, Outcomes, concerns, steps_title, summary
 from .peers import describe_host
 from .plots import metrics_of
-from .prose import fold, fold_gpus, name_hosts, natural, terminal_width, wrapped
+from .prose import fold, fold_gpus, fold_steps, name_hosts, natural, terminal_width, wrapped
 
 T = TypeVar("T", bound=Hashable)
 # A title, and its lines.
@@ -58,7 +58,7 @@ def _steps(outcome: Outcome, with_differences: bool) -> Block:
     lines = [
         f"  {step['resource']:<12} {step['target']}: {fold_gpus(step['summary'])}"
         + _INTERRUPTS.get(step["interrupts"], "")
-        for step in fold(outcome["steps"], "target")
+        for step in fold_steps(outcome["steps"])
     ]
     for difference in fold(outcome["differences"], "target") if with_differences else []:
         lines += [

@@ -15,11 +15,13 @@ _NEW_PLAN = "Make a new plan, and approve that."
 
 
 def fingerprint(plan: Mapping[str, Any], declared: Declared) -> str | None:
-    """None unless the host has steps to take. The operator's task files are a part of them."""
+    """None unless the host has steps to take. The operator's task files count too, and so does consent,
+    which can add a reset or a reboot that no plan foresees."""
     if plan["status"] != "would_change":
         return None
     files = [Path(declared[name]).read_bytes().hex() for name in ("tasks_before", "tasks_after") if name in declared]
-    return hashlib.sha256(json.dumps([plan["steps"], files], sort_keys=True).encode()).hexdigest()[:16]
+    consent = [plan.get("in_effect", {}).get(name) for name in ("allow_reboot", "allow_reload")]
+    return hashlib.sha256(json.dumps([plan["steps"], files, consent], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def fingerprints_in(report: str, name: str) -> dict[str, Any]:
@@ -37,5 +39,5 @@ def why_not_approved(host: str, own: str | None, approved: Mapping[str, Any]) ->
     if own is None or approved.get(host) == own:
         return None
     if approved.get(host):
-        return f"The plan of this host has changed since it was approved. {_NEW_PLAN}"
+        return f"The plan of this host has changed since it was approved, in its steps or its consent. {_NEW_PLAN}"
     return f"The approved plan has no steps for this host, and now it has some. {_NEW_PLAN}"

@@ -51,7 +51,13 @@ def test_the_throttled_host_and_the_cut_one_are_named_and_the_rest_pass_together
     assert run.statuses == {name: "failed" if name in ("throttled", "cut") else "ok" for name in NAMES}, run.output
     assert "This host's links are at fault" in report["throttled"]["msg"]
     assert "This host's links are at fault" in report["cut"]["msg"]
-    assert [stages(report[name])["together"] for name in NAMES] == ["pass", "not_run", "pass", "pass", "not_run"]
+    assert [stages(report[name])["together"] for name in NAMES] == [
+        "partial",
+        "not_run",
+        "partial",
+        "partial",
+        "not_run",
+    ]
     # Bus bandwidth is what each link carries, so the limit of 40 Mbit/s bounds it for any number of hosts.
     figures = [each["median"] for each in report["a"]["benchmark"]["after"] if each["metric"].startswith("all_reduce")]
     assert [0.001 < each < 0.0056 for each in figures] == [True, True]

@@ -23,9 +23,9 @@ def host(fleet):
     return host
 
 
-def await_ranks(host):
+def await_ranks(host, count=2):
     deadline = time.monotonic() + 60
-    while len(list(host.notes.iterdir())) < 2:
+    while len(list(host.notes.iterdir())) < count:
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
@@ -60,6 +60,28 @@ def test_heat_that_passes_and_an_xid_under_load_fail_the_burn(host):
     assert burn["results"][0]["temperature"] == 30
 
 
+def test_the_xid_of_an_ended_rank_is_nothing_and_an_ignored_check_only_warns(host):
+    steps = Steps(host, {"notes": str(host.notes)}, accept_burn_seconds=4, health_ignore=["xid"])
+    steps.start("burn")
+    await_ranks(host)
+    host.inject("xid", gpu=0, code=45)
+    host.inject("xid", gpu=1, code=13)
+    burn = steps.collect()["stages"]["burn"]
+    assert (burn["status"], [(each["target"], each["status"]) for each in burn["findings"]]) == (
+        "pass",
+        [("GPU 1", "warning")],
+    )
+
+
+def test_a_job_that_ends_a_later_stage_does_not_hide_a_failed_burn(host):
+    steps = Steps(host, {"wrong": host.machine.read().gpus[1].uuid, "notes": str(host.notes), "hangs": True})
+    steps.start("burn", "within_host")
+    await_ranks(host, 4)
+    host.inject("busy", gpu=1, name="train.py")
+    result = steps.collect()
+    assert (result["status"], result["stages"]["burn"]["status"]) == ("deferred", "failure")
+
+
 def test_the_burn_gives_way_to_a_job(host):
     steps = Steps(host, {"notes": str(host.notes)}, accept_burn_seconds=600)
     steps.start("burn")
@@ -73,7 +95,10 @@ def test_the_deadline_stops_every_rank(host):
     steps = Steps(host, {"notes": str(host.notes), "hangs": True})
     steps.start("within_host")
     await_ranks(host)
-    assert "did not finish in time" in steps.collect(seconds=0)["stages"]["within_host"]["message"]
+    while not all(note.read_text() == "hangs" for note in host.notes.iterdir()):
+        time.sleep(0.05)
+    message = steps.collect(seconds=0)["stages"]["within_host"]["message"]
+    assert ("did not finish in time" in message, "completion with error 12" in message) == (True, True)
     assert leftovers(host) == []
 
 

@@ -92,7 +92,9 @@ def test_importing_again_changes_nothing_that_an_operator_has_done():
 def test_one_more_import_cures_a_failed_first_sync(cause):
     awx = Awx()
     awx.git_answers = cause == "a wrong address"
-    import_into(awx, "--scm-url", f"{REACHABLE}x" if awx.git_answers else REACHABLE)
+    for _attempt in range(2):
+        said = import_into(awx, "--scm-url", f"{REACHABLE}x" if awx.git_answers else REACHABLE, fails=True)
+        assert "sync failed" in said
     assert awx.named("project", "gpufleet")["status"] == "failed"
     awx.git_answers = True
     import_into(awx, "--scm-url", REACHABLE)
@@ -108,6 +110,13 @@ def test_an_empty_workflow_and_a_source_without_its_path_are_mended():
     import_into(awx)
     assert len(awx.of_type("workflow_job_template_node")) == 4
     assert "ANSIBLE_COLLECTIONS_PATH" in awx.named("inventory_source", "Lambda Cloud")["source_vars"]
+
+
+def test_an_import_that_was_cut_off_before_the_sources_is_finished():
+    awx = imported()
+    sources = [awx.objects.pop(source["id"]) for source in awx.of_type("inventory_source")]
+    import_into(awx)
+    assert len(awx.of_type("inventory_source")) == len(sources)
 
 
 def test_what_is_missing_is_named_before_anything_is_made():

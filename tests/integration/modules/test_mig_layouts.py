@@ -77,7 +77,7 @@ def test_a_layout_that_cannot_be_leaves_the_old_one(fleet, mig, profiles, messag
     writes = len(host.log())
     result = mig(host, {"profiles": profiles})
     assert (result["status"], len(host.log())) == ("refused", writes)
-    assert result["msg"].startswith("GPU 0, 1 (NVIDIA H100 80GB HBM3) ")
+    assert result["msg"].startswith("Each of GPUs 0-1 (NVIDIA H100 80GB HBM3) ")
     assert message in result["msg"]
 
 

@@ -24,12 +24,22 @@ def test_the_exported_variables_write_to_no_gpu_and_leave_nothing_to_lose(fleet,
     host = fleet.light("a=generic,gpus=h100-80gb-sxm*2")
     for command in commands:
         host.run("nvidia-smi", *command.split(), check=True)
+    if "-i 1 -e 0" in commands:
+        host.reboot()
     audited, writes = converge(host, {"export_dir": "x"}, verb="audit"), host.log()
     assert bool(losses(audited)) == ("-i 1 -e 0" not in commands)
     declared = {name.removeprefix("gpu_"): value for name, value in audited["export"].items()}
-    assert converge(host, declared)["status"] in ("changed", "reboot_required")
+    assert converge(host, declared)["status"] in ("changed", "ok")
     assert host.log() == writes
     assert losses(converge(host, declared, verb="audit")) == []
+
+
+def test_an_ecc_change_that_only_waits_is_named_and_not_adopted(fleet):
+    host = fleet.light("a=generic,gpus=h100-80gb-sxm*2")
+    host.run("nvidia-smi", "-i", "1", "-e", "0", check=True)
+    audited = converge(host, {"export_dir": "x"}, verb="audit")
+    assert "The next reboot would turn ECC off for GPU 1." in " ".join(audited["warnings"])
+    assert (audited["export"]["gpu_ecc_enabled"], audited["export"]["gpu_ecc_gpus"]) == (True, "0")
 
 
 @pytest.mark.slow

@@ -5,6 +5,8 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.plan.nccl_
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._accept.candidate import Candidate
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._accept.rounds import Course, Progress
 
+SOUND = {"samples": [440], "problem": None, "network": "IB", "wrong": False, "findings": []}
+
 
 def candidate(number, model="H100", **state):
     state = {
@@ -37,7 +39,7 @@ def run(hosts, behave=lambda name, order: {}):
             if (answer := behave(name, order)) is None:
                 hosts[name].drop_out("deferred", "A job came.")
             else:
-                hosts[name].answer = {"samples": [440], "problem": None, "network": "IB", "findings": [], **answer}
+                hosts[name].answer = {**SOUND, **answer}
     return {name: host.outcome(check_mode=False) for name, host in hosts.items()}, rounds
 
 
@@ -87,6 +89,20 @@ def test_a_fault_that_only_shows_with_all_hosts_blames_the_switches():
     )
     assert (stages(outcomes, "pairs"), stages(outcomes, "together")) == ("pppp", "ffff")
     assert "below its floor of 120" in outcomes["a"]["msg"]
+
+
+def test_wrong_sums_are_not_forgiven_when_both_hosts_pass_with_others():
+    answers = iter([{"problem": "3 of 13 results were wrong.", "wrong": True}])
+    outcomes, _rounds = run(map(candidate, range(6)), lambda *_: next(answers, {}))
+    assert stages(outcomes, "pairs") == "ffpppp"
+    assert "3 of 13 results were wrong" in outcomes["b"]["msg"]
+
+
+def test_what_has_nothing_to_be_judged_by_passes_only_in_part():
+    outcomes, _rounds = run(candidate(each, floors={"within_host": None, "pairs": None}) for each in range(4))
+    assert outcomes["a"]["msg"].startswith("Passed: health, rdma, pairs. Passed in part: together.")
+    outcomes, _rounds = run(map(candidate, range(4)), lambda *_: {"network": None})
+    assert "Passed in part: pairs." in outcomes["a"]["msg"]
 
 
 def test_only_like_hosts_with_their_own_addresses_meet():

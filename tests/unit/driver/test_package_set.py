@@ -129,7 +129,7 @@ def test_a_prebuilt_driver_is_frozen_as_it_is_with_a_warning():
     assert (target, is_whole(host, system, wanted, target)) == (Target("580.95.05", "ubuntu", "open"), True)
     assert "nvidia-settings" not in {package.name for package in Installed(tuple(PREBUILT)).to_pin()}
     plan = plan_present(Situation(host, system, wanted, Consent()), target, Sourcing(), date(2026, 12, 1))
-    assert [step.summary for step in plan.steps] == ["pin the whole set at 580.95.05"]
+    assert [step.summary for step in plan.steps] == ["pin the driver's packages at 580.95.05"]
     assert plan.warnings[0].startswith("The kernel module is prebuilt")
 
 

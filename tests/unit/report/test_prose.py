@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.prose import fold_gpus, name_hosts
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.prose import fold_gpus, fold_steps, name_hosts
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.speed import describe_change
 from support.sample_results import series
 
@@ -56,3 +56,13 @@ def test_a_change_of_speed_is_told_in_words(before, after, is_time, words):
         )
         == words
     )
+
+
+def test_steps_are_folded_only_where_each_gpus_order_stays():
+    courses = {0: ["create"], 1: ["destroy", "create"], 2: ["create"]}
+    steps = [{"resource": "mig", "target": f"GPU {gpu}", "summary": each} for gpu in courses for each in courses[gpu]]
+    assert [f"{step['target']}: {step['summary']}" for step in fold_steps(steps)] == [
+        "GPUs 0, 2: create",
+        "GPU 1: destroy",
+        "GPU 1: create",
+    ]

@@ -68,7 +68,8 @@ def _all_reduce(torch: Any, request: dict[str, Any]) -> dict[str, Any]:
         return bool(vote.item())
 
     anybody_says(False)
-    began, times, wrong = time.monotonic(), list[float](), 0
+    began, wrong = time.monotonic(), 0
+    times: list[float] = []
     while len(times) < _WARMUPS + _SAMPLES:
         buffer.fill_(request["rank"] % 7 + 1)
         if anybody_says(bool(times) and time.monotonic() - began > _ENOUGH_SECONDS):

@@ -29,6 +29,7 @@ class Answer:
     problem: str | None = None
     stopped: bool = False
     network: str | None = None
+    wrong: bool = False
 
 
 def run_ranks(
@@ -46,7 +47,8 @@ def run_ranks(
     for request, own in ranks:
         environment = {**identity["env"], "CUDA_MPS_PIPE_DIRECTORY": "/nonexistent", **(wanted.environment or {})}
         inherited = [request["listener"]] if request.get("rank") == 0 else []
-        argv = [str(program), "-B", "-c", _SOURCE, json.dumps({**request, "deadline": deadline + 5})]
+        # NCCL never flushes its log, and -u also takes the buffer from C's stdout.
+        argv = [str(program), "-Bu", "-c", _SOURCE, json.dumps({**request, "deadline": deadline + 5})]
         commands.append((argv, {**identity, "env": {**environment, **own}, "cwd": "/", "pass_fds": inherited}))
 
     def reason_to_stop(programs: Sequence[Program]) -> str | None:
@@ -67,4 +69,4 @@ def _answer(program: Program) -> Answer:
         return Answer([], problem, program.was_stopped, network)
     result = json.JSONDecoder().raw_decode(said[1])[0]
     wrong = f"{result['wrong']} of {result['checked']} results were wrong." if result["wrong"] else None
-    return Answer(result["samples"], wrong, network=network)
+    return Answer(result["samples"], wrong, network=network, wrong=bool(wrong))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ..._health.check import check_health
 from ..._health.gpu.state import SLOWDOWN
 from ..._health.gpu.table import check_gpus
 from ..._health.model.finding import Finding
+from ..._health.plan.xids import is_from_ending_a_job
 from ..._health.system.probes import read_health
 from ..._host.model.errors import Deferred
 from ..._host.model.gpu import Process, listed
@@ -50,14 +51,23 @@ class Watch:
             self._next_look = time.monotonic() + _EVERY
         return "gave way to a job" if self._intruders else None
 
-    def findings(self, stage: str) -> list[Finding]:
-        """What has gone wrong since the start. Only our own work ran, so every new Xid counts."""
+    def findings(self, stage: str, ignored: Collection[str]) -> list[Finding]:
+        """What has gone wrong since the start. A new Xid counts, unless stopping our own ranks can have caused it."""
         if self._intruders:
             raise Deferred(f"The test gave way to {listed(self._intruders)}, which began to use the GPUs.")
         lasting = [each for each, looks in self._slowdowns.items() if looks > 1 or each.status == "failure"]
         after = check_health(self._session, self._session.observe())
         new = dict.fromkeys(each for each in (*lasting, *after) if each.status != "pass" and each not in self._before)
-        return [replace(each, check=stage, status="failure", message=f"Under load, {each.message}") for each in new]
+        return [
+            replace(
+                each,
+                check=stage,
+                status="warning" if each.check in ignored else "failure",
+                message=f"Under load, {each.message}",
+            )
+            for each in new
+            if not is_from_ending_a_job(each)
+        ]
 
     def _look(self, ours: set[int]) -> None:
         host = self._session.observe()

@@ -95,6 +95,10 @@ def check_xids(
     return tuple(findings) or (Finding("xid", HOST, "pass", "The kernel has logged no Xid since boot."),)
 
 
+def is_from_ending_a_job(finding: Finding) -> bool:
+    return finding.check == "xid" and any(_OF_JOBS[code] in finding.message for code in (43, 45))
+
+
 def last_entry(log: str) -> float:
     """Its time, by the kernel's clock."""
     return max(map(float, _STAMP.findall(log)), default=-1)

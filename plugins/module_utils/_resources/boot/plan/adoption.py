@@ -8,7 +8,7 @@ from typing import Any
 
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
-from ...._host.model.gpu import Gpu, listed, named, ranges
+from ...._host.model.gpu import Gpu, listed, named, on_off, ranges
 from ...._host.model.host import Host
 from ...driver.model.versions import numeric
 from ...driver.model.wanted import SOURCES
@@ -37,13 +37,22 @@ def lost_at_boot(host: Host, restored: Saved, locked: LockedClocks, *, has_daemo
     return [f"The next reboot would lose {', and '.join(parts)}. {_KEEP}"] if parts else []
 
 
+def ecc_changed_at_boot(host: Host) -> list[str]:
+    """For a host whose variables say nothing of ECC."""
+    return [
+        f"The next reboot would turn ECC {on_off(mode)} for {named(labels)}. Set gpu_ecc_enabled to the mode you want."
+        for mode in (True, False)
+        if (labels := [gpu.label for gpu in host.working_gpus if gpu.ecc.current != gpu.ecc.pending == mode])
+    ]
+
+
 def as_variables(host: Host, locked: LockedClocks, *, owns_mig: bool) -> tuple[dict[str, Any], list[str]]:
     """Variables that ask for no write to a GPU, and what they have to leave out."""
     gpus = host.working_gpus
     if not host.answers or any(gpu.error for gpu in gpus):
         return {}, ["Nothing is exported for this host, since the driver does not answer for every GPU."]
     variables: dict[str, Any] = {"gpu_driver_version": host.driver.loaded if host.driver.source in SOURCES else None}
-    modes = {gpu.pci_address: gpu.ecc.pending for gpu in gpus if gpu.ecc.pending is not None}
+    modes = {gpu.pci_address: gpu.ecc.pending for gpu in gpus if gpu.ecc.current == gpu.ecc.pending is not None}
     if modes:
         variables["gpu_ecc_enabled"] = enabled = all(modes.values())
         chosen = _selector(host, [gpu for gpu in gpus if modes.get(gpu.pci_address) == enabled])
@@ -59,6 +68,8 @@ def as_variables(host: Host, locked: LockedClocks, *, owns_mig: bool) -> tuple[d
 def _left_out(host: Host, locked: LockedClocks) -> Iterator[str]:
     if waiting := [gpu.label for gpu in host.working_gpus if gpu.mig.current != gpu.mig.pending]:
         yield f"The MIG layout of {named(waiting)} is not exported, since a change of mode waits for a reboot."
+    if waiting := [gpu.label for gpu in host.working_gpus if gpu.ecc.current != gpu.ecc.pending]:
+        yield f"The ECC mode of {named(waiting)} is not exported, since a change of it waits for a reboot."
     if fleeting := [
         gpu.label for gpu in host.working_gpus if _own_settings(gpu, locked) and not gpu.settings.persistence_mode
     ]:

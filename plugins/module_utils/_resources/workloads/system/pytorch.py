@@ -7,6 +7,7 @@ import os
 import pwd
 import re
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +68,11 @@ def find_interpreter(machine: Machine, path: str) -> str:
     return interpreter
 
 
-def inspect(machine: Machine, path: str, timeout: float) -> Installation:
+def inspect(machine: Machine, path: str, timeout: float, environment: Mapping[str, str] | None = None) -> Installation:
     interpreter = find_interpreter(machine, path)
     program = machine.path(interpreter)
     identity = unprivileged(program)
+    identity["env"] = {**identity["env"], **(environment or {}), "CUDA_VISIBLE_DEVICES": ""}
     user = identity.get("user")
     try:
         done = subprocess.run(
