@@ -50,7 +50,7 @@ def test_a_failed_unit_is_no_fault_where_there_is_no_switch(boot, gpus):
 
     result = host.driver(version="installed")
 
-    assert summaries(result) == ["pin: pin the whole set at 580.105.08"]
+    assert summaries(result) == ["pin: pin the driver's packages at 580.105.08"]
     assert service_verbs(host.writes(), "nvidia-fabricmanager") == []
     fabric = host.facts()["fabric"]
     assert (fabric["required"], fabric["ready"], fabric["problem"]) == (False, True, None)

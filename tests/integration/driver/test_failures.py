@@ -14,7 +14,7 @@ def test_no_reboot_into_a_kernel_without_a_module_until_one_is_built(boot, os, k
     assert 'gpu_driver_version: "580.105.08" repairs that' in host.reboot_refusal(driver={"version": "installed"})
     assert host.reboot_refusal(driver={"version": "580.105.08"}) is None
     frozen = host.driver(version="installed")
-    assert summaries(frozen) == ["pin: pin the whole set at 580.105.08"]
+    assert summaries(frozen) == ["pin: pin the driver's packages at 580.105.08"]
     assert any(f"Kernel {kernel} boots next" in warning for warning in frozen["warnings"])
 
     result = host.driver(version="580.105.08")

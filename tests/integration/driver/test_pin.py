@@ -53,7 +53,7 @@ def test_the_pin_outranks_lambdas_priority(boot):
     host.driver(version="installed")
     host.sh(f"apt-mark unhold $(apt-mark showhold) && {DIST_UPGRADE}")
     assert host.driver_versions() == {"570.148.08"}
-    assert summaries(host.driver(version="installed")) == ["pin: pin the whole set at 570.148.08"]
+    assert summaries(host.driver(version="installed")) == ["pin: pin the driver's packages at 570.148.08"]
 
 
 def test_another_branch_cannot_push_the_pinned_one_out(boot):

@@ -16,7 +16,7 @@ def test_a_freeze_of_an_image_that_swaps_its_module_only_pins(boot):
 
     result = host.driver(version="installed", allow_reboot=True)
 
-    assert (summaries(result), result["reboot_required"]) == (["pin: pin the whole set at 580.105.08"], False)
+    assert (summaries(result), result["reboot_required"]) == (["pin: pin the driver's packages at 580.105.08"], False)
     assert (host.packages(), host.facts()["driver"]["kernel_module"]) == (before, "open")
     for version in ("installed", "580", "580.105.08"):
         host.assert_settled(version=version)
@@ -26,7 +26,7 @@ def test_a_freeze_of_an_image_that_swaps_its_module_only_pins(boot):
 def test_a_freeze_leaves_a_stray_package_of_a_driver_that_works(boot):
     host = boot("aws-g4dn,driver=580.105.08")
     host.sh("apt-get install --yes libnvidia-nscq=580.178.04-1")
-    assert summaries(host.driver(version="installed")) == ["pin: pin the whole set at 580.105.08"]
+    assert summaries(host.driver(version="installed")) == ["pin: pin the driver's packages at 580.105.08"]
     host.assert_settled(version="installed")
 
 

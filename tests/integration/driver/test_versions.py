@@ -114,7 +114,7 @@ def test_a_rerun_never_upgrades_within_a_branch(boot, os):
 def test_a_withdrawn_version_stays_where_it_is_installed(boot):
     host = boot("aws-g4dn,driver=580.105.08")
     host.inject("withdraw", version="580.105.08")
-    assert summaries(host.driver(version="580.105.08")) == ["pin: pin the whole set at 580.105.08"]
+    assert summaries(host.driver(version="580.105.08")) == ["pin: pin the driver's packages at 580.105.08"]
     host.assert_settled(version="580.105.08")
     warnings = host.driver(version="580.178.04", allow_reload=True, check=True)["warnings"]
     assert warnings == [

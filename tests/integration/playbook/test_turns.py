@@ -125,7 +125,7 @@ def test_a_step_that_was_not_made_fails_the_host_though_a_reboot_is_staged(fleet
 
 def test_the_steps_that_wait_for_a_reboot_are_named(fleet):
     ended = converge(fleet.light("h=aws-p4d"), {"mig_layout": [{"gpus": 0, "profiles": {"7g": 1}}]})
-    assert (ended["status"], "Then run again, for: mig" in ended["msg"]) == ("reboot_required", True), ended
+    assert (ended["status"], "run again to finish these: mig" in ended["msg"]) == ("reboot_required", True), ended
 
 
 def test_the_undo_runs_when_the_nvml_child_dies_between_calls(fleet):
