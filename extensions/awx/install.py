@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Creates in AWX what objects.yml describes and AWX lacks. What is there already is left as it is.
 
 Set CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN, for a superuser, and install awxkit first.

@@ -19,6 +19,8 @@ FAULTS = json.loads(os.environ.get("STAND_IN", "{}"))
 DEVICE = os.environ["CUDA_VISIBLE_DEVICES"]
 if DEVICE and "notes" in FAULTS:
     Path(FAULTS["notes"], str(os.getpid())).write_text(str(os.getuid()))
+if "gate" in FAULTS:  # A named pipe, which holds the import up until a test has written to it.
+    Path(FAULTS["gate"]).read_text()
 group = SimpleNamespace(ranks=1, rank=0, clock=0.0)
 # An all-reduce takes the time that it is told to, however busy the machine is.
 time.perf_counter = lambda: group.clock

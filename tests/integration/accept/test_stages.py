@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,15 @@ def test_a_job_that_ends_a_later_stage_does_not_hide_a_failed_burn(host):
     host.inject("busy", gpu=1, name="train.py")
     result = steps.collect()
     assert (result["status"], result["stages"]["burn"]["status"]) == ("deferred", "failure")
+
+
+def test_health_is_read_again_after_the_first_load(host):
+    os.mkfifo(gate := host.notes / "gate")
+    with ThreadPoolExecutor() as pool:
+        examining = pool.submit(Steps(host, {"gate": str(gate)}).ask, "examine")
+        with gate.open("w"):  # PyTorch is tried between the first look and the benchmark.
+            host.inject("xid", gpu=1, code=92)
+    assert [each["target"] for each in examining.result()["findings"] if "Xid 92" in each["message"]] == ["GPU 1"]
 
 
 def test_the_burn_gives_way_to_a_job(host):

@@ -37,10 +37,10 @@ def test_a_regression_fails_and_never_becomes_the_baseline(fleet):
     recorded = (host.root / BASELINES).read_text()
     assert json.loads(recorded)["format"] == 1
 
-    host.inject("slow", percent=70)
+    host.inject("slow", percent=85)  # That is still above its floor.
     second = benchmark(host)
     assert failed(second) == {("baseline", "GPU 0")}
-    assert "30% slower than its baseline" in second["msg"]
+    assert "15% slower than its baseline" in second["msg"]
     assert [each["baseline"] for each in second["results"]] == [each["median"] for each in first["results"]]
     host.inject("unsteady")
     assert failed(benchmark(host, baseline="record")) == {("steadiness", "GPU 0")}

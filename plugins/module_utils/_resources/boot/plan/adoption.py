@@ -42,7 +42,9 @@ def ecc_changed_at_boot(host: Host) -> list[str]:
     return [
         f"The next reboot would turn ECC {on_off(mode)} for {named(labels)}. Set gpu_ecc_enabled to the mode you want."
         for mode in (True, False)
-        if (labels := [gpu.label for gpu in host.working_gpus if gpu.ecc.current != gpu.ecc.pending == mode])
+        if (
+            labels := [gpu.label for gpu in host.working_gpus if (gpu.ecc.current, gpu.ecc.pending) == (not mode, mode)]
+        )
     ]
 
 
@@ -52,7 +54,11 @@ def as_variables(host: Host, locked: LockedClocks, *, owns_mig: bool) -> tuple[d
     if not host.answers or any(gpu.error for gpu in gpus):
         return {}, ["Nothing is exported for this host, since the driver does not answer for every GPU."]
     variables: dict[str, Any] = {"gpu_driver_version": host.driver.loaded if host.driver.source in SOURCES else None}
-    modes = {gpu.pci_address: gpu.ecc.pending for gpu in gpus if gpu.ecc.current == gpu.ecc.pending is not None}
+    modes = {
+        gpu.pci_address: gpu.ecc.pending
+        for gpu in gpus
+        if gpu.ecc.pending is not None and gpu.ecc.current == gpu.ecc.pending
+    }
     if modes:
         variables["gpu_ecc_enabled"] = enabled = all(modes.values())
         chosen = _selector(host, [gpu for gpu in gpus if modes.get(gpu.pci_address) == enabled])
