@@ -68,7 +68,8 @@ def test_the_long_stages_run_where_they_can_and_hosts_are_compared(fleet):
     assert list(needs) == ["within_host", "dcgm", "pairs", "together"]
     assert "dcgmi is not installed" in needs["dcgm"]
     assert stages(report["a"])["burn"] == "pass"
-    assert stages(accept(fleet, "--limit=a", **wanted)[1]["a"])["burn"] == "partial"
+    run, alone = accept(fleet, "--limit=a", "-vvv", gpu_accept_environment={"TOKEN": "s3cret"}, **wanted)
+    assert (stages(alone["a"])["burn"], "s3cret" in run.output + json.dumps(alone)) == ("partial", False)
     contexts = hosts[0].machine.cuda_contexts()
     run, report = accept(fleet, "--check", "--limit=a", **wanted)
     assert (run.rc, stages(report["a"])["burn"], hosts[0].machine.cuda_contexts()) == (0, "not_run", contexts)

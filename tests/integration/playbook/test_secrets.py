@@ -19,6 +19,7 @@ def secrets(distribution, key, proxy_port):
         "driver_repository_key_url": f"{MIRROR.format(distribution)}/{key}",
         "driver_proxy": f"http://fleet:{PASSWORD}@127.0.0.1:{proxy_port}",
         "drain_environment": {"TOKEN": MARK},
+        "accept_environment": {"TOKEN": MARK},
         "benchmark_command": ["sh", "-c", "for i in 1 2 3 4 5 6; do echo 5 s; done", MARK],
     }
 
