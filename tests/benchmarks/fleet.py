@@ -5,6 +5,7 @@ The argument `first`, `ssh` or `scale` runs one part. Each figure is the best of
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -74,8 +75,8 @@ def play(fleet, playbook, variables, *options, expect=None):
         _pid, status, usage = os.wait4(process.pid, 0)
         output.seek(0)
         text = output.read()
-    rows = text.partition("DETAIL\n")[2].partition("\n\n")[0].splitlines()
-    if status or (expect and {row.split()[1] for row in rows} != {expect}):
+    table = text.partition("DETAIL\n")[2].partition("\n\n")[0]
+    if status or (expect and set(re.findall(r"^\S.*?  +(\w+)", table, re.M)) != {expect}):
         sys.exit(f"The run did not end as {expect}:\n{text[-3000:]}")
     return wall, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), usage.ru_maxrss / 1024
 
