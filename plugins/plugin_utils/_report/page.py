@@ -28,7 +28,7 @@ from .outcomes import (
     steps_title,
     summary,
 )
-from .prose import fold, fold_gpus, natural
+from .prose import fold, fold_gpus, fold_steps, natural
 from .speed import NOTABLE, describe_change
 
 # Series plots are most of a page's weight. This is 50 hosts of eight GPUs with three metrics.
@@ -100,7 +100,20 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: "" if value is None else value,
     )
-    helpers = (fold, gpu_model, gpus_of, name_gpus, steps_title, headline, plots.plot, alike, figure, percent, tone)
+    helpers = (
+        fold,
+        fold_steps,
+        gpu_model,
+        gpus_of,
+        name_gpus,
+        steps_title,
+        headline,
+        plots.plot,
+        alike,
+        figure,
+        percent,
+        tone,
+    )
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.globals.update(NOTABLE=NOTABLE, HEIGHT=plots.HEIGHT, SLOT=plots.SLOT)
     return environment

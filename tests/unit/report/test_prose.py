@@ -1,4 +1,9 @@
+import re
+from datetime import UTC, datetime
+
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.outcomes import outcome_of
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.page import render_page
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.prose import fold_gpus, fold_steps, name_hosts
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.speed import describe_change
 from support.sample_results import series
@@ -66,3 +71,11 @@ def test_steps_are_folded_only_where_each_gpus_order_stays():
         "GPU 1: destroy",
         "GPU 1: create",
     ]
+
+
+def test_the_page_keeps_each_gpus_order_too():
+    course = [("GPU 0", "create"), ("GPU 1", "destroy"), ("GPU 1", "create")]
+    steps = [{"resource": "mig", "target": gpu, "summary": each, "interrupts": "none"} for gpu, each in course]
+    outcome = outcome_of({"status": "would_change", "steps": steps})
+    page = render_page({"a": outcome}, title="setup", check_mode=True, created=datetime.now(UTC))
+    assert re.findall(r"<td>mig</td><td>(.*?)</td><td>(\w+)", page) == course
