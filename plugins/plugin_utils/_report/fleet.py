@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._benchmark.model.series import HOST_TO_DEVICE, Metric
-from ...module_utils._benchmark.plan.figures import figure, is_beyond, shortfall
+from ...module_utils._benchmark.plan.figures import describe_lag, is_beyond
 from ...module_utils._health.model.finding import Finding
 
 Result = dict[str, Any]
@@ -40,11 +40,7 @@ def compare_with_fleet(hosts: Mapping[str, tuple[Sequence[Result], float]]) -> d
 
 def _lagging(result: Result, metric: Metric, usual: float) -> Finding:
     who = result["label"] if result["device"] else "The host"
-    message = (
-        f"{who} has {metric.name} at {figure(result['median'], metric.unit)}, which is "
-        f"{shortfall(result['median'], usual, metric.higher_is_better):.0f}% slower than the fleet's median of "
-        f"{figure(usual)}."
-    )
+    message = describe_lag(who, metric, result["median"], "the fleet's median", usual)
     # Copies from the host depend on its wiring, which may differ between sound hosts.
     target = result["label"] if result["device"] else "host"
     return Finding("fleet", target, "warning" if metric.shared else "failure", message, _ADVICE)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ...module_utils._host.model.gpu import named
+from ...module_utils._host.model.gpu import each_of, named
 
 _GPU = re.compile(r"\bGPU \d+\b(?![:.,-]\w| MIG \d)")
 _LIST = re.compile(r"\bGPU \d+(?:, GPU \d+)+\b(?![:.]\w| MIG \d)")
@@ -38,7 +38,9 @@ def wrapped(text: str, indent: str = "", width: int | None = None) -> list[str]:
 def fold_gpus(text: str) -> str:
     """Sentences, clauses and lists that differ only in the GPU become one."""
     text = _LIST.sub(lambda found: named(found[0].split(", ")), text)
-    text = _CLAUSES.sub(lambda found: _each_of(_GPU.findall(found[0]), found.start() == 0) + found[1], text)
+    text = _CLAUSES.sub(
+        lambda found: each_of(_GPU.findall(found[0]), starts_sentence=found.start() == 0) + found[1], text
+    )
     sentences = [{"text": each} for each in re.split(r"(?<=\.) (?=[A-Z])", text)]
     return " ".join(each["text"] for each in fold(sentences, "text"))
 
@@ -87,14 +89,9 @@ def natural(name: str) -> str:
 def _plural(labels: Sequence[str]) -> Callable[[re.Match[str]], str]:
     def replace(found: re.Match[str]) -> str:
         stands_alone = found.start() == 0 and (found.string[found.end() :][:1] in ("", ":") or found.string[-1] != ".")
-        return named(labels) if stands_alone else _each_of(labels, found.start() == 0)
+        return named(labels) if stands_alone else each_of(labels, starts_sentence=found.start() == 0)
 
     return replace
-
-
-def _each_of(labels: Sequence[str], starts_sentence: bool) -> str:
-    """It takes the verb that one GPU took."""
-    return f"{'Each' if starts_sentence else 'each'} of {named(labels)}"
 
 
 def _parts(name: str) -> tuple[str, str, str]:

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from ...module_utils._benchmark.plan.figures import extremes, shortfall
+from ...module_utils._host.model.gpu import joined
 from .plots import Device, metrics_of
 
 # Less than this is noise: in percent of the speed, and in points of the swing.
@@ -23,7 +24,7 @@ def describe_change(benchmark: Mapping[str, Sequence[Mapping[str, Any]]]) -> str
             for words in _differences(devices):
                 metrics[words].append("The command" if metric.name == "command" else metric.name)
     sentences = [
-        f"{_joined(names)} {'are' if names[1:] else 'is'} {how}: {much}." for (how, much), names in metrics.items()
+        f"{joined(names)} {'are' if names[1:] else 'is'} {how}: {much}." for (how, much), names in metrics.items()
     ]
     return " ".join(sentences) or "The host is as fast and as steady as before." * compared
 
@@ -46,7 +47,3 @@ def _swing(result: Mapping[str, Any]) -> float:
     higher_is_better = result.get("higher_is_better", True)
     samples = [each for each in result.get("samples") or () if each is not None] or [result["median"]]
     return shortfall(*extremes(samples, higher_is_better), higher_is_better)
-
-
-def _joined(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

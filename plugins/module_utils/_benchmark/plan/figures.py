@@ -26,3 +26,11 @@ def extremes(samples: Sequence[float], higher_is_better: bool) -> tuple[float, f
 
 def figure(value: float | None, unit: str = "") -> str:
     return "" if value is None else f"{value:{',.0f' if abs(value) >= 100 else '.3g'}} {unit}".rstrip()
+
+
+def describe_lag(who: str, metric: Metric, value: float, whose: str, reference: float) -> str:
+    slower = shortfall(value, reference, metric.higher_is_better)
+    return (
+        f"{who} has {metric.name} at {figure(value, metric.unit)}, which is "
+        f"{slower:.0f}% slower than {whose} of {figure(reference)}."
+    )

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..._health.model.finding import HOST, Finding, Status
 from ..._host.model.gpu import listed
 from ..model.series import Series
-from .figures import extremes, figure, is_beyond, shortfall
+from .figures import describe_lag, extremes, figure, is_beyond, shortfall
 
 _LOOK_AT_HEALTH = "Run health_info, and look for heat, a power limit or a narrow link."
 
@@ -83,10 +83,6 @@ def _steadiness(series: Series, limit: float) -> Finding | None:
 
 
 def _worse(check: str, status: Status, series: Series, reference: float, whose: str, advice: str) -> Finding:
-    metric, label = series.metric, series.device.label
-    slower = shortfall(series.median, reference, metric.higher_is_better)
-    message = (
-        f"{label} has {metric.name} at {figure(series.median, metric.unit)}, which is "
-        f"{slower:.0f}% slower than {whose} of {figure(reference)}."
-    )
+    label = series.device.label
+    message = describe_lag(label, series.metric, series.median, whose, reference)
     return Finding(check, label, status, message, advice)

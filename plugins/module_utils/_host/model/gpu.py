@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 # Daemons that keep GPUs open without running anybody's work, by their process name and with their usual unit.
@@ -195,6 +195,16 @@ def named(labels: Iterable[str]) -> str:
     names = list(dict.fromkeys(label.removeprefix("GPU ") for label in labels))
     indices = ranges(int(name) for name in names if name.isdecimal())
     return f"GPU{'s' * (len(names) > 1)} {listed(filter(None, (indices, *(n for n in names if not n.isdecimal()))))}"
+
+
+def each_of(labels: Sequence[str], *, starts_sentence: bool) -> str:
+    """A name for the GPUs that takes the verb that one GPU takes."""
+    return ("Each of " if starts_sentence else "each of ") * (len(labels) > 1) + named(labels)
+
+
+def joined(words: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, (listed(words[:-1]), *words[-1:])))
 
 
 def legible(name: str) -> str:

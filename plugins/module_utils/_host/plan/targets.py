@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..model.errors import Refused
-from ..model.gpu import Gpu, named
+from ..model.gpu import Gpu, each_of
 from ..model.host import Host
 from ..model.plan import Plan, combined
 
@@ -28,13 +28,11 @@ def plan_each(host: Host, targets: Iterable[tuple[Gpu, T]], planner: Callable[[G
             plans.append(planner(gpu, wanted))
         except Refused as error:
             refused[f"{f'({gpu.name}) ' if gpu.name else ''}{error}"].append(gpu)
-    refusals = tuple(f"{_each_of(gpus)} {text}" for text, gpus in refused.items())
+    refusals = tuple(
+        f"{each_of([gpu.label for gpu in gpus], starts_sentence=True)} {text}" for text, gpus in refused.items()
+    )
     plan = combined(plans) + Plan(refusals=refusals)
     return plan if host.answers or not plan.steps else replace(plan, provisional=True)
-
-
-def _each_of(gpus: list[Gpu]) -> str:
-    return f"{'Each of ' * (len(gpus) > 1)}{named(gpu.label for gpu in gpus)}"
 
 
 def require_driver(host: Host) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
-from ...._host.model.gpu import Gpu, listed, named, on_off, ranges
+from ...._host.model.gpu import Gpu, joined, listed, named, on_off, ranges
 from ...._host.model.host import Host
 from ...driver.model.versions import numeric
 from ...driver.model.wanted import SOURCES
@@ -32,7 +32,7 @@ def lost_at_boot(host: Host, restored: Saved, locked: LockedClocks, *, has_daemo
             for name, value in _own_settings(gpu, locked).items()
             if kept.get("settings", {}).get(name) != value and not (has_daemon and name == "persistence_mode")
         ]
-        losses[" and ".join(filter(None, (listed(lost[:-1]), *lost[-1:])))].append(gpu.label)
+        losses[joined(lost)].append(gpu.label)
     parts = [f"the {lost} of {named(labels)}" for lost, labels in losses.items() if lost]
     return [f"The next reboot would lose {', and '.join(parts)}. {_KEEP}"] if parts else []
 
