@@ -12,7 +12,7 @@ from .._host import store
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.session import Session
-from .._resources.boot.plan.steps import followed, parts_of, pending_modes, without
+from .._resources.boot.plan.steps import followed, pending_modes, unrecorded, without
 from .._resources.boot.resource import Boot
 from .._secrets import masked
 from .._variables import KEPT_CHANGES, TAGS, Declared
@@ -87,7 +87,7 @@ class Journal:
         touched = (resource.touches(host, plan) for resource, plan in parts.items())
         bring_up_to_date(self.change, host, boot.layout, boot.settings, locked, *touched)
         if request.upkeep == "repair":  # The fault, or somebody's reset, may have cost a GPU what is on record.
-            self.change["keep"] = without(self.change["keep"], parts_of(store.load_saved(self._machine)))
+            self.change["keep"] = unrecorded(self.change["keep"], store.load_saved(self._machine))
         self.save()
 
     def note_reboot(self, host: Host, staged: Plan) -> None:

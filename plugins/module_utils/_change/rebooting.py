@@ -13,7 +13,7 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.runtime import UNIT
 from .._host.session import Session
-from .._resources.boot.plan.steps import managed_parts, without
+from .._resources.boot.plan.steps import unnamed, without
 from .._resources.boot.resource import Boot
 from .._resources.boot.restore import restore
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
@@ -69,7 +69,7 @@ def restore_unnamed(session: Session, journal: Journal, host: Host, request: Req
     if not (owes_restore(journal.change, host) and host.answers):
         return host
     boot = request.resource(Boot)
-    keep = without(journal.change["keep"], managed_parts(host, boot.layout, boot.settings))
+    keep = unnamed(journal.change["keep"], host, boot.layout, boot.settings)
     # Instances that exist now were made by the host's own means, after the reboot.
     owned = other_mig_owners(session.machine)
     keep = without(keep, {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})

@@ -14,7 +14,7 @@ from .._host.model.host import Host
 from .._host.services import stopped
 from .._host.session import Session
 from .._resources.boot.plan.saved import Saved
-from .._resources.boot.plan.steps import without
+from .._resources.boot.plan.steps import unrecorded, without
 from .._resources.boot.restore import restore
 from .._resources.mig.owners import other_mig_owners
 from .._resources.workloads.apply.refresh import refresh_handover
@@ -40,14 +40,11 @@ def reset(session: Session, gpus: Sequence[Gpu], consent: Consent) -> None:
 
 def put_back(session: Session, host: Host, seen: Saved, consent: Consent) -> None:
     """What is recorded for boot, and what was `seen` of the rest before the repair."""
-    saved = dict(seen)
-    for address, entry in store.load_saved(session.machine).items():
-        unrecorded = seen.get(address, {})
-        saved[address] = {
-            **unrecorded,
-            **entry,
-            "settings": {**unrecorded.get("settings", {}), **entry.get("settings", {})},
-        }
+    saved = dict(store.load_saved(session.machine))
+    for address, rest in unrecorded(seen, saved).items():
+        entry = saved.get(address, rest)
+        settings = {**entry.get("settings", {}), **rest.get("settings", {})}
+        saved[address] = {**entry, **rest, "device_id": entry.get("device_id"), "settings": settings}
     owned = other_mig_owners(session.machine)
     saved = without(saved, {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})
     answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}

@@ -49,6 +49,18 @@ def test_our_reboot_brings_back_what_was_made_by_hand_and_not_the_old_record(fle
     assert (placed(host), query(host, "power.limit")) == (by_hand, ["250.00 W"])
 
 
+@pytest.mark.parametrize("was_set_up", [False, True])
+@pytest.mark.parametrize("model", ["h100-80gb-pcie", "a100-80gb"])
+def test_our_reboot_brings_back_the_instances_of_a_gpu_whose_mode_alone_is_declared(fleet, model, was_set_up):
+    host, mode_alone = fleet.light(f"h=generic,gpus={model}"), {"mig_layout": [{"enabled": True}]}
+    split(host, 0, "3g.40gb@4")
+    if was_set_up:
+        converge(host, mode_alone)
+    ended = converge(host, ECC_OFF | mode_alone)
+    assert (ended["status"], reboots(host), placed(host)) == ("changed", 1, ["3g.40gb@4"]), ended["msg"]
+    assert converge(host, ECC_OFF | mode_alone)["status"] == "ok"
+
+
 @pytest.mark.parametrize(("declared", "layout"), [({}, ["3g.40gb@4"]), (WHOLE, ["7g.80gb@0"])])
 def test_a_job_right_after_the_reboot_fails_the_host_and_the_next_run_brings_the_layout(fleet, declared, layout):
     host, jobs = fleet.light("h=lambda-h100-pcie"), []
@@ -98,6 +110,21 @@ def test_the_plan_says_what_the_reboot_does_unasked(fleet):
         "GPU 1: the reboot also wipes the MIG instances, which are made again with new UUIDs",
         "GPU 2: the reboot also turns ECC off, which is pending",
     ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "effects"),
+    [
+        ({"profiles": {"3g": 1}}, ["wipes the MIG instances, and the declared ones are made with new UUIDs"]),
+        ({"enabled": True}, ["wipes the MIG instances, which are made again with new UUIDs"]),
+        ({"enabled": False}, []),
+    ],
+)
+def test_the_plan_says_what_the_reboot_does_to_a_declared_layout(fleet, entry, effects):
+    host = fleet.light("h=lambda-h100-pcie")
+    split(host, 0, "3g.40gb@4")
+    plan = run_module(host, "plan_info", **ECC_OFF, mig_layout=[entry])
+    assert [each.partition(" also ")[2] for each in summaries(plan) if " also " in each] == effects
 
 
 def test_a_mig_mode_that_somebody_left_pending_is_named_and_not_turned_back(fleet):

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
 from support.mig import modes, placed, query, split
 from support.modules import BACKENDS, PROJECT, run_playbook
-from support.turns import reboots
+from support.turns import CutOff, converge, reboots
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 
@@ -48,6 +48,22 @@ def test_a_change_that_its_reboot_drops_fails_and_gets_no_second_reboot_unless_t
         assert "gpu_retry_reboot" in run.table["h"][1]
     host.inject("clear")
     assert (run_playbook(fleet, gpu_retry_reboot=True, **wanted).statuses, reboots(host)) == ({"h": "changed"}, 2)
+
+
+def test_the_layout_of_a_host_with_a_new_driver_comes_back_without_the_controller(fleet):
+    host = fleet.boot("h=generic,gpus=h100-80gb-pcie,driver=580.105.08")
+    wanted = {"mig_layout": [{"profiles": {"7g": 1}}], "settings": {"power_limit": 300}}
+    converge(host, wanted)
+    wanted |= {"driver_version": "580.178.04", "allow_reboot": True}
+
+    def leave_after_the_reboot(_request):
+        if reboots(host):
+            raise CutOff
+
+    assert converge(host, wanted, before=leave_after_the_reboot)["status"] == "killed"
+    assert (query(host, "driver_version"), query(host, "power.limit")) == (["580.178.04"], ["300.00 W"])
+    assert placed(host) == ["7g.80gb@0"]
+    assert converge(host, wanted)["status"] == "changed"
 
 
 def test_no_reboot_for_a_busy_host_or_a_change_that_a_gpu_refuses(fleet):

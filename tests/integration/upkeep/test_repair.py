@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.driver_hosts import HGX, DriverHost
-from support.mig import query
+from support.mig import placed, query, split
 from support.modules import run_playbook
 from support.turns import Scheduler, converge, dying_at, once, reboot
 from support.upkeep import REPAIRING, remedies_made, repair, stored
@@ -62,6 +62,15 @@ def test_the_least_remedy_is_made_and_the_layout_comes_back(fleet, driver, fault
         None,
         last_change,
     ]
+
+
+@pytest.mark.parametrize("consent", ["allow_reload", "allow_reboot"])
+def test_instances_come_back_on_a_gpu_whose_mode_alone_is_on_record(fleet, consent):
+    host, _scheduler = node(fleet)
+    split(host, 1, "3g.40gb@4")
+    converge(host, {"mig_layout": [{"gpus": 1, "enabled": True}]})
+    host.inject("xid", gpu=1, code=119)
+    assert (repair(host, {consent: True})["status"], placed(host, 1)) == ("changed", ["3g.40gb@4"])
 
 
 def test_the_host_is_out_of_service_and_has_its_evidence_before_its_job_is_waited_for(fleet):

@@ -30,7 +30,7 @@ from ..._host.model.catalogue import model_of
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._resources.boot.plan.saved import saved_host
-from ..._resources.boot.plan.steps import Parts, managed_parts, parts_of, pending_modes, unsettled_parts, without
+from ..._resources.boot.plan.steps import Parts, parts_of, pending_modes, unnamed, unsettled_parts, without
 from ..._resources.mig.model import Layout
 from ..._resources.settings.model import SettingsEntry
 from ..._resources.settings.plan import LockedClocks
@@ -116,12 +116,13 @@ def bring_up_to_date(
     change: Change, host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, *touched: Parts
 ) -> None:
     """Add what the host shows now. A silent driver shows nothing, and must not wipe what an earlier look saw."""
-    if host.answers or not change["outdated"]:
-        change["outdated"] = unsettled_parts(host, layout, settings, locked)
+    unsettled = unsettled_parts(host, layout, settings, locked)
+    if host.answers or not (change["outdated"] or change.get("kept_in")):
+        change["outdated"] = unsettled
     if host.answers and not owes_restore(change, host):
-        unnamed = without(saved_host(host, locked), managed_parts(host, layout, settings))
-        change.update(keep=without(unnamed, pending_modes(host)), kept_in=host.boot_id)
-    change["touched"] = union(change["touched"], change["outdated"], *touched)
+        keep = unnamed(saved_host(host, locked), host, layout, settings)
+        change.update(keep=without(keep, pending_modes(host)), kept_in=host.boot_id)
+    change["touched"] = union(change["touched"], unsettled, *touched)
 
 
 def to_restore(change: Change | None) -> tuple[Mapping[str, Any], Parts]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..._host.model.errors import GpufleetError
@@ -26,8 +26,11 @@ def plan_reboot(host: Host, reboots: Sequence[Reboot]) -> Plan:
     )
 
 
-def plan_side_effects(host: Host, coming: Plan, laid_out: Collection[str], kernels: Sequence[str]) -> Plan:
-    """What the reboot does that nobody asked for. `laid_out` are the GPUs that the wanted layout names."""
+def plan_side_effects(host: Host, coming: Plan, laid_out: Mapping[str, bool], kernels: Sequence[str]) -> Plan:
+    """What the reboot does that nobody asked for.
+
+    `laid_out` has the GPUs whose instances the layout decides, and says whether they are to have any.
+    """
     keys = {reboot.key for reboot in coming.reboots}
     taken = {(step.resource, step.target) for step in coming.steps}
     is_unasked = kernels[1:] and not any(key.startswith("kernel") for key in keys)
@@ -42,6 +45,8 @@ def plan_side_effects(host: Host, coming: Plan, laid_out: Collection[str], kerne
         if gpu.instances and gpu.pci_address not in laid_out:
             fate = ", which are made again with new UUIDs" if gpu.mig.pending else " for good"
             effects.append((gpu.label, f"wipes the MIG instances{fate}"))
+        elif gpu.instances and laid_out[gpu.pci_address]:
+            effects.append((gpu.label, "wipes the MIG instances, and the declared ones are made with new UUIDs"))
     return Plan(tuple(Step("reboot", target, f"the reboot also {effect}") for target, effect in effects))
 
 

@@ -28,7 +28,11 @@ class Reboot(Resource):
             from ..driver.survey import next_boot_problems
 
             plan += Plan(refusals=next_boot_problems(session, host))
-        laid_out = [gpu.pci_address for gpu, _entry in entries_by_gpu(host, self.layout)]
+        laid_out = {
+            gpu.pci_address: bool(entry.counts or entry.placed)
+            for gpu, entry in entries_by_gpu(host, self.layout)
+            if entry.counts is not None or not entry.enabled
+        }
         kernels = list(dict.fromkeys((running_release(session.machine), next_release(session.machine))))
         return plan + plan_side_effects(host, coming, laid_out, kernels)
 

@@ -43,6 +43,28 @@ def managed_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry])
     return parts
 
 
+def unnamed(seen: Saved, host: Host, layout: Layout, settings: Sequence[SettingsEntry]) -> dict[str, Any]:
+    """What the request leaves as it is."""
+    mode_alone = [
+        gpu.pci_address for gpu, entry in entries_by_gpu(host, layout) if entry.enabled and entry.counts is None
+    ]
+    return _rest(seen, managed_parts(host, layout, settings), mode_alone)
+
+
+def unrecorded(seen: Saved, saved: Saved) -> dict[str, Any]:
+    """What the boot restore would not bring back."""
+    mode_alone = [address for address, entry in saved.items() if entry.get("mig") == {"enabled": True}]
+    return _rest(seen, parts_of(saved), mode_alone)
+
+
+def _rest(seen: Saved, parts: Parts, mode_alone: Sequence[str]) -> dict[str, Any]:
+    """To turn MIG on says nothing of the instances, so they belong to the rest."""
+    for address in mode_alone:
+        if seen.get(address, {}).get("mig", {}).get("instances"):
+            parts[address].remove("mig")
+    return without(seen, parts)
+
+
 def unsettled_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks) -> Parts:
     """The managed parts that are not yet as they are wanted."""
     parts = {
