@@ -106,7 +106,12 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("driver_source", _one_of(driver.SOURCES), "Whose packages to use. Unset keeps the host's source."),
         V("driver_kernel_module", _one_of(driver.FLAVOURS), "Unset chooses by the GPUs, or keeps what the host has."),
         V("driver_module_options", MAPPING, "Kernel module parameters. An empty mapping removes those set before."),
-        V("driver_fabric_timeout", NUMBER, "Seconds to wait for the NVLink fabric.", driver.DEFAULT_FABRIC_TIMEOUT),
+        V(
+            "driver_fabric_timeout",
+            _number(1, driver.LONGEST_TIMEOUT),
+            "Seconds to wait for the NVLink fabric.",
+            driver.DEFAULT_FABRIC_TIMEOUT,
+        ),
     ),
     "repository": (
         V("driver_repository_url", TEXT, "A mirror of NVIDIA's repository, added if the host lacks it.", secret=True),

@@ -98,13 +98,13 @@ class WatchedLink(HostLink):
                 os.close(folder)
 
 
-def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, **watching):
+def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=False, **watching):
     """The host's outcome, whose status is "killed" if the run was cut off. `declared` has no "gpu_" prefixes."""
     link = WatchedLink(host, declared, **watching)
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(folder or scratch)
         try:
-            plan = survey(link, verb, list(tags), check_mode=False) | {"lasting": []}
+            plan = survey(link, verb, list(tags), check_mode=False) | {"lasting": [], "approved": approved}
             ledger.write(plan, "outcome", host.name)
             window, _verdicts = arrange({host.name: plan}, 1, verb=verb, limit=host.name, now=time.time())
             ledger.open_window(window)

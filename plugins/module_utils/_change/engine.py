@@ -159,7 +159,7 @@ class Engine(Execution):
         )
         return self._end("reboot_required", why, resume=host.answers)
 
-    def _stop(self, status: str, why: str, may_resume: bool = True) -> Reply:
+    def _stop(self, status: str, why: str) -> Reply:
         journal = self._journal
         if not journal.is_ours:
             return self._reply("end", status=status, msg=why)
@@ -177,8 +177,8 @@ class Engine(Execution):
                 status, why = "failed", f"{why} {error}".strip()
         is_draining = status == "deferred" and owes_resume(self._session.machine) and not self._order.resumed
         if is_draining and value_of(self._declared, "drain_keep"):
-            why, may_resume = f"{why} It goes on draining.", False
-        return self._end(status, why, resume=may_resume and status != "failed" and not is_unfinished(journal.change))
+            return self._end(status, f"{why} It goes on draining.", resume=False)
+        return self._end(status, why, resume=status != "failed" and not is_unfinished(journal.change))
 
     def _retreat(self) -> str:
         self._session.gpus.close()

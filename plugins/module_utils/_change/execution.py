@@ -15,7 +15,7 @@ from .._drain.system.daemons import refuse_undrained
 from .._drain.system.hold import is_held
 from .._drain.system.record import owes_resume
 from .._host import store
-from .._host.model.errors import GpufleetError, Refused
+from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.summary import summarize
@@ -25,6 +25,7 @@ from .._resources.reboot.resource import Reboot
 from .._variables import Declared
 from . import rebooting
 from .journal import Journal
+from .plan.approval import require_approved
 from .plan.record import disturbs, is_unfinished, latest_steps
 from .request import Request, knowingly_undrained
 from .survey import request_for
@@ -57,7 +58,7 @@ class Order:
     held: bool = False
     # Somebody has ended our drain, so there is none to keep.
     resumed: bool = False
-    # The steps that somebody has approved. The host may have changed while it waited for its turn, or for its jobs.
+    # The steps that somebody has approved.
     approved: list[dict[str, str]] | None = None
 
 
@@ -86,7 +87,7 @@ class Execution(abc.ABC):
         """For what only the controller sees, such as a drain that does not take."""
         with self._session.writing():
             self._claim()
-            return self._stop(status, why, may_resume=status != "failed")
+            return self._stop(status, why)
 
     def finish(self) -> Reply:
         """After the resume."""
@@ -98,7 +99,7 @@ class Execution(abc.ABC):
     def _go_on(self) -> Reply: ...
 
     @abc.abstractmethod
-    def _stop(self, status: str, why: str, may_resume: bool = True) -> Reply: ...
+    def _stop(self, status: str, why: str) -> Reply: ...
 
     @abc.abstractmethod
     def _finish(self) -> Reply: ...
@@ -114,10 +115,8 @@ class Execution(abc.ABC):
         return journal.turn if journal.turn.get("rollback") == order.rollback else {}
 
     def _require_approved(self, plan: Plan) -> None:
-        """The turn's own open record adds the step that verifies."""
-        steps, approved = (step.describe() for step in plan.steps if step.resource != "verify"), self._order.approved
-        if approved is not None and not self._order.undoing and not all(step in approved for step in steps):
-            raise Refused("The plan of this host changed while it waited. Make a new plan, and approve that.")
+        if not self._order.undoing:
+            require_approved(plan, self._order.approved)
 
     def _has_rebooted(self) -> bool:
         return self._journal.has_rebooted and self._journal.turn["rollback"] == self._order.rollback

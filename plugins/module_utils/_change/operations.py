@@ -81,7 +81,7 @@ def _change(session: Session, declared: Declared, order: Mapping[str, Any], then
     if "image_for" in declared and not (order.get("upkeep") or order["rollback"]):
         from .._image.build import ImageBuild
 
-        return ImageBuild(session, declared, order["tags"]).build()
+        return ImageBuild(session, declared, order["tags"]).build(order.get("approved"))
     kind: type[Execution] = Engine
     if order.get("upkeep") == "repair":
         from .._repair.execution import Repair

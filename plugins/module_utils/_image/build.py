@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
+from .._change.plan.approval import require_approved
 from .._change.platform import check_minimum_driver
 from .._change.request import Request
 from .._host.model.errors import GpufleetError, Refused
@@ -75,7 +76,7 @@ class ImageBuild:
             "turn": {"kinds": [], "busy": False, "stale": False, "halt": None},
         }
 
-    def build(self) -> dict[str, Any]:
+    def build(self, approved: list[dict[str, str]] | None) -> dict[str, Any]:
         session, machine = self._session, self._session.machine
         ending = {
             "status": "changed",
@@ -84,6 +85,8 @@ class ImageBuild:
         with session.writing():
             new_keys = [path for path in _SIGNING_KEYS if not machine.exists(path)]
             try:
+                if approved is not None:
+                    require_approved(self._plan(), approved)
                 self._apply()
             except GpufleetError as error:
                 ending = {"status": error.status, "msg": str(error)}

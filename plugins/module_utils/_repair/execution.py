@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from dataclasses import replace
+from typing import Any
 
 from .._change import rebooting
 from .._change.execution import Execution, Reply
@@ -18,7 +20,6 @@ from .._host import store
 from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Reboot
-from .._host.model.values import whole_number
 from .._resources.driver.apply.fabric import await_fabric
 from .._variables import value_of
 from . import remedies
@@ -95,38 +96,21 @@ class Repair(Execution):
         return self._wait(plan, request.busy_timeout)
 
     def _try(self, remedy: Remedy, request: Request, diagnosis: Diagnosis, hold: Hold) -> Reply | None:
-        session, machine, journal = self._session, self._session.machine, self._journal
+        session, journal = self._session, self._journal
         host = request.observe(session)
         journal.note(host, request, {})
-        faults = faults_of(host, diagnosis.failed)
+        note = functools.partial(note_attempt, session.machine, hold, remedy.kind, faults_of(host, diagnosis.failed))
         if remedy.kind == "reboot":
-            note_attempt(machine, hold, remedy.kind, faults)
-            try:
-                reply = self._reboot(host, request, Plan(reboots=(Reboot(f"repair {hold.since}", "the repair", True),)))
-            except GpufleetError:
-                forget_reboot(machine)
-                raise
-            if not reply or reply["next"] != "reboot":
-                forget_reboot(machine)
-            return reply
+            note()
+            return self._try_reboot(host, request, hold)
         if busy := host.busy_reasons():
             raise Deferred(f"Nothing was tried, since {'; '.join(busy)}.")
         try:
             if remedy.kind == "fabric":
-                patience = whole_number(
-                    value_of(self._declared, "driver_fabric_timeout"), "gpu_driver_fabric_timeout", 1, 7200
-                )
-                await_fabric(session, remedy.step, patience)
-                note_attempt(machine, hold, remedy.kind, faults)
+                await_fabric(session, remedy.step, value_of(self._declared, "driver_fabric_timeout"))
+                note()
             else:
-                logged = last_entry(read_kernel_log(machine, session.timeout) or "")
-                journal.change["resetting"] = True
-                journal.save()
-                remedies.reset(session, remedy.gpus, request.consent)
-                session.steps.append(remedy.step)
-                note_attempt(
-                    machine, hold, remedy.kind, faults, resets={gpu.pci_address: logged for gpu in remedy.gpus}
-                )
+                note(resets=self._reset(remedy, request))
         except GpufleetError as error:
             # A later run tries it again, since its cause may be a service that nobody had allowed us to stop.
             journal.turn["unmade"] = [*journal.turn.get("unmade", ()), remedy.kind]
@@ -136,6 +120,25 @@ class Repair(Execution):
             self._put_back_after_reset(request)
         journal.save()
         return None
+
+    def _try_reboot(self, host: Host, request: Request, hold: Hold) -> Reply | None:
+        reply = None
+        try:
+            reply = self._reboot(host, request, Plan(reboots=(Reboot(f"repair {hold.since}", "the repair", True),)))
+        finally:
+            if not reply or reply["next"] != "reboot":
+                forget_reboot(self._session.machine)
+        return reply
+
+    def _reset(self, remedy: Remedy, request: Request) -> dict[str, Any]:
+        """Returns where the kernel's log stood, for each GPU."""
+        session = self._session
+        logged = last_entry(read_kernel_log(session.machine, session.timeout) or "")
+        self._journal.change["resetting"] = True
+        self._journal.save()
+        remedies.reset(session, remedy.gpus, request.consent)
+        session.steps.append(remedy.step)
+        return {gpu.pci_address: logged for gpu in remedy.gpus}
 
     def _put_back_after_reset(self, request: Request) -> None:
         session, change = self._session, self._journal.change
@@ -172,7 +175,7 @@ class Repair(Execution):
         session.results["case"] = case
         return self._end("held", replace(diagnosis, hold=hold).verdict)
 
-    def _stop(self, status: str, why: str, may_resume: bool = True) -> Reply:
+    def _stop(self, status: str, why: str) -> Reply:
         why = f"{why} It stays held." if status != "held" and is_held(self._session.machine) else why
         return self._end(status, why) if self._journal.is_ours else self._reply("end", status=status, msg=why)
 

@@ -92,6 +92,15 @@ def test_health_is_read_again_after_the_first_load(host):
     assert [each["target"] for each in examining.result()["findings"] if "Xid 92" in each["message"]] == ["GPU 1"]
 
 
+def test_a_job_that_starts_before_the_benchmark_defers_the_host(host):
+    os.mkfifo(gate := host.notes / "gate")
+    with ThreadPoolExecutor() as pool:
+        examining = pool.submit(Steps(host, {"gate": str(gate)}).ask, "examine")
+        with gate.open("w"):
+            host.inject("busy", gpu=1, name="train.py")
+    assert (examining.result()["status"], "train.py" in examining.result()["msg"]) == ("deferred", True)
+
+
 def test_the_burn_gives_way_to_a_job(host):
     steps = Steps(host, {"notes": str(host.notes)}, accept_burn_seconds=600)
     steps.start("burn")

@@ -112,6 +112,14 @@ def test_an_empty_workflow_and_a_source_without_its_path_are_mended():
     assert "ANSIBLE_COLLECTIONS_PATH" in awx.named("inventory_source", "Lambda Cloud")["source_vars"]
 
 
+def test_a_workflow_of_the_operators_own_nodes_is_left_alone():
+    awx = imported()
+    for node in awx.of_type("workflow_job_template_node"):
+        node.update(identifier=f"own-{node['id']}", unified_job_template=None)
+    before = copy.deepcopy(awx.objects)
+    assert (import_into(awx), awx.objects) == ("AWX has everything.\n", before)
+
+
 def test_an_import_that_was_cut_off_before_the_sources_is_finished():
     awx = imported()
     sources = [awx.objects.pop(source["id"]) for source in awx.of_type("inventory_source")]

@@ -22,6 +22,18 @@ def test_what_cannot_become_an_image_is_refused(fleet, model, declared, words):
 
 
 @pytest.mark.booted
+def test_a_build_that_needs_other_steps_by_its_turn_is_refused(fleet):
+    host, wanted = fleet.boot("a=cpu-only"), {"image_for": "T4", "driver_version": "580.105.08"}
+
+    def somebody_builds_another(request):
+        if request["operation"] == "change":
+            converge(host, wanted | {"driver_version": "570.172.08"})
+
+    outcome = converge(host, wanted, approved=True, before=somebody_builds_another)
+    assert (outcome["status"], "changed while it waited" in outcome["msg"], outcome["steps"]) == ("refused", True, [])
+
+
+@pytest.mark.booted
 @pytest.mark.parametrize(
     ("system", "target", "model"), [("rocky", "xe9680", "xe9680-h100"), ("ubuntu", "B200", "hgx-b200")]
 )

@@ -73,6 +73,18 @@ def test_instances_come_back_on_a_gpu_whose_mode_alone_is_on_record(fleet, conse
     assert (repair(host, {consent: True})["status"], placed(host, 1)) == ("changed", ["3g.40gb@4"])
 
 
+@pytest.mark.parametrize(("worsens", "ending"), [(False, ("changed", ["reset"])), (True, ("refused", []))])
+def test_an_approved_reset_does_not_become_a_reboot(fleet, worsens, ending):
+    host, _scheduler = node(fleet)
+    host.inject("xid", gpu=1, code=119)
+
+    def before(request):
+        if worsens and request["operation"] == "change":
+            host.inject("xid", gpu=1, code=79)
+
+    assert (repair(host, approved=True, before=before)["status"], remedies_made(host)) == ending
+
+
 def test_the_host_is_out_of_service_and_has_its_evidence_before_its_job_is_waited_for(fleet):
     host, scheduler = node(fleet)
     host.inject("busy", gpu=0)

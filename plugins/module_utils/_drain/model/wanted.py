@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..._host.model.errors import Refused
-from ..._host.model.values import choice, environment, is_unset, items, shown, structure, switch
+from ..._host.model.values import choice, environment, is_unset, is_word, items, shown, structure, switch
 
 METHODS = ("slurm", "kubernetes", "command", "none")
 # These stages keep the record. The others run where the scheduler's programs are.
@@ -94,16 +94,11 @@ def _commands(options: Mapping[str, object]) -> Commands:
     )
 
 
-def _is_word(value: object) -> bool:
-    """YAML turns an unquoted yes or 1.10 into something that is no longer what was typed."""
-    return isinstance(value, (str, int)) and not isinstance(value, bool) and "\0" not in str(value)
-
-
 def _text(options: Mapping[str, object], key: str) -> str | None:
     value = options.get(key)
     if is_unset(value):
         return None
-    if not _is_word(value):
+    if not is_word(value):
         raise Refused(f"gpu_drain_{key} is {shown(value)}. Use one piece of text, in quotes.")
     return str(value).strip()
 
@@ -117,7 +112,7 @@ def _argv(options: Mapping[str, object], key: str) -> Argv:
         value = _split(value, name)
     words = items(value, name)
     for word in words:
-        if not _is_word(word):
+        if not is_word(word):
             raise Refused(f'{name} has the argument {shown(word)}. Put it in quotes, as in "{{node}}".')
     return tuple(map(str, words))
 

@@ -101,15 +101,16 @@ def entries(value: object, name: str) -> list[tuple[str, object]]:
     return [(f"entry {number} of {name}", entry) for number, entry in enumerate(found, start=1)]
 
 
+def is_word(value: object) -> bool:
+    """YAML turns an unquoted yes or 1.10 into something that is no longer what was typed."""
+    return isinstance(value, (str, int)) and not isinstance(value, bool) and "\0" not in str(value)
+
+
 def environment(value: object, name: str) -> dict[str, str]:
     """The message shows no value, since one may be a secret."""
     value = {} if is_unset(value) else structure(value, name)
     if not isinstance(value, Mapping) or not all(
-        re.fullmatch(r"\w+", str(key))
-        and isinstance(text, (str, int))
-        and not isinstance(text, bool)
-        and "\0" not in str(text)
-        for key, text in value.items()
+        re.fullmatch(r"\w+", str(key)) and is_word(text) for key, text in value.items()
     ):
         raise Refused(f'{name} must map names to text, as in {{NAME: "value"}}.')
     return {str(key): str(text) for key, text in value.items()}

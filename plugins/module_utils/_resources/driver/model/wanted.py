@@ -17,6 +17,7 @@ STATES = ("present", "absent")
 SOURCES = ("nvidia", "ubuntu", "lambda", "debian")
 FLAVOURS = ("open", "proprietary")
 DEFAULT_LOCK_TIMEOUT = 600
+LONGEST_TIMEOUT = 7200
 DEFAULT_FABRIC_TIMEOUT = 300
 
 DRIVER_OPTIONS: dict[str, dict[str, Any]] = {
@@ -99,7 +100,7 @@ def parse_driver(options: Mapping[str, object]) -> WantedDriver | None:
         return _url(given[name], f"gpu_driver_{name}", schemes) if name in given else None
 
     def seconds(name: str, default: int) -> int:
-        return whole_number(given.get(name, default), f"gpu_driver_{name}", 1, 7200)
+        return whole_number(given.get(name, default), f"gpu_driver_{name}", 1, LONGEST_TIMEOUT)
 
     wanted = WantedDriver(
         version=_version(given.get("version")),
