@@ -14,7 +14,7 @@ from .._host.model.host import Host
 from .._host.session import Session
 from .._host.store import load_clocks
 from .model.series import Device, Series
-from .model.wanted import Benchmark
+from .model.wanted import RECORDED, Benchmark
 from .plan.baselines import as_baselines, baseline_key
 from .plan.floors import floor_of
 from .plan.judge import judge_baselines, judge_floors, judge_siblings, judge_steadiness
@@ -24,7 +24,6 @@ from .system.baselines import load_baselines, save_baselines
 from .system.built_in import run_built_in
 from .system.command import run_command
 
-RECORDED = "Recorded a baseline."
 _COMPARES = ("auto", "compare")
 _RECORDS = ("auto", "record")
 

@@ -27,7 +27,6 @@ from .plan.history import changes_of, plan_undoing, to_undo, what_stays
 from .plan.record import Change, began_in, has_way_back, is_unfinished, kinds_of
 from .platform import plan_platform
 from .request import Request
-from .safeguards import plan_safeguards, tasks_due
 
 Parts = dict[Resource, Plan]
 UNFINISHED = "An earlier run left a change unfinished here. Finish it with its own playbook, or with gpu_rollback."
@@ -91,7 +90,18 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
         plan += Plan(warnings=what_stays(request.undo, removes_driver=request.driver.absent))
     if request.releases and is_held(machine):
         plan += Plan((RELEASE,))
-    if not (plan.steps or (request.maintains and tasks_due(request, plan, change))):
+    if not (plan.steps or request.maintains):
+        return plan, parts
+    return _as_turn(session, host, request, change, plan, parts)
+
+
+def _as_turn(
+    session: Session, host: Host, request: Request, change: Change | None, plan: Plan, parts: Parts
+) -> tuple[Plan, Parts]:
+    """Adds what surrounds the steps. Most hosts of most runs have none, and so need not import it."""
+    from .safeguards import plan_safeguards, tasks_due
+
+    if not (plan.steps or tasks_due(request, plan, change)):
         return plan, parts
     own_copy = request.resource(OwnCopy)
     parts = {own_copy: own_copy.plan(session, host, plan), **parts}
@@ -99,7 +109,7 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
     if request.undo:
         plan = plan_undoing(_changes(session), request.undo) + plan
     # The change ends by replacing this, so one that is not understood must stop it now.
-    store.load(machine, store.LAST_CHANGE)
+    store.load(session.machine, store.LAST_CHANGE)
     once_each = {(step.resource, step.target, step.summary): step for step in plan.steps}
     return replace(plan, steps=tuple(once_each.values())), parts
 

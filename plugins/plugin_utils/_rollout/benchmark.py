@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ...module_utils._benchmark.run import RECORDED
+from ...module_utils._benchmark.model.wanted import RECORDED
 from ...module_utils._health.model.finding import explained, failures
 from ...module_utils._host.model.errors import GpufleetError
 from .._link import Link, Reply

@@ -16,6 +16,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.repositories import Repositories
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.sourcing import Sourcer
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.system import read_system
 
 session, after = Session(), {}
@@ -25,7 +26,7 @@ with Repositories(session.machine, system.distribution, parse_driver({"version":
     for version in sys.argv[1:]:
         repositories.wanted = parse_driver({"version": version, "allow_downgrade": True})
         try:
-            changes = repositories.source(host, system, None)[1].transaction.changes
+            changes = Sourcer(repositories).source(host, system, None)[1].transaction.changes
             after[version] = {change.name: change.after for change in changes}
         except Refused as refusal:
             after[version] = str(refusal)

@@ -26,6 +26,7 @@ DEFAULTS.update(higher_is_better=True, command_timeout=1800, floors=True)
 # Raise the number with any change that moves the built-in workload's figures, so that old baselines are passed over.
 _BUILT_IN = "built-in 1"
 _LONGEST_METRIC = 1000
+RECORDED = "Recorded a baseline."
 
 
 @dataclass(frozen=True)

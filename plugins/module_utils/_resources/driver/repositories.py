@@ -1,35 +1,20 @@
-"""Asks a host's repositories for a driver, and has the package manager simulate getting it."""
+"""The way to a host's repositories: its package manager, which starts only when something is asked of it."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import shutil
 import tempfile
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..._host.machine import Machine
-from ..._host.model.errors import GpufleetError, Refused
-from ..._host.model.host import Host
-from ..._host.model.plan import Plan
-from .model.actions import Target, Transact
-from .model.packages import Change, Package, Request
-from .model.system import Distribution, System
+from ..._host.model.errors import GpufleetError
+from .model.system import Distribution
 from .model.wanted import WantedDriver
-from .plan.goal import unbuilt_kernels
-from .plan.headers import header_metapackages, headers_for, tools_for
-from .plan.prebuilt import with_kind_of_module
-from .plan.preflight import check_direction
-from .plan.request import VERSIONLOCK, request_for, request_for_removal
-from .plan.review import review
-from .plan.steps import Sourcing
-from .plan.target import choose_source, choose_target
-from .plan.way_back import plan_way_back
-from .system.packages.kept import find_kept
-from .system.packages.manager import PackageManager
-from .system.packages.repository import LAYOUT, fetch_repository, locate
+
+if TYPE_CHECKING:
+    from .system.packages.manager import PackageManager
 
 
 class Repositories:
@@ -39,7 +24,6 @@ class Repositories:
         self.machine = machine
         self.distribution = distribution
         self.wanted = wanted
-        self.offers: tuple[Package, ...] = ()
         self._scratch: Path | None = None
 
     def __enter__(self) -> Repositories:
@@ -62,96 +46,3 @@ class Repositories:
         self._scratch = Path(tempfile.mkdtemp(prefix="gpufleet-", dir=self.machine.path("/var/tmp")))
         kind = Dnf if self.distribution.family == "rpm" else Apt
         return kind(self.machine, self.distribution, self.wanted, self._scratch)
-
-    def source(self, host: Host, system: System, kept: Target | None) -> tuple[Target, Sourcing]:
-        """Get a new driver, or what the kept one lacks."""
-        wanted = self.wanted
-        folder = None if kept else find_kept(self.machine, wanted.version, wanted.source, wanted.kernel_module)
-        copies = self.manager.use_kept(folder) if folder else ()
-        self.offers, warnings = self.manager.offers()
-        if copies:
-            with contextlib.suppress(Refused):  # The repositories may have what the copies lack.
-                return self._from_copies(host, system, copies)
-        try:
-            if self._lacks_repository(system):
-                self.manager.try_repository(fetch_repository(self.distribution, wanted))
-                self.offers, warnings = self.manager.offers()
-            target = with_kind_of_module(system, kept or choose_target(host, system, wanted, self.offers), self.offers)
-            check_direction(host, system, wanted, target)
-            sourcing = self._transaction(host, system, target, self.offers, kept=kept is not None)
-        except Refused as refusal:
-            # A repository that did not answer is the likelier cause.
-            raise Refused(" ".join((str(refusal), *warnings))) from None
-        trial = self.manager.trial
-        sourcing = replace(sourcing, new_repository=str(trial.url) if trial else None, warnings=warnings)
-        return target, replace(sourcing, way_back=self._way_back(host, system, target))
-
-    def source_pin_plugin(self, system: System) -> Sourcing:
-        """Without it, dnf keeps no pin."""
-        self.offers, warnings = self.manager.offers()
-        return replace(self._simulated(system, Request({VERSIONLOCK: None}), system.driver), warnings=warnings)
-
-    def source_removal(self, system: System) -> Sourcing:
-        request = request_for_removal(system)
-        return self._simulated(system, request, None) if request.remove else Sourcing()
-
-    def _from_copies(self, host: Host, system: System, copies: tuple[Package, ...]) -> tuple[Target, Sourcing]:
-        """Exactly the packages that the host had, so that nothing is downloaded."""
-        offers = (*copies, *(offer for offer in self.offers if not (offer.is_versioned or offer.serves)))
-        target = with_kind_of_module(system, choose_target(host, system, self.wanted, offers), offers)
-        check_direction(host, system, self.wanted, target)
-        sourcing = self._transaction(host, system, target, offers, kept=False)
-        return target, replace(sourcing, way_back=self._way_back(host, system, target))
-
-    def _way_back(self, host: Host, system: System, target: Target) -> Plan:
-        present = system.driver
-        if present in (None, target) or find_kept(self.machine, *(present or target).identity):
-            return Plan()
-        return plan_way_back(host, system, self.offers)
-
-    def _lacks_repository(self, system: System) -> bool:
-        if choose_source(system, self.wanted, self.offers) != "nvidia":
-            return False
-        if self.wanted.repository_url:
-            return not self.manager.has_source(str(locate(self.distribution, self.wanted)))
-        # The host may have a mirror under any name.
-        served = any(offer.source == "nvidia" and offer.is_module for offer in self.offers)
-        return not served and not self.manager.has_source(LAYOUT)
-
-    def _transaction(
-        self, host: Host, system: System, target: Target, offers: Sequence[Package], *, kept: bool
-    ) -> Sourcing:
-        request = request_for(host, system, target, offers, kept=kept)
-        kernels = unbuilt_kernels(system, target)
-        needs = {**headers_for(system, kernels, self.offers), **tools_for(system, kernels, target.flavour, self.offers)}
-        request = replace(request, install={**request.install, **needs})
-        if kernels and self._needs_epel(system):
-            return replace(_unsimulated(system, request, target), needs_epel=True)
-        if kernels and (extras := header_metapackages(system, self.offers)):
-            # They are worth having, but not at the price of a refusal, as when they would bring a new kernel.
-            with contextlib.suppress(Refused):
-                return self._simulated(system, replace(request, install={**request.install, **extras}), target)
-        return self._simulated(system, request, target)
-
-    def _simulated(self, system: System, request: Request, target: Target | None) -> Sourcing:
-        changes = self.manager.simulate(request)
-        if changes is None:
-            return _unsimulated(system, request, target)
-        review(request, changes, target)
-        return Sourcing(Transact(request, changes, target))
-
-    def _needs_epel(self, system: System) -> bool:
-        names = {package.name for package in (*self.offers, *system.installed.packages)}
-        if self.distribution.family != "rpm" or "dkms" in names:
-            return False
-        if "epel-release" not in names or system.installed.get("epel-release"):
-            raise Refused("The driver is built by dkms, which no enabled repository offers. Enable EPEL on the host.")
-        return True
-
-
-def _unsimulated(system: System, request: Request, target: Target | None) -> Sourcing:
-    present = {package.name: package.version for package in system.installed.packages}
-    changes = [Change(name, present.get(name), version or "any version") for name, version in request.install.items()]
-    changes += [Change(name, present[name], None) for name in request.remove]
-    moving = tuple(change for change in changes if change.before != change.after)
-    return Sourcing(Transact(request, moving, target), provisional=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from typing import TYPE_CHECKING
 
 from ..._host.model.consent import Consent
 from ..._host.model.errors import Refused
@@ -27,6 +28,9 @@ from .system.modules import find_blockers
 from .system.packages.rpm import LOCK_SETTINGS, locks_are_disabled
 from .system.system import read_system
 from .system.toolchain import read_toolchain
+
+if TYPE_CHECKING:
+    from .sourcing import Sourcer
 
 
 def plan_driver(session: Session, host: Host, wanted: WantedDriver, consent: Consent) -> Plan:
@@ -72,7 +76,7 @@ def _plan(session: Session, situation: Situation, repositories: Repositories) ->
         # The operator's container does not read the host's modprobe files.
         return plan if system.foreign_owner == "gpu-operator" else plan + plan_options_only(situation)
     if wanted.absent:
-        return plan_absent(situation, repositories.source_removal(system))
+        return plan_absent(situation, _sourcer(repositories).source_removal(system))
     if wanted.version is None:
         return plan_options_only(situation)
 
@@ -81,7 +85,7 @@ def _plan(session: Session, situation: Situation, repositories: Repositories) ->
             f"dnf's versionlock plugin is turned off, so no pin would hold. Set enabled=1 in {LOCK_SETTINGS}."
         )
     if system.driver and stays_as_it_is(host, system, wanted):
-        sourcing = Sourcing() if system.can_pin else repositories.source_pin_plugin(system)
+        sourcing = Sourcing() if system.can_pin else _sourcer(repositories).source_pin_plugin(system)
         plan = plan_present(replace(situation, frozen=True), system.driver, sourcing, date.today())
         return plan + Plan(
             warnings=(*_passed_over(host, host.pci), *preflight.boot_problems(host, system, Toolchain()))
@@ -105,13 +109,19 @@ def _plan_version(session: Session, situation: Situation, repositories: Reposito
     if system.signed_only and system.installed.uses_dkms and system.installed.source == "ubuntu":
         target = None  # The signed modules take the place of those that cannot load.
     if target is None or not is_whole(host, system, wanted, target):
-        target, sourcing = repositories.source(host, system, target)
+        target, sourcing = _sourcer(repositories).source(host, system, target)
     builds = unbuilt_kernels(system, target) or (unproven and not target.prebuilt)
     arriving = sourcing.transaction.request.install if sourcing.transaction else {}
     if f"gcc-{toolchain.kernel_compiler}" in arriving:
         toolchain = replace(toolchain, kernel_compiler=None)
     warnings = preflight.check_toolchain(toolchain) if builds else ()
     return plan_present(situation, target, sourcing, date.today()) + Plan(warnings=warnings)
+
+
+def _sourcer(repositories: Repositories) -> Sourcer:
+    from .sourcing import Sourcer  # Few runs change packages, and the others need not compile all that it imports.
+
+    return Sourcer(repositories)
 
 
 def _passed_over(host: Host, devices: Sequence[PciDevice]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from ..._host.machine import Machine
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
-from ..driver.model.packages import Change, Upgrade
+from ..driver.model.packages import Change, Package, Upgrade
 from ..driver.model.system import Kernel, System
 from ..driver.repositories import Repositories
 from ..driver.system.toolchain import read_toolchain
@@ -25,7 +25,7 @@ def survey_updates(
     if system.distribution.family is None:
         raise Refused(f"Packages cannot be updated on {system.distribution.name}: that needs apt or dnf.")
     manager = repositories.manager
-    repositories.offers, trouble = manager.offers()
+    offers, trouble = manager.offers()
     if trouble and scope != "none":
         raise Refused(f"It cannot be told which updates the host lacks. {' '.join(trouble)}")
     upgrade = Upgrade(scope == "security", kept_packages(system.installed, with_toolkit=keeps_toolkit))
@@ -33,14 +33,14 @@ def survey_updates(
     kernel, module, shortfalls = new_kernel(changes, system.distribution), None, []
     if kernel:
         try:
-            module = _module(host, _with_kernel(system, kernel), repositories)
+            module = _module(host, _with_kernel(system, kernel), repositories, offers)
         except Refused as refusal:
             shortfalls.append(no_module(host, kernel.release, refusal, is_installed=False))
             upgrade = without_kernel(upgrade, kernel)
             kernel, changes = None, manager.simulate_upgrade(upgrade)
     if not kernel:
         try:
-            module = _module(host, system, repositories)
+            module = _module(host, system, repositories, offers)
         except Refused as refusal:
             shortfalls.append(no_module(host, system.next_boot.release, refusal, is_installed=True))
     review_updates(changes)
@@ -61,11 +61,11 @@ def _with_kernel(system: System, kernel: NewKernel) -> System:
     return replace(system, next_boot=Kernel(kernel.release, has_headers, compiler=system.running.compiler))
 
 
-def _module(host: Host, system: System, repositories: Repositories) -> Module | None:
+def _module(host: Host, system: System, repositories: Repositories, offers: tuple[Package, ...]) -> Module | None:
     if not lacks_module(host, system):
         return None
     machine, release = repositories.machine, system.next_boot.release
-    offers = (*repositories.offers, *repositories.manager.offers_for(release))
+    offers = (*offers, *repositories.manager.offers_for(release))
     toolchain = read_toolchain(machine, system.distribution, release)
     return plan_module(
         host, system, offers, toolchain, dkms=system.installed.uses_dkms or has_dkms_source(machine, host)

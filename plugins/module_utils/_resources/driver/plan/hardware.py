@@ -6,7 +6,9 @@ from ...._host.model.catalogue import model_of
 from ...._host.model.errors import Refused
 from ...._host.model.host import Host, PciDevice
 from ...._host.model.purpose import is_kept_for_guests
-from ..model.support import OPEN_ONLY_FROM, support_for
+from ..model.support import OPEN_BY_DEFAULT_FROM, OPEN_ONLY_FROM, support_for
+from ..model.system import System
+from ..model.wanted import WantedDriver
 
 
 def gpus_to_drive(host: Host) -> tuple[PciDevice, ...]:
@@ -41,3 +43,13 @@ def check_hardware(host: Host, branch: int, flavour: str) -> None:
             f"From branch {OPEN_ONLY_FROM} on there is only the open kernel module. "
             "Leave gpu_driver_kernel_module unset, or choose an earlier branch."
         )
+
+
+def choose_flavour(host: Host, system: System, wanted: WantedDriver, branch: int) -> str:
+    if settled := wanted.kernel_module or required_flavour(host):
+        return settled
+    if branch >= OPEN_ONLY_FROM:
+        return "open"
+    # A package's name need not tell what loads: EKS's images swap the module at boot.
+    present = host.driver.kernel_module if host.answers else system.flavour
+    return present or ("open" if branch >= OPEN_BY_DEFAULT_FROM else "proprietary")

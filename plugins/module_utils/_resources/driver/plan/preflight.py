@@ -14,8 +14,7 @@ from ..model.support import support_for
 from ..model.system import System, Toolchain
 from ..model.versions import branch_of, numeric
 from ..model.wanted import INSTALLED, WantedDriver
-from .hardware import check_hardware, gpus_to_drive
-from .target import choose_flavour
+from .hardware import check_hardware, choose_flavour, gpus_to_drive
 
 _HOW_TO_TAKE_OVER = {
     "runfile": "To move to packages, remove it first with nvidia-uninstall.",

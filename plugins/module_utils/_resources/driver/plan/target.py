@@ -10,12 +10,11 @@ from ...._host.model.host import Host
 from ..model.actions import Target
 from ..model.naming import SOURCE_TITLES, names_for, sources_for
 from ..model.packages import Package
-from ..model.support import OPEN_BY_DEFAULT_FROM, OPEN_ONLY_FROM
 from ..model.system import System
 from ..model.versions import branch_of, in_order
 from ..model.wanted import INSTALLED, WantedDriver
 from . import prebuilt
-from .hardware import required_flavour
+from .hardware import choose_flavour
 
 _HOW_TO_ENABLE = {
     "ubuntu": "Enable the restricted and multiverse components in the host's apt sources.",
@@ -44,16 +43,6 @@ def choose_target(host: Host, system: System, wanted: WantedDriver, offers: Sequ
     # A change of source or flavour within a branch keeps the version, if it can.
     version = next((each for each in matching if each == system.installed.version), matching[-1])
     return Target(version, source, choose_flavour(host, system, wanted, branch_of(version)))
-
-
-def choose_flavour(host: Host, system: System, wanted: WantedDriver, branch: int) -> str:
-    if settled := wanted.kernel_module or required_flavour(host):
-        return settled
-    if branch >= OPEN_ONLY_FROM:
-        return "open"
-    # A package's name need not tell what loads: EKS's images swap the module at boot.
-    present = host.driver.kernel_module if host.answers else system.flavour
-    return present or ("open" if branch >= OPEN_BY_DEFAULT_FROM else "proprietary")
 
 
 def real_offers(offers: Sequence[Package], source: str, version: str) -> list[Package]:

@@ -17,8 +17,9 @@ from ....._host.model.errors import GpufleetError, Refused
 from ...model.actions import Target
 from ...model.packages import Change, Package, Request, Upgrade
 from ..kernels import next_release, running_release
+from ..output import telling_lines
 from . import dpkg
-from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager, telling_lines
+from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
 from .repository import Repository
 
 _SOURCE_FILE = "/etc/apt/sources.list.d/gpufleet-nvidia.list"

@@ -15,8 +15,9 @@ from ....._host.model.errors import GpufleetError, Refused
 from ...model.actions import Target
 from ...model.packages import Change, Installed, Package, Request, Upgrade
 from ...model.versions import branch_of
+from ..output import telling_lines
 from . import openpgp, rpm
-from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager, telling_lines
+from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
 from .repository import Repository
 
 _REPOSITORY_FILE = "/etc/yum.repos.d/gpufleet-nvidia.repo"

@@ -134,10 +134,3 @@ class PackageManager(abc.ABC):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         os.chmod(path, 0o600 if private else 0o644)
         return path
-
-
-def telling_lines(output: str, pattern: str, most: int = 12) -> str:
-    """The lines that say what went wrong, or else the last ones."""
-    lines = [" ".join(line.split()) for line in output.splitlines() if line.strip()]
-    found = list(dict.fromkeys(line for line in lines if re.search(pattern, line)))
-    return "\n".join(found[:most] or lines[-most:])
