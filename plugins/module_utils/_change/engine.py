@@ -40,7 +40,7 @@ class Engine(Execution):
                 return waiting
         if self._has_rebooted():
             rebooting.require_gpus(host, request)
-            host = self._host = rebooting.restore_unnamed(session, journal, host, request)
+            host = self._host = rebooting.restore_kept(session, journal, host, request)
         plan, parts = plan_host(session, host, request, journal.change or None)
         Plan(refusals=plan.refusals).raise_if_blocked()
         if journal.turn.get("rollback") != order.rollback:
@@ -87,9 +87,12 @@ class Engine(Execution):
     def _walk(self, host: Host, request: Request, parts: Parts) -> Reply | None:
         """Take each resource's steps. Once the host has changed, a part is planned again on what it shows now."""
         session = self._session
-        if rebooting.restore_unnamed(session, self._journal, host, request) is not host:  # An earlier run's reboot.
-            self._host = None
-        todo = [each for each, part in parts.items() if part.steps or isinstance(each, Reboot)]
+        # An earlier run's reboot. What comes back was kept for that run's request, and may not suit this one.
+        restored = rebooting.restore_kept(session, self._journal, host, request)
+        if is_restored := restored is not host:
+            self._host = restored
+            self._journal.note(restored, request, {})
+        todo = [each for each, part in parts.items() if part.steps or is_restored or isinstance(each, Reboot)]
         foreseen: list[Resource] = []
         while todo:
             resource = todo.pop(0)

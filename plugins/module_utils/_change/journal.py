@@ -16,7 +16,7 @@ from .._resources.boot.plan.steps import followed, pending_modes, unrecorded, wi
 from .._resources.boot.resource import Boot
 from .._secrets import masked
 from .._variables import KEPT_CHANGES, TAGS, Declared
-from .plan.history import changes_of, times_of
+from .plan.history import changes_of, further_back, times_of
 from .plan.record import (
     Change,
     began_in,
@@ -26,6 +26,7 @@ from .plan.record import (
     is_superseded,
     latest_steps,
     new_change,
+    owes_restore,
 )
 from .request import Request
 from .survey import Parts
@@ -64,9 +65,11 @@ class Journal:
             self.change = copy.deepcopy(request.undo)
         if request.undo and not found:
             self.change.update(reboots=[], kept_in=None, keep={}, failed=False, sound=True, boot_id=host.boot_id)
+        has_waited = found.get("sound") and not (request.rolling_back or request.upkeep)
+        if has_waited and host.answers and not owes_restore(found, host):
+            found["before"] = further_back(self._snapshot(host, request), found)
         if not self.change:
-            snapshots = (each.snapshot(self._session, host) for each in request.resources)
-            self.change = new_change({key: value for each in snapshots for key, value in each.items()})
+            self.change = new_change(self._snapshot(host, request))
             self.change.update(boot_id=host.boot_id, gpudirect=gpudirect_of(read_rdma(self._machine, host), host))
         change = self.change
         for reboot in change["reboots"] if request["retry_reboot"] else ():
@@ -81,6 +84,10 @@ class Journal:
         change["turn"] = {"rollback": request.rolling_back, "warnings": []}
         if request.undo and not (found and len(times_of(found)) == len(times_of(change))):
             change["turn"]["found"] = found
+
+    def _snapshot(self, host: Host, request: Request) -> dict[str, Any]:
+        snapshots = (each.snapshot(self._session, host) for each in request.resources)
+        return {key: value for each in snapshots for key, value in each.items()}
 
     def note(self, host: Host, request: Request, parts: Parts) -> None:
         boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)

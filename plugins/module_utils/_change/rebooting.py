@@ -13,8 +13,7 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.runtime import UNIT
 from .._host.session import Session
-from .._resources.boot.plan.steps import unnamed, without
-from .._resources.boot.resource import Boot
+from .._resources.boot.plan.steps import without
 from .._resources.boot.restore import restore
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
 from .._resources.driver.plan.fabric import fabric_problem
@@ -64,15 +63,13 @@ def await_boot(session: Session, request: Request) -> None:
     wait_for(lambda: not systemd.has_job(session.machine, UNIT), _RESTORE_WAIT)
 
 
-def restore_unnamed(session: Session, journal: Journal, host: Host, request: Request) -> Host:
-    """Unset means leave alone, so our reboot must not cost a layout or setting that somebody made by hand."""
+def restore_kept(session: Session, journal: Journal, host: Host, request: Request) -> Host:
+    """Our reboot must not cost a layout or setting that was to stay as it is, though somebody made it by hand."""
     if not (owes_restore(journal.change, host) and host.answers):
         return host
-    boot = request.resource(Boot)
-    keep = unnamed(journal.change["keep"], host, boot.layout, boot.settings)
     # Instances that exist now were made by the host's own means, after the reboot.
     owned = other_mig_owners(session.machine)
-    keep = without(keep, {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})
+    keep = without(journal.change["keep"], {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})
     try:
         restore(session, keep, request.consent)
         refresh_handover(session)
@@ -107,7 +104,7 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
                 _leave(session, journal)
                 raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}. {said}")
             require_gpus(host, request)
-            host = restore_unnamed(session, journal, host, request)
+            host = restore_kept(session, journal, host, request)
             refuse_second_reboot(host, staged_reboots(session, host, request).reboots, journal.change)
             _leave(session, journal)
             return {"rebooted": True, "warnings": journal.turn["warnings"]}

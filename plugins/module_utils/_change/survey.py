@@ -24,7 +24,7 @@ from .._resources.updates.resource import ALWAYS
 from .._variables import TAGS, Declared, value_of
 from .holding import RELEASE, describe_hold, why_not_released
 from .plan.history import changes_of, plan_undoing, to_undo, what_stays
-from .plan.record import Change, began_in, has_way_back, is_unfinished, kinds_of
+from .plan.record import Change, began_in, has_way_back, is_unfinished, kinds_of, owes_restore
 from .platform import plan_platform
 from .request import Request
 
@@ -84,6 +84,8 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
     plan += combined(parts.values())
     if not request["retry_reboot"]:
         refuse_second_reboot(host, plan.reboots, change)
+    if change and owes_restore(change, host):
+        plan += Plan((Step("verify", "host", "put back the MIG layout and settings that the reboot has wiped"),))
     if (change or owes_resume(machine)) and (plan.steps or not plan.reboots or is_unfinished(change)):
         plan += Plan((Step("verify", "host", "verify the change that an earlier run began, and resume the host"),))
     if request.undo:

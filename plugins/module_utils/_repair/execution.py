@@ -10,6 +10,7 @@ from typing import Any
 from .._change import rebooting
 from .._change.execution import Execution, Reply
 from .._change.holding import RELEASE, hold_step
+from .._change.plan.record import owes_restore
 from .._change.request import Request
 from .._drain.model.hold import Hold
 from .._drain.system.hold import is_held, load_hold, release, save_hold
@@ -28,13 +29,16 @@ from .history import forget_reboot, note_attempt
 from .plan import Remedy, faults_of, hold_for
 from .survey import Diagnosis, diagnose, is_the_operators, plan_repair
 
+# A later repair goes on from these, and needs the record of what it has yet to put back.
+_CUT_SHORT = ("failed", "deferred")
+
 
 class Repair(Execution):
     def _go_on(self) -> Reply:
         session, journal, request = self._session, self._journal, self._request()
         if is_the_operators(session.machine, self._declared):
             if self._has_rebooted():
-                rebooting.restore_unnamed(session, journal, request.observe(session), request)
+                rebooting.restore_kept(session, journal, request.observe(session), request)
             return self._stop("held", str(load_hold(session.machine)))
         if journal.is_ours and journal.turn.get("waits") and (waiting := self._await_jobs(request)):
             return waiting
@@ -148,7 +152,7 @@ class Repair(Execution):
     def _release(self, host: Host, request: Request) -> Reply:
         session, journal = self._session, self._journal
         if is_held(session.machine) and host.answers:
-            host = rebooting.restore_unnamed(session, journal, host, request)
+            host = rebooting.restore_kept(session, journal, host, request)
             remedies.put_back(session, host, journal.change["keep"], request.consent)
             self._host = request.observe(session)
         journal.change.update(sound=True, failed=False)
@@ -188,7 +192,9 @@ class Repair(Execution):
     def _finish(self) -> Reply:
         """A repair is no change to roll back. A change that was waiting for its reboot goes on waiting."""
         journal = self._journal
-        if journal.turn["ending"]["status"] == "failed" and owes_resume(self._session.machine):
+        change, status = journal.change, journal.turn["ending"]["status"]
+        is_wiped = change.get("resetting") or owes_restore(change, self._session.observe())
+        if (status == "failed" and owes_resume(self._session.machine)) or (is_wiped and status in _CUT_SHORT):
             journal.save()
         elif journal.change["tags"]:
             journal.change.update(repair=False, sound=True, failed=False)

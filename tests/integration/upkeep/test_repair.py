@@ -85,6 +85,22 @@ def test_an_approved_reset_does_not_become_a_reboot(fleet, worsens, ending):
     assert (repair(host, approved=True, before=before)["status"], remedies_made(host)) == ending
 
 
+@pytest.mark.parametrize(("consent", "remedy"), [("allow_reload", "reset"), ("allow_reboot", "reboot")])
+def test_instances_that_a_job_kept_from_coming_back_come_with_the_next_repair(fleet, consent, remedy):
+    host, jobs = fleet.light("h=lambda-h100-pcie"), []
+    split(host, 0, "3g.40gb@4")
+    host.inject("xid", gpu=0, code=119)
+
+    def start_a_job(_what):
+        if remedy in remedies_made(host) and not jobs:
+            jobs.append(host.inject("busy", gpu=0))
+
+    assert repair(host, {consent: True}, before=start_a_job, at_write=start_a_job)["status"] in ("deferred", "failed")
+    host.inject("idle")
+    assert (repair(host, {consent: True})["status"], placed(host)) == ("changed", ["3g.40gb@4"])
+    assert (remedies_made(host), stored(host, "change")) == ([remedy], None)
+
+
 def test_the_host_is_out_of_service_and_has_its_evidence_before_its_job_is_waited_for(fleet):
     host, scheduler = node(fleet)
     host.inject("busy", gpu=0)

@@ -38,7 +38,7 @@ def to_undo(changes: Sequence[Change], count: int) -> Change:
             merged = {
                 **change,
                 **merged,
-                "before": _further_back(merged["before"] if merged else change["before"], change),
+                "before": further_back(merged["before"] if merged else change["before"], change),
                 "touched": union(change["touched"], merged.get("touched", {})),
                 "times": [*merged.get("times", ()), *times_of(change)],
                 "steps": [*change["steps"], *merged.get("steps", ())],
@@ -48,7 +48,7 @@ def to_undo(changes: Sequence[Change], count: int) -> Change:
     return merged
 
 
-def _further_back(snapshot: Mapping[str, Any], change: Change) -> dict[str, Any]:
+def further_back(snapshot: Mapping[str, Any], change: Change) -> dict[str, Any]:
     """Only in what this change touched, since the rest may have been set by hand between two changes."""
     before, older = copy.deepcopy(dict(snapshot)), copy.deepcopy(change["before"])
     for key, part in ((key, part) for key, parts in change["touched"].items() for part in parts):

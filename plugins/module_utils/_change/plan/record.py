@@ -1,13 +1,13 @@
 """The record of a change to a host.
 
-before    each resource's snapshot. A retry keeps the first.
+before    each resource's snapshot. A retry keeps the first, and so does a later run for the parts that were touched.
 boot_id   the boot in which it began
 times     when it began or, for a rollback of several changes, when each of them did
 figures   the benchmark gate's medians from before it, by workload
 gpudirect how the RDMA cards could reach the GPUs' memory before it, if they could
 touched   what the change is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings
 outdated  the parts of the boot record that the change has yet to replace
-keep      what the request does not name, as it was in the boot `kept_in`
+keep      what the request does not change, as it was in the boot `kept_in`
 steps     all that was done. Those of the latest run start at `attempt`.
 acting    a resource was at work, and its steps are not yet among them
 reboots   for each, the boot that it ended, its kind of run, and the keys of what it has not been seen to do
@@ -30,7 +30,7 @@ from ..._host.model.catalogue import model_of
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._resources.boot.plan.saved import saved_host
-from ..._resources.boot.plan.steps import Parts, parts_of, pending_modes, unnamed, unsettled_parts, without
+from ..._resources.boot.plan.steps import Parts, parts_of, pending_modes, unsettled_parts, without
 from ..._resources.mig.model import Layout
 from ..._resources.settings.model import SettingsEntry
 from ..._resources.settings.plan import LockedClocks
@@ -79,7 +79,8 @@ def owes_restore(change: Mapping[str, Any], host: Host) -> bool:
 def lacks_layout(change: Mapping[str, Any], host: Host) -> bool:
     """A GPU has neither the instances that it had nor those that it is to have."""
     for gpu in (each for each in host.gpus if not each.instances):
-        had = change["before"]["gpus"].get(gpu.pci_address, {}).get("mig", {}).get("instances")
+        seen = (change["before"]["gpus"], change["keep"])
+        had = any(each.get(gpu.pci_address, {}).get("mig", {}).get("instances") for each in seen)
         owed = owes_restore(change, host) or "mig" in change["outdated"].get(gpu.pci_address, ())
         if (had and owed) or (gpu.mig.current and not gpu.mig.pending):
             return True
@@ -116,13 +117,12 @@ def bring_up_to_date(
     change: Change, host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, *touched: Parts
 ) -> None:
     """Add what the host shows now. A silent driver shows nothing, and must not wipe what an earlier look saw."""
-    unsettled = unsettled_parts(host, layout, settings, locked)
     if host.answers or not (change["outdated"] or change.get("kept_in")):
-        change["outdated"] = unsettled
+        change["outdated"] = unsettled_parts(host, layout, settings, locked)
     if host.answers and not owes_restore(change, host):
-        keep = unnamed(saved_host(host, locked), host, layout, settings)
-        change.update(keep=without(keep, pending_modes(host)), kept_in=host.boot_id)
-    change["touched"] = union(change["touched"], unsettled, *touched)
+        staying = without(saved_host(host, locked), change["outdated"])
+        change.update(keep=without(staying, pending_modes(host)), kept_in=host.boot_id)
+    change["touched"] = union(change["touched"], change["outdated"], *touched)
 
 
 def to_restore(change: Change | None) -> tuple[Mapping[str, Any], Parts]:

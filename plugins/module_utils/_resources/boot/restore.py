@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from ..._host.model.consent import Consent
-from ..._host.model.errors import GpufleetError
+from ..._host.model.errors import GpufleetError, Refused
 from ..._host.model.host import Host
 from ..._host.session import Session
 from ..._host.store import load_clocks
@@ -26,10 +29,7 @@ def restore(session: Session, saved: Saved, consent: Consent) -> None:
             problems.append(problem)
             continue
         # Settings come first: without persistence mode, every call to the driver takes seconds.
-        try:
-            converge_settings(session, host, [settings_entry(address, entry.get("settings", {}))])
-        except GpufleetError as error:
-            problems.append(str(error))
+        problems += _restore_settings(session, host, address, entry.get("settings", {}))
         try:
             if entry.get("mig", {}).get("enabled"):
                 layout = (mig_entry(address, entry["mig"]),)
@@ -40,3 +40,15 @@ def restore(session: Session, saved: Saved, consent: Consent) -> None:
             problems.append(str(error))
     if problems:
         raise GpufleetError(f"Not everything was restored. {' '.join(problems)}")
+
+
+def _restore_settings(session: Session, host: Host, address: str, settings: Mapping[str, Any]) -> list[str]:
+    """Returns the problems. A setting that the GPU refuses must not cost it the others."""
+    try:
+        converge_settings(session, host, [settings_entry(address, settings)])
+    except GpufleetError as error:
+        if not isinstance(error, Refused) or len(settings) < 2:
+            return [str(error)]
+        singly = ({name: value} for name, value in settings.items())
+        return [problem for each in singly for problem in _restore_settings(session, session.observe(), address, each)]
+    return []

@@ -12,6 +12,7 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Difference, Plan, Step, combined
 from ..._host.model.platforms import recommended_clocks
 from ..._host.plan.targets import plan_each
+from ..mig.plan.steps import keeps_mode
 from .model import DEFAULT, RECOMMENDED, SETTINGS, SettingsEntry
 
 # The clocks that we have locked since the driver was loaded, by address. No driver can read them back.
@@ -27,7 +28,9 @@ class SetSetting:
     value: Any
 
 
-def settings_by_gpu(host: Host, entries: Sequence[SettingsEntry]) -> list[tuple[Gpu, dict[str, Any]]]:
+def settings_by_gpu(
+    host: Host, entries: Sequence[SettingsEntry], locked: LockedClocks
+) -> list[tuple[Gpu, dict[str, Any]]]:
     """For each GPU and each setting, the first entry that selects the one and sets the other wins."""
     values: dict[str, dict[str, Any]] = {}
     for entry in reversed(entries):
@@ -35,15 +38,24 @@ def settings_by_gpu(host: Host, entries: Sequence[SettingsEntry]) -> list[tuple[
             values.setdefault(gpu.pci_address, {}).update(entry.values)
     chosen = [(gpu, values[gpu.pci_address]) for gpu in host.gpus if values.get(gpu.pci_address)]
     stored = all(entry.stored for entry in entries)
-    return [(gpu, _made_to_last(gpu, wanted, overrule=stored)) for gpu, wanted in chosen]
+    return [(gpu, _made_to_last(gpu, wanted, locked, overrule=stored)) for gpu, wanted in chosen]
 
 
-def _made_to_last(gpu: Gpu, values: dict[str, Any], *, overrule: bool) -> dict[str, Any]:
-    if not _fleeting(gpu, values):
+def _made_to_last(gpu: Gpu, values: dict[str, Any], locked: LockedClocks, *, overrule: bool) -> dict[str, Any]:
+    if not _fleeting(gpu, {**_at_stake(gpu, values, locked), **values}):
         return values
     if "persistence_mode" in values:
         return {**values, "persistence_mode": True} if overrule else values
     return {**values, "persistence_mode": True} if gpu.settings.persistence_mode is False or gpu.error else values
+
+
+def _at_stake(gpu: Gpu, values: Mapping[str, Any], locked: LockedClocks) -> dict[str, Any]:
+    """The present settings of a GPU whose persistence mode is to be turned off, where their defaults are known."""
+    if values.get("persistence_mode") is not False or not gpu.settings.persistence_mode:
+        return {}
+    defaults = {"power_limit": gpu.limits.power_default, "application_clocks": gpu.limits.graphics_clock_default}
+    present = {name: current_setting(gpu, name, locked) for name in SETTINGS if defaults.get(name, True)}
+    return {name: value for name, value in present.items() if value is not None}
 
 
 def _fleeting(gpu: Gpu, values: Mapping[str, Any]) -> list[str]:
@@ -67,18 +79,27 @@ def plan_settings(
 
     def plan_gpu(gpu: Gpu, values: Mapping[str, Any]) -> Plan:
         plan = combined(plan_setting(gpu, name, values[name], locked) for name in SETTINGS if name in values)
-        fleeting = listed(_fleeting(gpu, values))
+        fleeting = listed(_fleeting(gpu, {**_at_stake(gpu, values, locked), **values}))
         if fleeting and values.get("persistence_mode") is False and not gpu.error:
             raise Refused(
                 f"would lose its {fleeting} as soon as nothing has it open, since persistence_mode is false. "
-                "Set that to true, or leave it out."
+                "Set that to true, leave it out, or declare the default for what would be lost."
             )
         sliced = (mig or {}).get(gpu.pci_address, gpu.mig.current)
         if sliced and values.get("compute_mode") == _EXCLUSIVE != gpu.settings.compute_mode:
             raise Refused(f"cannot have compute mode {_EXCLUSIVE} with MIG on. Leave it out of one or the other.")
         return plan
 
-    return plan_each(host, settings_by_gpu(host, entries), plan_gpu)
+    chosen = settings_by_gpu(host, entries, locked)
+    modes = {gpu.pci_address: values.get("compute_mode") for gpu, values in chosen}
+    # Such a GPU boots with MIG on, and can then never be given the compute mode again.
+    refusals = tuple(
+        f"{gpu.label} has compute mode {_EXCLUSIVE}, which it cannot keep with MIG on. Set compute_mode: default."
+        for gpu in host.gpus
+        if keeps_mode(gpu) and (mig or {}).get(gpu.pci_address) and not gpu.mig.current
+        if gpu.settings.compute_mode == _EXCLUSIVE and modes.get(gpu.pci_address) in (None, _EXCLUSIVE)
+    )
+    return plan_each(host, chosen, plan_gpu) + Plan(refusals=refusals)
 
 
 def current_setting(gpu: Gpu, name: str, locked: LockedClocks) -> Any:

@@ -37,30 +37,17 @@ class NoteGpus:
 
 
 def managed_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry]) -> Parts:
-    parts = {gpu.pci_address: list(values) for gpu, values in settings_by_gpu(host, settings)}
+    parts = {gpu.pci_address: list(values) for gpu, values in settings_by_gpu(host, settings, {})}
     for gpu, _entry in entries_by_gpu(host, layout):
         parts.setdefault(gpu.pci_address, []).append("mig")
     return parts
 
 
-def unnamed(seen: Saved, host: Host, layout: Layout, settings: Sequence[SettingsEntry]) -> dict[str, Any]:
-    """What the request leaves as it is."""
-    mode_alone = [
-        gpu.pci_address for gpu, entry in entries_by_gpu(host, layout) if entry.enabled and entry.counts is None
-    ]
-    return _rest(seen, managed_parts(host, layout, settings), mode_alone)
-
-
 def unrecorded(seen: Saved, saved: Saved) -> dict[str, Any]:
-    """What the boot restore would not bring back."""
-    mode_alone = [address for address, entry in saved.items() if entry.get("mig") == {"enabled": True}]
-    return _rest(seen, parts_of(saved), mode_alone)
-
-
-def _rest(seen: Saved, parts: Parts, mode_alone: Sequence[str]) -> dict[str, Any]:
-    """To turn MIG on says nothing of the instances, so they belong to the rest."""
-    for address in mode_alone:
-        if seen.get(address, {}).get("mig", {}).get("instances"):
+    """What the boot restore would not bring back. A record of the MIG mode alone says nothing of the instances."""
+    parts = parts_of(saved)
+    for address, entry in saved.items():
+        if entry.get("mig") == {"enabled": True} and seen.get(address, {}).get("mig", {}).get("instances"):
             parts[address].remove("mig")
     return without(seen, parts)
 
@@ -69,7 +56,7 @@ def unsettled_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry
     """The managed parts that are not yet as they are wanted."""
     parts = {
         gpu.pci_address: [name for name, value in values.items() if not _is_met(plan_setting, gpu, name, value, locked)]
-        for gpu, values in settings_by_gpu(host, settings)
+        for gpu, values in settings_by_gpu(host, settings, locked)
     }
     for gpu, entry in entries_by_gpu(host, layout):
         if not _is_met(plan_gpu_mig, host, gpu, entry, Consent()):
@@ -190,17 +177,19 @@ def _merged(
 
     for gpu, entry in entries_by_gpu(host, layout):
         if "mig" not in unsettled.get(gpu.pci_address, []):
-            entry_of(gpu)["mig"] = _mig_to_record(gpu, entry)
-    for gpu, values in settings_by_gpu(host, settings):
+            entry_of(gpu)["mig"] = _mig_to_record(gpu, entry, entry_of(gpu).get("mig"))
+    for gpu, values in settings_by_gpu(host, settings, locked):
         settled = [name for name in values if name not in unsettled.get(gpu.pci_address, [])]
+        if "persistence_mode" in settled and values["persistence_mode"] is False:
+            entry_of(gpu)["settings"] = {}  # For the sake of any other, the boot restore would turn it on.
         entry_of(gpu).setdefault("settings", {}).update(saved_settings(gpu, locked, settled))
     return saved
 
 
-def _mig_to_record(gpu: Gpu, entry: LayoutEntry) -> dict[str, Any] | None:
+def _mig_to_record(gpu: Gpu, entry: LayoutEntry, recorded: dict[str, Any] | None) -> dict[str, Any] | None:
     if not entry.enabled:
         return None  # No GPU turns MIG on by itself.
-    return {"enabled": True} if entry.counts is None else saved_mig(gpu)
+    return (recorded or {"enabled": True}) if entry.counts is None else saved_mig(gpu)
 
 
 def _plan_record(stored: Saved, saved: Saved) -> Plan:
