@@ -36,8 +36,9 @@ def run_forked(host, module, text=""):
 @cache
 def _server(libraries):
     context = multiprocessing.get_context("forkserver")
-    modules = [f"{MODULES}.{path.stem}" for path in PROJECT.glob("plugins/modules/*.py")]
-    modules += [f"{MODULES.rpartition('.')[0]}.module_utils._change.engine"]
+    sources = (*PROJECT.glob("plugins/modules/*.py"), *PROJECT.glob("plugins/module_utils/**/*.py"))
+    parts = (path.relative_to(PROJECT / "plugins").with_suffix("").parts for path in sources if path.stem != "__init__")
+    modules = [".".join((MODULES.rpartition(".")[0], *each)) for each in parts]
     context.set_forkserver_preload([__name__, *modules])
     with mock.patch.dict(os.environ, LD_LIBRARY_PATH=libraries, PYTHONPATH=f"{PROJECT}/collections:{PROJECT}/tests"):
         multiprocessing.forkserver.ensure_running()
