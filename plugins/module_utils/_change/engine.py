@@ -16,6 +16,7 @@ from .._variables import value_of
 from . import proof, rebooting
 from .execution import Execution, Reply
 from .holding import RELEASE
+from .keeping import restore_kept
 from .plan.history import what_stays
 from .plan.record import disturbs, has_disturbed, has_way_back, is_unfinished, kinds_of, lacks_layout, latest_steps
 from .request import Request
@@ -40,7 +41,7 @@ class Engine(Execution):
                 return waiting
         if self._has_rebooted():
             rebooting.require_gpus(host, request)
-            host = self._host = rebooting.restore_kept(session, journal, host, request)
+            host = self._host = restore_kept(session, journal, host, request)
         plan, parts = plan_host(session, host, request, journal.change or None)
         Plan(refusals=plan.refusals).raise_if_blocked()
         if journal.turn.get("rollback") != order.rollback:
@@ -88,11 +89,13 @@ class Engine(Execution):
         """Take each resource's steps. Once the host has changed, a part is planned again on what it shows now."""
         session = self._session
         # An earlier run's reboot. What comes back was kept for that run's request, and may not suit this one.
-        restored = rebooting.restore_kept(session, self._journal, host, request)
-        if is_restored := restored is not host:
-            self._host = restored
-            self._journal.note(restored, request, {})
-        todo = [each for each, part in parts.items() if part.steps or is_restored or isinstance(each, Reboot)]
+        restored = restore_kept(session, self._journal, host, request)
+        if restored is not host:
+            host = self._host = restored
+            parts = {**parts, **plan_resources(session, host, request)}
+            Plan(refusals=combined(parts.values()).refusals).raise_if_blocked()
+            self._journal.note(host, request, parts)
+        todo = [each for each, part in parts.items() if part.steps or isinstance(each, Reboot)]
         foreseen: list[Resource] = []
         while todo:
             resource = todo.pop(0)

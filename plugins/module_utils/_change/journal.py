@@ -76,6 +76,8 @@ class Journal:
             reboot["keys"] = []
         if change.get("run") not in (None, self.run):
             change["ousted"] = [*change.get("ousted", [])[-9:], change["run"]]
+        if change.get("repair") and request.tags and not change["tags"]:
+            change["repaired"] = True
         change["tags"] = sorted({*change.get("tags", ()), *request.tags})
         change.setdefault("times", [time.time()])
         change.update(boot_id=began_in(change), finished=request.rolling_back and change.get("finished", False))
@@ -136,8 +138,8 @@ class Journal:
             self._machine.remove(store.CHANGE)
 
     def close(self) -> None:
-        # A run that only refreshed files must not displace the change that a rollback would undo.
-        if has_disturbed(self.change):
+        # A run that only refreshed files or ended a repair must not displace the change that a rollback would undo.
+        if has_disturbed(self.change) and (self.change["touched"] or not self.change.get("repaired")):
             earlier = changes_of(self.change, store.load(self._machine, store.LAST_CHANGE))[1:KEPT_CHANGES]
             store.save(self._machine, store.LAST_CHANGE, {**masked(self.change, self._declared), "earlier": earlier})
         self._machine.remove(store.CHANGE)

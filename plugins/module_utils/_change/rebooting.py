@@ -13,17 +13,14 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.runtime import UNIT
 from .._host.session import Session
-from .._resources.boot.plan.steps import without
-from .._resources.boot.restore import restore
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
 from .._resources.driver.plan.fabric import fabric_problem
 from .._resources.driver.system.packages.kept import find_kept
-from .._resources.mig.owners import other_mig_owners
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
-from .._resources.workloads.apply.refresh import refresh_handover
 from .journal import Journal
-from .plan.record import Change, owes_restore
+from .keeping import restore_kept
+from .plan.record import Change
 from .request import Request
 from .retreat import is_unusable, put_driver_back
 
@@ -61,28 +58,6 @@ def await_boot(session: Session, request: Request) -> None:
     if not request.driver.wanted:  # Otherwise the driver's own steps start Fabric Manager, and wait for it.
         wait_for(lambda: not _fabric_is_starting(session.observe()), DEFAULT_FABRIC_TIMEOUT, 2)
     wait_for(lambda: not systemd.has_job(session.machine, UNIT), _RESTORE_WAIT)
-
-
-def restore_kept(session: Session, journal: Journal, host: Host, request: Request) -> Host:
-    """Our reboot must not cost a layout or setting that was to stay as it is, though somebody made it by hand."""
-    if not (owes_restore(journal.change, host) and host.answers):
-        return host
-    # Instances that exist now were made by the host's own means, after the reboot.
-    owned = other_mig_owners(session.machine)
-    keep = without(journal.change["keep"], {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})
-    try:
-        restore(session, keep, request.consent)
-        refresh_handover(session)
-    except GpufleetError as error:
-        if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in keep):
-            raise Deferred(f"What was set by hand has yet to be put back after the reboot. {error}") from error
-        if request.upkeep:
-            raise GpufleetError(f"The layout and settings are not back after the reboot. {error}") from error
-        # It was not asked for, so no later run could be made to give up on it.
-        session.warnings.append(f"What was set by hand cannot be put back after the reboot. {error}")
-    journal.change.update(keep={}, kept_in=None)
-    journal.save()
-    return request.observe(session)
 
 
 def require_gpus(host: Host, request: Request) -> None:

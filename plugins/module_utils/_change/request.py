@@ -26,6 +26,7 @@ class Request:
     def __init__(self, declared: Declared, tags: Collection[str] = TAGS, undo: Change | None = None) -> None:
         """With `undo`, the state before that change takes the place of the declared one. It may be empty."""
         self.tags, self.undo, self.rolling_back = tags, undo, undo is not None
+        self.ignores_gpu_operator: bool = value_of(declared, "mig_ignore_gpu_operator")
         for kind in RESOURCES if undo is not None else ():
             declared = {**declared, **kind.restoring(*to_restore(undo))}
         passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}

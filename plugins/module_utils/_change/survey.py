@@ -85,7 +85,7 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
     if not request["retry_reboot"]:
         refuse_second_reboot(host, plan.reboots, change)
     if change and owes_restore(change, host):
-        plan += Plan((Step("verify", "host", "put back the MIG layout and settings that the reboot has wiped"),))
+        plan += Plan((Step("verify", "host", "put back the MIG layout and settings that a reboot or reset has wiped"),))
     if (change or owes_resume(machine)) and (plan.steps or not plan.reboots or is_unfinished(change)):
         plan += Plan((Step("verify", "host", "verify the change that an earlier run began, and resume the host"),))
     if request.undo:
@@ -125,16 +125,16 @@ def describe_plan(
     try:
         change = store.load(session.machine, store.CHANGE)
         unfinished = is_unfinished(change)
+        is_half_made = unfinished and not (change or {}).get("repair")
         if not audit and (held := describe_hold(session.machine, declared)):
-            is_repairs = bool(change and change.get("repair"))
-            return {**held, "rollout": "blocks" if unfinished and not is_repairs else "none"}, None
+            return {**held, "rollout": "blocks" if is_half_made else "none"}, None
         request = request_for(session, declared, tags, rollback=rollback)
         host = request.observe(session)
         result.update(host=summarize(host), in_effect=request.in_effect(host))
         plan = plan_host(session, host, request, change)[0]
         status, why = _status(host, plan, request)
-        if RELEASE in plan.steps and not unfinished and (sick := why_not_released(session, host, request, plan)):
-            plan, status, why = Plan(), "held", sick
+        if RELEASE in plan.steps and not is_half_made and (sick := why_not_released(session, host, request, plan)):
+            plan, status, why, unfinished = Plan(), "held", sick, False
             result["hold"] = request.drain and (hold := load_hold(session.machine)) and hold.label
         result["turn"] = {
             "kinds": kinds_of(host, plan.steps, with_tasks=request.maintains),

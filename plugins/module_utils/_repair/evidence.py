@@ -23,6 +23,7 @@ from .plan import gpu_of
 
 FOLDER = "/var/log/gpufleet"
 EVIDENCE = Step("evidence", "host", f"save NVIDIA's bug report and the logs in {FOLDER}")
+NEW_FINDINGS = Step("evidence", "host", "bring the case up to date with the present findings")
 _BUG_REPORT = "nvidia-bug-report.sh"
 _FABRIC_LOG = "/var/log/fabricmanager.log"
 

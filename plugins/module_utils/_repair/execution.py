@@ -7,9 +7,9 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from .._change import rebooting
 from .._change.execution import Execution, Reply
 from .._change.holding import RELEASE, hold_step
+from .._change.keeping import giving_up_at_last, put_back, restore_kept
 from .._change.plan.record import owes_restore
 from .._change.request import Request
 from .._drain.model.hold import Hold
@@ -24,13 +24,10 @@ from .._host.model.plan import Plan, Reboot
 from .._resources.driver.apply.fabric import await_fabric
 from .._variables import value_of
 from . import remedies
-from .evidence import EVIDENCE, describe_case, save_evidence
+from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
 from .history import forget_reboot, note_attempt
 from .plan import Remedy, faults_of, hold_for
 from .survey import Diagnosis, diagnose, is_the_operators, plan_repair
-
-# A later repair goes on from these, and needs the record of what it has yet to put back.
-_CUT_SHORT = ("failed", "deferred")
 
 
 class Repair(Execution):
@@ -38,7 +35,7 @@ class Repair(Execution):
         session, journal, request = self._session, self._journal, self._request()
         if is_the_operators(session.machine, self._declared):
             if self._has_rebooted():
-                rebooting.restore_kept(session, journal, request.observe(session), request)
+                restore_kept(session, journal, request.observe(session), request)
             return self._stop("held", str(load_hold(session.machine)))
         if journal.is_ours and journal.turn.get("waits") and (waiting := self._await_jobs(request)):
             return waiting
@@ -73,8 +70,8 @@ class Repair(Execution):
             return self._reply("ask", kinds=[])
         journal.open(host, request, Plan())
         journal.turn["kinds"] = []
-        if not journal.change.get("resetting"):
-            journal.note(host, request, {})
+        self._session.steps += [step for step in plan.steps if step == NEW_FINDINGS]
+        journal.note(host, request, {})
         return None
 
     def _hold(self, host: Host, diagnosis: Diagnosis, hold: Hold) -> Hold:
@@ -146,14 +143,15 @@ class Repair(Execution):
 
     def _put_back_after_reset(self, request: Request) -> None:
         session, change = self._session, self._journal.change
-        remedies.put_back(session, request.observe(session), change["keep"], request.consent)
+        with giving_up_at_last(session, change, request):
+            put_back(session, request.observe(session), change["keep"], request)
         change["resetting"] = False
 
     def _release(self, host: Host, request: Request) -> Reply:
         session, journal = self._session, self._journal
         if is_held(session.machine) and host.answers:
-            host = rebooting.restore_kept(session, journal, host, request)
-            remedies.put_back(session, host, journal.change["keep"], request.consent)
+            host = restore_kept(session, journal, host, request)
+            put_back(session, host, journal.change["keep"], request)
             self._host = request.observe(session)
         journal.change.update(sound=True, failed=False)
         if hold := load_hold(session.machine):
@@ -166,9 +164,11 @@ class Repair(Execution):
 
     def _give_up(self, host: Host, diagnosis: Diagnosis, hold: Hold) -> Reply:
         """The case gets the findings that are left, and keeps what a lost GPU no longer tells."""
-        session, first = self._session, hold.case or {}
+        session, first, change = self._session, hold.case or {}, self._journal.change
         if self._has_rebooted() and host.answers:
-            remedies.put_back(session, host, self._journal.change["keep"], self._request().consent)
+            put_back(session, host, change["keep"], self._request())
+            answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}
+            change["keep"] = {address: entry for address, entry in change["keep"].items() if address not in answering}
         case = describe_case(session, host, diagnosis.failed, first["evidence"])
         now, present = {gpu["pci_address"]: gpu for gpu in case["gpus"]}, {gpu.pci_address for gpu in host.gpus}
         for gpu in (each for each in first["gpus"] if each["pci_address"] in now or each["pci_address"] not in present):
@@ -193,8 +193,9 @@ class Repair(Execution):
         """A repair is no change to roll back. A change that was waiting for its reboot goes on waiting."""
         journal = self._journal
         change, status = journal.change, journal.turn["ending"]["status"]
-        is_wiped = change.get("resetting") or owes_restore(change, self._session.observe())
-        if (status == "failed" and owes_resume(self._session.machine)) or (is_wiped and status in _CUT_SHORT):
+        # A later run needs the record of what has yet to be put back.
+        is_wiped = change.get("resetting") or (change["keep"] and owes_restore(change, self._session.observe()))
+        if is_wiped or (status == "failed" and owes_resume(self._session.machine)):
             journal.save()
         elif journal.change["tags"]:
             journal.change.update(repair=False, sound=True, failed=False)

@@ -24,7 +24,7 @@ from .._host.model.plan import Plan, Step
 from .._host.model.summary import summarize
 from .._host.session import Session
 from .._variables import Declared
-from .evidence import EVIDENCE
+from .evidence import EVIDENCE, NEW_FINDINGS
 from .history import load_attempts
 from .plan import CHRONIC, Treatment, is_chronic, reason_for, treat
 
@@ -35,6 +35,13 @@ class Diagnosis:
     failed: tuple[Finding, ...]
     hold: Hold | None
     treatment: Treatment
+
+    @property
+    def is_news(self) -> bool:
+        """The case is about other findings, and so may name other GPUs."""
+        case = self.hold and self.hold.case
+        known = {(each["check"], each["target"]) for each in case["findings"]} if case else None
+        return known not in (None, {(each.check, each.target) for each in self.failed})
 
     @property
     def verdict(self) -> str:
@@ -79,6 +86,7 @@ def plan_repair(machine: Machine, diagnosis: Diagnosis, request: Request) -> Pla
     else:
         steps = [] if hold else [hold_step(reason_for(diagnosis.failed))]
         steps += [] if hold and hold.case else [EVIDENCE]
+        steps += [NEW_FINDINGS] * (diagnosis.is_news and not remedies)
         steps += [remedy.step for remedy in remedies[:1]]
         steps += [replace(each.step, summary=f"if that does not help, {each.step.summary}") for each in remedies[1:]]
         steps += [RELEASE] * bool(remedies)

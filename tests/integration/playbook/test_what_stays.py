@@ -98,6 +98,31 @@ def test_the_run_after_a_cut_off_plans_to_put_back_and_still_meets_its_own_reque
     assert (ended["status"], (placed(host), query(host, "power.limit"))) == ("changed", state), ended["msg"]
 
 
+def test_what_a_cut_off_run_was_to_replace_comes_back_once_nobody_asks_for_that(fleet):
+    host = fleet.light(H100)
+    split(host, 0, "3g.40gb@4")
+    by_hand(host, "-pm 1", "-pl 250")
+    cut_off_after_the_reboot(host, ECC_OFF | HALVES | {"settings": {"power_limit": 300}})
+    assert converge(host, ECC_OFF)["status"] == "changed"
+    assert (placed(host), query(host, "power.limit")) == (["3g.40gb@4"], ["250.00 W"])
+
+
+def test_what_comes_back_after_a_cut_off_can_still_refuse_the_request(fleet):
+    host = fleet.light(A100)
+    by_hand(host, "-pm 1", "-c 3")
+    cut_off_after_the_reboot(host, ECC_OFF)
+    assert ("exclusive_process" in converge(host, ECC_OFF | HALVES)["msg"], placed(host)) == (True, [])
+    assert converge(host, ECC_OFF | HALVES | {"settings": {"compute_mode": "default"}})["status"] == "changed"
+
+
+def test_instances_come_back_on_a_host_that_the_gpu_operator_has_handed_over(fleet):
+    host = fleet.light(H100)
+    split(host, 0, "3g.40gb@0")
+    (host.root / "run/nvidia/validations").mkdir(parents=True)
+    assert converge(host, ECC_OFF | MODE_ALONE | {"mig_ignore_gpu_operator": True})["status"] == "changed"
+    assert placed(host) == ["3g.40gb@0"]
+
+
 @pytest.mark.parametrize(
     ("setting", "title"),
     [

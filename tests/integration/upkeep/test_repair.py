@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.driver_hosts import HGX, DriverHost
-from support.mig import placed, query, split
+from support.mig import query
 from support.modules import run_playbook
 from support.turns import Scheduler, converge, dying_at, once, reboot
 from support.upkeep import REPAIRING, remedies_made, repair, stored
@@ -64,15 +64,6 @@ def test_the_least_remedy_is_made_and_the_layout_comes_back(fleet, driver, fault
     ]
 
 
-@pytest.mark.parametrize("consent", ["allow_reload", "allow_reboot"])
-def test_instances_come_back_on_a_gpu_whose_mode_alone_is_on_record(fleet, consent):
-    host, _scheduler = node(fleet)
-    split(host, 1, "3g.40gb@4")
-    converge(host, {"mig_layout": [{"gpus": 1, "enabled": True}]})
-    host.inject("xid", gpu=1, code=119)
-    assert (repair(host, {consent: True})["status"], placed(host, 1)) == ("changed", ["3g.40gb@4"])
-
-
 @pytest.mark.parametrize(("worsens", "ending"), [(False, ("changed", ["reset"])), (True, ("refused", []))])
 def test_an_approved_reset_does_not_become_a_reboot(fleet, worsens, ending):
     host, _scheduler = node(fleet)
@@ -85,20 +76,15 @@ def test_an_approved_reset_does_not_become_a_reboot(fleet, worsens, ending):
     assert (repair(host, approved=True, before=before)["status"], remedies_made(host)) == ending
 
 
-@pytest.mark.parametrize(("consent", "remedy"), [("allow_reload", "reset"), ("allow_reboot", "reboot")])
-def test_instances_that_a_job_kept_from_coming_back_come_with_the_next_repair(fleet, consent, remedy):
-    host, jobs = fleet.light("h=lambda-h100-pcie"), []
-    split(host, 0, "3g.40gb@4")
+def test_a_held_host_names_the_gpu_that_is_sick_now(fleet):
+    host, _scheduler = node(fleet)
     host.inject("xid", gpu=0, code=119)
-
-    def start_a_job(_what):
-        if remedy in remedies_made(host) and not jobs:
-            jobs.append(host.inject("busy", gpu=0))
-
-    assert repair(host, {consent: True}, before=start_a_job, at_write=start_a_job)["status"] in ("deferred", "failed")
-    host.inject("idle")
-    assert (repair(host, {consent: True})["status"], placed(host)) == ("changed", ["3g.40gb@4"])
-    assert (remedies_made(host), stored(host, "change")) == ([remedy], None)
+    assert "GPU 0 is at" in repair(host, {})["msg"]
+    reboot(host)
+    host.inject("xid", gpu=1, code=119)
+    now, again = repair(host, {}), repair(host, {})
+    assert [[gpu["index"] for gpu in each["case"]["gpus"]] for each in (now, again)] == [[1], [1]]
+    assert (now["status"], "GPU 0" in now["msg"], len(now["steps"]), again["steps"]) == ("held", False, 1, [])
 
 
 def test_the_host_is_out_of_service_and_has_its_evidence_before_its_job_is_waited_for(fleet):

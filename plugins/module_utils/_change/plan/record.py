@@ -7,7 +7,8 @@ figures   the benchmark gate's medians from before it, by workload
 gpudirect how the RDMA cards could reach the GPUs' memory before it, if they could
 touched   what the change is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings
 outdated  the parts of the boot record that the change has yet to replace
-keep      what the request does not change, as it was in the boot `kept_in`
+keep      the layout and settings as they were in the boot `kept_in`
+unkept    one run has failed to put `keep` back, so the next that fails gives up on it
 steps     all that was done. Those of the latest run start at `attempt`.
 acting    a resource was at work, and its steps are not yet among them
 reboots   for each, the boot that it ended, its kind of run, and the keys of what it has not been seen to do
@@ -15,6 +16,7 @@ tags      the resources that its runs were about
 run       names the run that has the host. Those that it took the host from are `ousted`.
 turn      how far that run has come, so that it can go on after its connection drops
 repair    a repair has it. While it is `resetting`, the GPUs may have lost what is in `keep`.
+repaired  it began as a repair, and another kind of run has taken it over
 failed    a run has failed on it
 finished  it was closed, and only a rollback has opened it since
 undone    its latest run was a rollback of all of it
@@ -72,8 +74,9 @@ def has_way_back(change: Mapping[str, Any]) -> bool:
 
 
 def owes_restore(change: Mapping[str, Any], host: Host) -> bool:
-    """Our reboot has wiped what is in `keep`, and it has not been put back."""
-    return any(reboot["boot_id"] == change.get("kept_in") != host.boot_id for reboot in change["reboots"])
+    """Our reboot or reset has wiped what is in `keep`, and it has not been put back."""
+    has_rebooted = any(reboot["boot_id"] == change.get("kept_in") != host.boot_id for reboot in change["reboots"])
+    return has_rebooted or bool(change.get("resetting"))
 
 
 def lacks_layout(change: Mapping[str, Any], host: Host) -> bool:
@@ -116,12 +119,13 @@ def new_change(before: Mapping[str, Any]) -> Change:
 def bring_up_to_date(
     change: Change, host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, *touched: Parts
 ) -> None:
-    """Add what the host shows now. A silent driver shows nothing, and must not wipe what an earlier look saw."""
-    if host.answers or not (change["outdated"] or change.get("kept_in")):
-        change["outdated"] = unsettled_parts(host, layout, settings, locked)
+    """Add what the host shows now. A silent or wiped one must not displace what an earlier look saw."""
     if host.answers and not owes_restore(change, host):
-        staying = without(saved_host(host, locked), change["outdated"])
-        change.update(keep=without(staying, pending_modes(host)), kept_in=host.boot_id)
+        change["outdated"] = unsettled_parts(host, layout, settings, locked)
+        earlier = change["keep"] if change.get("kept_in") == host.boot_id else {}
+        change.update(keep=without({**earlier, **saved_host(host, locked)}, pending_modes(host)), kept_in=host.boot_id)
+    elif not (change["outdated"] or change.get("kept_in")):
+        change["outdated"] = unsettled_parts(host, layout, settings, locked)
     change["touched"] = union(change["touched"], change["outdated"], *touched)
 
 

@@ -52,6 +52,16 @@ def unrecorded(seen: Saved, saved: Saved) -> dict[str, Any]:
     return without(seen, parts)
 
 
+def with_record(seen: Saved, saved: Saved) -> dict[str, Any]:
+    """The record, and what it lacks of that which was seen."""
+    merged = dict(saved)
+    for address, rest in unrecorded(seen, saved).items():
+        entry = saved.get(address, rest)
+        settings = {**entry.get("settings", {}), **rest.get("settings", {})}
+        merged[address] = {**entry, **rest, "device_id": entry.get("device_id"), "settings": settings}
+    return merged
+
+
 def unsettled_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks) -> Parts:
     """The managed parts that are not yet as they are wanted."""
     parts = {

@@ -1,0 +1,72 @@
+"""Puts back the layout and settings that our reboot or reset has wiped, though somebody made them by hand."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from .._host import store
+from .._host.model.errors import Deferred, GpufleetError
+from .._host.model.host import Host
+from .._host.session import Session
+from .._resources.boot.plan.saved import Saved
+from .._resources.boot.plan.steps import managed_parts, with_record, without
+from .._resources.boot.resource import Boot
+from .._resources.boot.restore import restore
+from .._resources.mig.owners import other_mig_owners
+from .._resources.workloads.apply.refresh import refresh_handover
+from .journal import Journal
+from .plan.record import Change, owes_restore
+from .request import Request
+
+
+def restore_kept(session: Session, journal: Journal, host: Host, request: Request) -> Host:
+    """If that is owed. What the request is about to replace is left out."""
+    change, boot = journal.change, request.resource(Boot)
+    if not (owes_restore(change, host) and host.answers):
+        return host
+    managed = managed_parts(host, boot.layout, boot.settings)
+    replaced = {
+        key: [part for part in parts if part in managed.get(key, ())] for key, parts in change["outdated"].items()
+    }
+    keep = without(change["keep"], replaced)
+    if change.get("resetting"):  # No boot restore follows a reset.
+        keep = with_record(keep, store.load_saved(session.machine))
+    with giving_up_at_last(session, change, request):
+        _restore(session, host, keep, request)
+    change.update(keep={}, kept_in=None, resetting=False)
+    journal.save()
+    return request.observe(session)
+
+
+def put_back(session: Session, host: Host, seen: Saved, request: Request) -> None:
+    """For the GPUs that answer after a remedy: what is recorded for boot, and what was `seen` of the rest."""
+    answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}
+    saved = with_record(seen, store.load_saved(session.machine))
+    _restore(session, host, {address: entry for address, entry in saved.items() if address in answering}, request)
+
+
+@contextlib.contextmanager
+def giving_up_at_last(session: Session, change: Change, request: Request) -> Iterator[None]:
+    """Nobody has declared what is kept, so nobody could make a later run give up on it. Upkeep tries twice."""
+    try:
+        yield
+    except GpufleetError as error:
+        if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in change["keep"]):
+            raise Deferred(f"The layout and settings have yet to be put back. {error}") from error
+        if request.upkeep and not change.get("unkept"):
+            change["unkept"] = True
+            raise GpufleetError(f"The layout and settings are not back. {error}") from error
+        change["keep"] = {}
+        session.warnings.append(f"What was set by hand cannot be put back. {error}")
+
+
+def _restore(session: Session, host: Host, saved: Saved, request: Request) -> None:
+    is_handed_over = request.ignores_gpu_operator or any(
+        "mig" in each for each in store.load_saved(session.machine).values()
+    )
+    owned = other_mig_owners(session.machine, ignore_gpu_operator=is_handed_over)
+    # Instances that exist now were made by the host's own means.
+    theirs = {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances}
+    restore(session, without(saved, theirs), request.consent)
+    refresh_handover(session)
