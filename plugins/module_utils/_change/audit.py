@@ -39,7 +39,7 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[s
         findings = check_health(session, host)
         plan["findings"] = [finding.describe() for finding in findings]
         plan["host"]["rdma"] = describe_ports(compute_ports(read_rdma(session.machine, host)))
-        _look_for_handwork(session, host, plan, exporting="export_dir" in declared)
+        _look_for_handwork(session, host, plan, declared)
         if value_of(declared, "ecc_enabled") is None:
             session.warnings += ecc_changed_at_boot(host)
         if failed := failures(findings):
@@ -61,14 +61,16 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[s
     return plan
 
 
-def _look_for_handwork(session: Session, host: Host, plan: dict[str, Any], *, exporting: bool) -> None:
-    machine = session.machine
+def _look_for_handwork(session: Session, host: Host, plan: dict[str, Any], declared: Declared) -> None:
+    machine, is_handed_over = session.machine, value_of(declared, "mig_ignore_gpu_operator")
     with contextlib.suppress(Refused):  # The plan names a damaged file.
         files, locked = read_boot_files(machine), store.load_clocks(machine, host.boot_id)
         restored = files.saved if files.unit_enabled or not files.has_systemd else {}
-        owns_mig = not other_mig_owners(machine, ignore_gpu_operator=False)
+        owns_mig = not other_mig_owners(machine, ignore_gpu_operator=is_handed_over)
         has_daemon = systemd.is_enabled(machine, "nvidia-persistenced")
         session.warnings += lost_at_boot(host, restored, locked, has_daemon=has_daemon, owns_mig=owns_mig)
-        if exporting:
+        if "export_dir" in declared:
             plan["export"], left_out = as_variables(host, locked, owns_mig=owns_mig)
+            if is_handed_over and "gpu_mig_layout" in plan["export"]:
+                plan["export"]["gpu_mig_ignore_gpu_operator"] = True
             session.warnings += left_out

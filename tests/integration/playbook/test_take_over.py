@@ -69,3 +69,17 @@ def test_the_file_is_shared_where_hosts_agree_and_is_never_overwritten(fleet):
     file.write_text("# mine\n")
     run = audit("--limit=a")
     assert (run.rc, "is never overwritten" in run.output, file.read_text()) == (2, True, "# mine\n")
+
+
+def test_a_layout_is_watched_and_exported_once_the_gpu_operator_has_handed_it_over(fleet):
+    host = fleet.light("a=generic,gpus=h100-80gb-sxm*2")
+    for command in BY_HAND["counts"]:
+        host.run("nvidia-smi", *command.split(), check=True)
+    (host.root / "run/nvidia/validations").mkdir(parents=True)
+    theirs = converge(host, {"export_dir": "x"}, verb="audit")
+    assert (losses(theirs), "gpu_mig_layout" in theirs["export"]) == ([], False)
+    ours = converge(host, {"export_dir": "x", "mig_ignore_gpu_operator": True}, verb="audit")
+    assert "MIG layout" in " ".join(losses(ours))
+    declared = {name.removeprefix("gpu_"): value for name, value in ours["export"].items()}
+    assert converge(host, declared)["status"] == "changed"
+    assert losses(converge(host, declared, verb="audit")) == []
