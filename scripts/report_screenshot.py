@@ -21,7 +21,7 @@ _QUIET += ["--disable-component-update", "--disable-sync", "--hide-scrollbars"]
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=6, help="how many hosts the sample has")
-    parser.add_argument("--height", type=int, default=1690, help="in pixels")
+    parser.add_argument("--height", type=int, default=1900, help="in pixels")
     parser.add_argument("--output", type=Path, default=PROJECT / "docs" / "report.png")
     parser.add_argument("--browser", default="chromium", help="a name on PATH, or a path")
     options = parser.parse_args()

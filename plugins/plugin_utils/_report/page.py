@@ -108,6 +108,7 @@ def _environment() -> jinja2.Environment:
         name_gpus,
         steps_title,
         headline,
+        marks,
         plots.plot,
         alike,
         figure,
@@ -154,11 +155,21 @@ def _hosts_by_change(rows: list[Row]) -> dict[str, list[Row]]:
 
 def headline(row: Row) -> str:
     """The one thing to know about a host."""
-    outcome = row.outcome
-    if outcome["msg"] or row.concerns:
-        return fold_gpus(outcome["msg"] or row.concerns[0]["message"])
-    steps = outcome["steps"]
-    return f"{steps[0]['resource']}: {steps[0]['summary']}" if len(steps) == 1 else summary(outcome)
+    outcome, steps = row.outcome, row.outcome["steps"]
+    if outcome["msg"] != describe_change(outcome["benchmark"]):
+        return fold_gpus(outcome["msg"])
+    # At most the words on speed, which must not displace a warning.
+    if row.concerns:
+        return fold_gpus(f"{row.concerns[0]['message']} {outcome['msg']}".strip())
+    if len(steps) == 1 and not outcome["msg"]:
+        return f"{steps[0]['resource']}: {steps[0]['summary']}"
+    return summary(outcome)
+
+
+def marks(results: list[dict[str, Any]]) -> dict[str, str]:
+    """The titles of the figures that these results were held against, by key."""
+    titles = {"floor": "Its floor", "fleet_median": "Fleet's median"}
+    return {key: title for key, title in titles.items() if any(each.get(key) for each in results)}
 
 
 def alike(gpus: list[dict[str, Any]], *keys: str) -> list[list[dict[str, Any]]]:

@@ -40,7 +40,7 @@ def _differences(devices: Sequence[Device]) -> Iterator[tuple[str, str]]:
     if abs(usual) >= NOTABLE:
         yield "faster" if usual > 0 else "slower", f"the median {'gained' if usual > 0 else 'lost'} {abs(usual):.0f}%"
     if (worst.change or 0) <= min(usual, 0) - NOTABLE:
-        yield f"slower on {worst.label}", f"that lost {-(worst.change or 0):.0f}%"
+        yield f"slower on {worst.label}", f"its median lost {-(worst.change or 0):.0f}%"
 
 
 def _swing(result: Mapping[str, Any]) -> float:

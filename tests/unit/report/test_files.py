@@ -172,3 +172,18 @@ def test_a_large_fleet_plots_the_hosts_that_did_worst_and_lists_them_all(write, 
 def test_a_host_adds_little_to_the_page_of_a_large_fleet(write, monkeypatch):
     monkeypatch.setattr(page, "MOST_PLOTTED", 1)
     assert (len(write(sample_fleet(30)).source) - len(write(sample_fleet(10)).source)) / 20 < 3000
+
+
+def test_the_words_on_speed_displace_neither_a_warning_nor_the_steps(write):
+    hosts = write(sample_fleet(6)).hosts
+    assert "<td>GPU 2 has a PCIe link of x8, and can do x16. The host is as fast" in hosts["gpu-03"]
+    assert "<td>driver. The host is as fast" in hosts["gpu-05"]
+
+
+def test_a_floor_and_the_fleets_median_get_a_column_only_where_they_are_known(write):
+    known = {"a": {}, "b": {"floor": 61.0}, "c": {"floor": 61.0, "fleet_median": 99.0}}
+    fleet = {name: result(benchmark={"after": [series(0, [100]) | each]}) for name, each in known.items()}
+    columns = {
+        name: re.findall(r"Its floor|s median|(?<=<td>)(?:61|99)", part) for name, part in write(fleet).hosts.items()
+    }
+    assert columns == {"a": [], "b": ["Its floor", "61"], "c": ["Its floor", "s median", "61", "99"]}

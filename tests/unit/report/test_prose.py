@@ -79,3 +79,9 @@ def test_the_page_keeps_each_gpus_order_too():
     outcome = outcome_of({"status": "would_change", "steps": steps})
     page = render_page({"a": outcome}, title="setup", check_mode=True, created=datetime.now(UTC))
     assert re.findall(r"<td>mig</td><td>(.*?)</td><td>(\w+)", page) == course
+
+
+def test_one_slower_gpu_is_named():
+    before = [series(index, [100] * 5, "compute") for index in range(3)]
+    after = [*before[:2], series(2, [80] * 5, "compute")]
+    assert describe_change({"before": before, "after": after}) == "compute is slower on GPU 2: its median lost 20%."
