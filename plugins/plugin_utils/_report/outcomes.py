@@ -80,6 +80,8 @@ def steps_title(outcome: Outcome) -> str | None:
 
 def counted_steps(steps: Iterable[Mapping[str, str]]) -> str:
     counts = Counter(step["resource"] for step in steps)
+    if "reboot" in counts:
+        counts["reboot"] = 1  # its other steps are side effects, and a count would read as so many reboots
     return ", ".join(resource if count == 1 else f"{resource} ({count} steps)" for resource, count in counts.items())
 
 

@@ -2,7 +2,7 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.outcomes import outcome_of
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.outcomes import counted_steps, outcome_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.page import render_page
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.prose import fold_gpus, fold_steps, name_hosts
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.speed import describe_change
@@ -85,3 +85,8 @@ def test_one_slower_gpu_is_named():
     before = [series(index, [100] * 5, "compute") for index in range(3)]
     after = [*before[:2], series(2, [80] * 5, "compute")]
     assert describe_change({"before": before, "after": after}) == "compute is slower on GPU 2: its median lost 20%."
+
+
+def test_the_side_effects_of_a_reboot_are_not_counted_as_reboots():
+    steps = [{"resource": each} for each in ("driver", "driver", "reboot", "reboot", "reboot")]
+    assert counted_steps(steps) == "driver (2 steps), reboot"
