@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import io
 import os
-import re
 import select
 import shutil
 import signal
@@ -75,10 +74,11 @@ class Machine:
 
     def boot_time(self) -> float | None:
         """When the first process started, which is right in a container too."""
-        booted, stat = re.search(r"^btime (\d+)", self.read("/proc/stat") or "", re.M), self.read("/proc/1/stat")
-        if not (booted and stat):
+        if not (stat := self.read("/proc/1/stat")):
             return None
-        return int(booted[1]) + int(stat.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
+        # The btime of /proc/stat is cut to seconds, and would make what was written just before a reboot look newer.
+        kernel_started = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return kernel_started + int(stat.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
 
     def name_as_worker(self) -> None:
         """So that another run does not take this process, which has the GPUs open, for a job."""
