@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -85,7 +86,12 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         if constants.config.get_config_value("INTERPRETER_PYTHON", variables=variables) == "auto":
             # Any Python from 3.9 on serves, so there is nothing to warn of.
             variables = self.variables = {**variables, "ansible_python_interpreter": "auto_silent"}
-        result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", arguments, task_vars=variables)
+        # All hosts wait while Ansible packs the core, and collecting garbage would be a third of that time.
+        gc.disable()
+        try:
+            result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", arguments, task_vars=variables)
+        finally:
+            gc.enable()
         return result
 
     def execute(self, request: str, *, become: bool) -> Reply:
