@@ -12,7 +12,7 @@ from .._host import store
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.session import Session
-from .._resources.boot.plan.steps import followed, pending_modes, unrecorded, without
+from .._resources.boot.plan.parts import followed, pending_modes, unrecorded, without
 from .._resources.boot.resource import Boot
 from .._secrets import masked
 from .._variables import KEPT_CHANGES, TAGS, Declared

@@ -9,8 +9,9 @@ from .._host import store
 from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import Host
 from .._host.session import Session
+from .._resources.boot.plan.parts import with_record, without
 from .._resources.boot.plan.saved import Saved
-from .._resources.boot.plan.steps import managed_parts, with_record, without
+from .._resources.boot.plan.steps import managed_parts
 from .._resources.boot.resource import Boot
 from .._resources.boot.restore import restore
 from .._resources.mig.owners import other_mig_owners

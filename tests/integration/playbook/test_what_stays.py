@@ -175,3 +175,19 @@ def test_a_setting_that_is_refused_at_boot_does_not_cost_the_others(fleet):
     converge(host, {"settings": {"power_limit": 300, "compute_mode": "exclusive_process"}})
     by_hand(host, "-mig 1")
     assert (reboot(host).returncode, query(host, "power.limit")) == (1, ["300.00 W"])
+
+
+@pytest.mark.parametrize("changes", [1, 2])
+@pytest.mark.parametrize("spec", [H100, A100])
+def test_a_rollback_keeps_what_was_recorded_for_boot_though_the_last_boot_did_not_restore_it(fleet, spec, changes):
+    host = fleet.light(spec)
+    converge(host, HALVES | {"allow_reboot": True, "settings": {"power_limit": 240}})
+    host.reboot()
+    for profile, watts in (("7g", 220), ("4g", 230))[:changes]:
+        wanted = {"mig_layout": [{"profiles": {profile: 1}}], "settings": {"power_limit": watts}}
+        assert converge(host, wanted)["status"] == "changed"
+    undo = {"rollback_changes": changes}
+    assert [converge(host, undo, verb="rollback")["status"] for _ in range(2)] == ["changed", "ok"]
+    assert placed(host) == []
+    reboot(host)
+    assert (placed(host), query(host, "power.limit")) == (["3g.40gb@0", "3g.40gb@4"], ["240.00 W"])

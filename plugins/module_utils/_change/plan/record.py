@@ -31,8 +31,9 @@ from typing import Any
 from ..._host.model.catalogue import model_of
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
+from ..._resources.boot.plan.parts import Parts, parts_of, pending_modes, union, without
 from ..._resources.boot.plan.saved import saved_host
-from ..._resources.boot.plan.steps import Parts, parts_of, pending_modes, unsettled_parts, without
+from ..._resources.boot.plan.steps import unsettled_parts
 from ..._resources.mig.model import Layout
 from ..._resources.settings.model import SettingsEntry
 from ..._resources.settings.plan import LockedClocks
@@ -137,8 +138,3 @@ def to_restore(change: Change | None) -> tuple[Mapping[str, Any], Parts]:
         return change["before"], change["touched"]
     # What was restored at boot is asked for too: a driver that failed to load has cost the host that as well.
     return change["before"], union(change["touched"], parts_of(change["before"]["boot"]))
-
-
-def union(*all_parts: Parts) -> Parts:
-    keys = sorted({key for parts in all_parts for key in parts})
-    return {key: sorted({name for parts in all_parts for name in parts.get(key, [])}) for key in keys}

@@ -14,7 +14,7 @@ from ..._host.store import load_saved
 from ..mig.owners import other_mig_owners
 from ..workloads.apply.refresh import refresh_handover
 from ..workloads.system.record import needs_boot_refresh
-from .plan.steps import without
+from .plan.parts import without
 from .restore import restore
 
 _DRIVER_WAIT = 60

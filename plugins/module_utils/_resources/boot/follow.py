@@ -8,8 +8,9 @@ from ..._host import store
 from ..._host.session import Session
 from ..mig.model import Layout
 from ..settings.model import SettingsEntry
+from .plan.parts import followed, pending_modes, without
 from .plan.saved import saved_host
-from .plan.steps import followed, managed_parts, pending_modes, without
+from .plan.steps import managed_parts
 
 
 def follow_change(session: Session, layout: Layout = (), settings: Sequence[SettingsEntry] = ()) -> None:

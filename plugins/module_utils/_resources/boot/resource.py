@@ -55,6 +55,7 @@ class Boot(_Stored):
     def __init__(self, declared: Declared) -> None:
         super().__init__(declared)
         self.layout, self.settings = value_of(declared, "mig_layout") or (), wanted_settings(declared)
+        self.earlier = declared.get("own_boot_record")
         self.names_devices = any(each is not None for each in wanted_handover(declared).files.values())
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
@@ -63,7 +64,7 @@ class Boot(_Stored):
             return plan_removal(files)
         files = replace(files, unit_text=files.unit_text and UNIT_TEXT)
         files = replace(files, names_devices=files.names_devices or self.names_devices)
-        return plan_boot(host, self.layout, self.settings, locked, files, {}, foresee=True)
+        return plan_boot(host, self.layout, self.settings, locked, files, {}, foresee=True, earlier=self.earlier)
 
     def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
         """All that a reboot would wipe. MIG and the settings are restored from it."""
@@ -72,4 +73,4 @@ class Boot(_Stored):
 
     @staticmethod
     def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        return {"own_removal": removes_driver(before, touched)}
+        return {"own_removal": removes_driver(before, touched), "own_boot_record": before.get("boot")}

@@ -17,13 +17,12 @@ from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
 from ...settings.model import SettingsEntry
 from ...settings.plan import LockedClocks, plan_setting, settings_by_gpu
-from .saved import Saved, saved_mig, saved_settings
+from .parts import Parts, only, overlaid, pending_modes, union, without
+from .saved import Saved, saved_mig, saved_settings, why_not_restorable
 
 RESOURCE = "boot_restore"
 COPY_RUNTIME, INSTALL_UNIT, REMOVE_ALL = "copy runtime", "install unit", "remove all"
 INSTALL_COMMAND = "install command"
-# By PCI address: "mig", and the names of settings.
-Parts = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -41,25 +40,6 @@ def managed_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry])
     for gpu, _entry in entries_by_gpu(host, layout):
         parts.setdefault(gpu.pci_address, []).append("mig")
     return parts
-
-
-def unrecorded(seen: Saved, saved: Saved) -> dict[str, Any]:
-    """What the boot restore would not bring back. A record of the MIG mode alone says nothing of the instances."""
-    parts = parts_of(saved)
-    for address, entry in saved.items():
-        if entry.get("mig") == {"enabled": True} and seen.get(address, {}).get("mig", {}).get("instances"):
-            parts[address].remove("mig")
-    return without(seen, parts)
-
-
-def with_record(seen: Saved, saved: Saved) -> dict[str, Any]:
-    """The record, and what it lacks of that which was seen."""
-    merged = dict(saved)
-    for address, rest in unrecorded(seen, saved).items():
-        entry = saved.get(address, rest)
-        settings = {**entry.get("settings", {}), **rest.get("settings", {})}
-        merged[address] = {**entry, **rest, "device_id": entry.get("device_id"), "settings": settings}
-    return merged
 
 
 def unsettled_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks) -> Parts:
@@ -82,44 +62,6 @@ def _is_met(planner: Callable[..., Plan], *arguments: object) -> bool:
     return not (plan.steps or plan.reboots)
 
 
-def parts_of(saved: Saved) -> Parts:
-    return {address: [*entry.get("settings", {}), *["mig"] * ("mig" in entry)] for address, entry in saved.items()}
-
-
-def without(saved: Saved, parts: Parts) -> dict[str, Any]:
-    kept = {}
-    for address, entry in saved.items():
-        dropped = parts.get(address, [])
-        settings = {name: value for name, value in entry.get("settings", {}).items() if name not in dropped}
-        content = {"mig": None if "mig" in dropped else entry.get("mig"), "settings": settings}
-        if any(content.values()):
-            kept[address] = {
-                "device_id": entry.get("device_id"),
-                **{key: part for key, part in content.items() if part},
-            }
-    return kept
-
-
-def followed(saved: Saved, live: Saved) -> dict[str, Any]:
-    """The record with the live value of each part that it has. MIG with no instances is what a reboot leaves."""
-    current = copy.deepcopy(dict(saved))
-    for address in saved.keys() & live.keys():
-        recorded, mig = dict(current[address]), live[address].get("mig", {})
-        settings = recorded.get("settings", {})
-        settings.update((name, value) for name, value in live[address].get("settings", {}).items() if name in settings)
-        if mig.get("enabled") is False:
-            recorded["mig"] = None
-        elif mig.get("instances") and "instances" in recorded.get("mig", {}):
-            recorded["mig"] = mig
-        current[address] = recorded
-    return without(current, {})
-
-
-def pending_modes(host: Host) -> Parts:
-    """Restoring the layout of these GPUs would turn back the mode that a reboot gives them."""
-    return {gpu.pci_address: ["mig"] for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
-
-
 def plan_boot(
     host: Host,
     layout: Layout,
@@ -129,12 +71,18 @@ def plan_boot(
     digests: Mapping[str, str],
     *,
     foresee: bool,
+    earlier: Saved | None = None,
 ) -> Plan:
-    """With `foresee`, the unsettled parts are taken to be applied first. Without it they are not recorded."""
+    """With `foresee`, the unsettled parts are taken to be applied first. Without it they are not recorded.
+
+    `earlier` is the record that a rollback goes back to. The GPUs did not show it, if their boot had not restored it.
+    """
     unsettled = unsettled_parts(host, layout, settings, locked)
     waiting = pending_modes(host)
+    back = _going_back(host, managed_parts(host, layout, settings), earlier or {}, union(unsettled, waiting))
+    stored = overlaid(without(files.saved, back), only(earlier or {}, back))
     saved = without(
-        _merged(host, layout, settings, locked, files.saved, unsettled),
+        _merged(host, layout, settings, locked, stored, union(unsettled, back)),
         {address: ["mig"] for address in waiting if "mig" in unsettled.get(address, [])},
     )
     turning_off = {gpu.pci_address for gpu, entry in entries_by_gpu(host, layout) if not entry.enabled}
@@ -175,8 +123,21 @@ def plan_removal(files: BootFiles) -> Plan:
     return Plan((step,), differences=_plan_record(files.saved, {}).differences)
 
 
+def _going_back(host: Host, managed: Parts, earlier: Saved, not_yet: Parts) -> Parts:
+    """The parts that are to be as in the earlier record. Settings go together, since all rest on persistence mode."""
+    return {
+        address: [
+            part
+            for part in managed.get(address, ())
+            if ("mig" if part == "mig" else "settings") in entry and part not in not_yet.get(address, ())
+        ]
+        for address, entry in earlier.items()
+        if not why_not_restorable(host, address, entry)
+    }
+
+
 def _merged(
-    host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, stored: Saved, unsettled: Parts
+    host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, stored: Saved, skipped: Parts
 ) -> dict[str, Any]:
     saved = {address: copy.deepcopy(dict(entry)) for address, entry in stored.items()}
 
@@ -186,10 +147,10 @@ def _merged(
         return saved.setdefault(gpu.pci_address, {})
 
     for gpu, entry in entries_by_gpu(host, layout):
-        if "mig" not in unsettled.get(gpu.pci_address, []):
+        if "mig" not in skipped.get(gpu.pci_address, []):
             entry_of(gpu)["mig"] = _mig_to_record(gpu, entry, entry_of(gpu).get("mig"))
     for gpu, values in settings_by_gpu(host, settings, locked):
-        settled = [name for name in values if name not in unsettled.get(gpu.pci_address, [])]
+        settled = [name for name in values if name not in skipped.get(gpu.pci_address, [])]
         if "persistence_mode" in settled and values["persistence_mode"] is False:
             entry_of(gpu)["settings"] = {}  # For the sake of any other, the boot restore would turn it on.
         entry_of(gpu).setdefault("settings", {}).update(saved_settings(gpu, locked, settled))
