@@ -86,12 +86,9 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         if constants.config.get_config_value("INTERPRETER_PYTHON", variables=variables) == "auto":
             # Any Python from 3.9 on serves, so there is nothing to warn of.
             variables = self.variables = {**variables, "ansible_python_interpreter": "auto_silent"}
-        # All hosts wait while Ansible packs the core, and collecting garbage would be a third of that time.
-        gc.disable()
-        try:
-            result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", arguments, task_vars=variables)
-        finally:
-            gc.enable()
+        # All hosts wait while this worker packs the core. By default, collecting garbage is a third of that time.
+        gc.set_threshold(10_000)
+        result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", arguments, task_vars=variables)
         return result
 
     def execute(self, request: str, *, become: bool) -> Reply:
