@@ -9,7 +9,7 @@ from typing import Any
 from ..._host.model.errors import Refused
 from ..._host.model.plan import Plan, Step
 from ..._host.model.values import moment
-from ..._resources.boot.plan.parts import only, overlaid, union, without
+from ..._resources.boot.plan.parts import union, with_parts_from
 from ..._resources.workloads.model.containers import TOOLKIT
 from .record import Change
 
@@ -52,7 +52,7 @@ def to_undo(changes: Sequence[Change], count: int) -> Change:
 def further_back(snapshot: Mapping[str, Any], change: Change) -> dict[str, Any]:
     """Only in what this change touched, since the rest may have been set by hand between two changes."""
     before, older = copy.deepcopy(dict(snapshot)), copy.deepcopy(change["before"])
-    before["boot"] = overlaid(without(before["boot"], change["touched"]), only(older["boot"], change["touched"]))
+    before["boot"] = with_parts_from(before["boot"], older["boot"], change["touched"])
     for key, part in ((key, part) for key, parts in change["touched"].items() for part in parts):
         if key == "host":
             before[part] = older.get(part)

@@ -8,7 +8,7 @@ from ..._host import store
 from ..._host.session import Session
 from ..mig.model import Layout
 from ..settings.model import SettingsEntry
-from .plan.parts import followed, pending_modes, without
+from .plan.parts import followed, only, pending_modes, without
 from .plan.saved import saved_host
 from .plan.steps import managed_parts
 
@@ -22,9 +22,5 @@ def follow_change(session: Session, layout: Layout = (), settings: Sequence[Sett
         saved_host(host, store.load_clocks(session.machine, host.boot_id)),
         managed_parts(host, layout, settings),
     )
-    others = {
-        address: [part for part in ("mig", *entry["settings"]) if part not in managed.get(address, ())]
-        for address, entry in live.items()
-    }
     staged = {address: parts for address, parts in pending_modes(host).items() if "mig" in managed.get(address, ())}
-    store.save(session.machine, store.STATE, {"gpus": without(followed(saved, without(live, others)), staged)})
+    store.save(session.machine, store.STATE, {"gpus": without(followed(saved, only(live, managed)), staged)})

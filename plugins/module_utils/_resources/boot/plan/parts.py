@@ -63,8 +63,9 @@ def with_record(seen: Saved, saved: Saved) -> dict[str, Any]:
     return merged
 
 
-def overlaid(saved: Saved, other: Saved) -> dict[str, Any]:
-    return with_record(without(saved, parts_of(other)), other)
+def with_parts_from(saved: Saved, other: Saved, parts: Parts) -> dict[str, Any]:
+    """One of these parts that `other` lacks is dropped."""
+    return with_record(without(saved, parts), only(other, parts))
 
 
 def followed(saved: Saved, live: Saved) -> dict[str, Any]:

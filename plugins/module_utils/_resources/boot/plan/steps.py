@@ -17,7 +17,7 @@ from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
 from ...settings.model import SettingsEntry
 from ...settings.plan import LockedClocks, plan_setting, settings_by_gpu
-from .parts import Parts, only, overlaid, pending_modes, union, without
+from .parts import Parts, pending_modes, union, with_parts_from, without
 from .saved import Saved, saved_mig, saved_settings, why_not_restorable
 
 RESOURCE = "boot_restore"
@@ -79,10 +79,12 @@ def plan_boot(
     """
     unsettled = unsettled_parts(host, layout, settings, locked)
     waiting = pending_modes(host)
-    back = _going_back(host, managed_parts(host, layout, settings), earlier or {}, union(unsettled, waiting))
-    stored = overlaid(without(files.saved, back), only(earlier or {}, back))
+    stored, skipped = files.saved, unsettled
+    if earlier:
+        back = _going_back(host, managed_parts(host, layout, settings), earlier, union(unsettled, waiting))
+        stored, skipped = with_parts_from(stored, earlier, back), union(unsettled, back)
     saved = without(
-        _merged(host, layout, settings, locked, stored, union(unsettled, back)),
+        _merged(host, layout, settings, locked, stored, skipped),
         {address: ["mig"] for address in waiting if "mig" in unsettled.get(address, [])},
     )
     turning_off = {gpu.pci_address for gpu, entry in entries_by_gpu(host, layout) if not entry.enabled}
