@@ -21,8 +21,8 @@ EXAMPLES = r"""
 
 import json
 
-from ..module_utils._ansible import open_module
-from ..module_utils._change.operations import perform
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import open_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.operations import perform
 
 
 def main() -> None:

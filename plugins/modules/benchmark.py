@@ -126,10 +126,13 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import Options, run_module
-from ..module_utils._benchmark.model.wanted import BENCHMARK_OPTIONS, parse_benchmark
-from ..module_utils._benchmark.run import run_benchmark
-from ..module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.model.wanted import (
+    BENCHMARK_OPTIONS,
+    parse_benchmark,
+)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.run import run_benchmark
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 
 
 def measure(session: Session, options: Options) -> dict[str, object]:

@@ -62,11 +62,14 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import Options, run_module
-from ..module_utils._host.session import Session
-from ..module_utils._resources.boot.apply import apply_boot_restore, remove_boot_restore
-from ..module_utils._resources.mig.model import parse_layout
-from ..module_utils._resources.settings.model import parse_settings
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.apply import (
+    apply_boot_restore,
+    remove_boot_restore,
+)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.model import parse_layout
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.model import parse_settings
 
 
 def converge(session: Session, options: Options) -> None:

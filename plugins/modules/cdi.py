@@ -62,12 +62,15 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import Options, run_module
-from ..module_utils._host.model.consent import Consent
-from ..module_utils._host.model.values import switch
-from ..module_utils._host.session import Session
-from ..module_utils._resources.workloads.apply.converge import apply_handover
-from ..module_utils._resources.workloads.model.wanted import CDI, WantedHandover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import Consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.values import switch
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.apply.converge import apply_handover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import (
+    CDI,
+    WantedHandover,
+)
 
 
 def converge(session: Session, options: Options) -> None:

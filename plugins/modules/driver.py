@@ -142,11 +142,14 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import CONSENT_OPTIONS, Options, run_module
-from ..module_utils._host.model.consent import parse_consent
-from ..module_utils._host.session import Session
-from ..module_utils._resources.driver.apply.converge import apply_driver
-from ..module_utils._resources.driver.model.wanted import DRIVER_OPTIONS, parse_driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import CONSENT_OPTIONS, Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.apply.converge import apply_driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import (
+    DRIVER_OPTIONS,
+    parse_driver,
+)
 
 
 def converge(session: Session, options: Options) -> None:

@@ -66,11 +66,11 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import Options, run_module
-from ..module_utils._host.model.selector import parse_selector
-from ..module_utils._host.model.values import switch
-from ..module_utils._host.session import Session
-from ..module_utils._resources.ecc.apply import apply_ecc
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.selector import parse_selector
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.values import switch
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.ecc.apply import apply_ecc
 
 
 def converge(session: Session, options: Options) -> None:

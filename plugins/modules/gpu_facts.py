@@ -89,13 +89,13 @@ ansible_facts:
           elements: dict
 """
 
-from ..module_utils._ansible import ArgumentSpec, Options, run_module
-from ..module_utils._host.model.facts import describe_host
-from ..module_utils._host.model.host import PLATFORMS
-from ..module_utils._host.model.platforms import as_declared
-from ..module_utils._host.session import Session
-from ..module_utils._resources.driver.plan.fabric import fabric_problem
-from ..module_utils._variables import value_of
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import ArgumentSpec, Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.facts import describe_host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import PLATFORMS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.platforms import as_declared
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.fabric import fabric_problem
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import value_of
 
 
 def gather(session: Session, options: Options) -> dict[str, object]:

@@ -124,12 +124,21 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import CONSENT_OPTIONS, ArgumentSpec, Options, run_module
-from ..module_utils._host.model.consent import parse_consent
-from ..module_utils._host.session import Session
-from ..module_utils._resources.driver.model.wanted import DRIVER_OPTIONS
-from ..module_utils._resources.workloads.apply.converge import apply_handover
-from ..module_utils._resources.workloads.model.wanted import REPOSITORY_OPTIONS, WantedHandover, parse_handover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
+    CONSENT_OPTIONS,
+    ArgumentSpec,
+    Options,
+    run_module,
+)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import DRIVER_OPTIONS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.apply.converge import apply_handover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import (
+    REPOSITORY_OPTIONS,
+    WantedHandover,
+    parse_handover,
+)
 
 OPTIONS: ArgumentSpec = {
     "environment_enabled": {"type": "raw"},

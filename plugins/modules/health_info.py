@@ -66,10 +66,10 @@ findings:
       type: str
 """
 
-from ..module_utils._ansible import Options, run_module
-from ..module_utils._health.check import check_health
-from ..module_utils._health.model.finding import explained, failures
-from ..module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.check import check_health
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.model.finding import explained, failures
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 
 
 def examine(session: Session, _options: Options) -> dict[str, object]:

@@ -46,9 +46,8 @@ instance_types:
 """
 
 from ansible.module_utils.basic import AnsibleModule, env_fallback
-
-from ..module_utils._host.model.errors import GpufleetError
-from ..module_utils._lambda_api import DEFAULT_TIMEOUT, DEFAULT_URL, LambdaApi
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._lambda_api import DEFAULT_TIMEOUT, DEFAULT_URL, LambdaApi
 
 
 def main() -> None:

@@ -76,12 +76,12 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import CONSENT_OPTIONS, Options, run_module
-from ..module_utils._host.model.consent import parse_consent
-from ..module_utils._host.model.values import switch
-from ..module_utils._host.session import Session
-from ..module_utils._resources.mig.apply import apply_mig
-from ..module_utils._resources.mig.model import parse_layout
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import CONSENT_OPTIONS, Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.values import switch
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.apply import apply_mig
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.model import parse_layout
 
 
 def converge(session: Session, options: Options) -> None:

@@ -70,10 +70,12 @@ gpus:
     reason: {description: The finding in words., type: str}
 """
 
-from ..module_utils._ansible import Options, run_module
-from ..module_utils._host.session import Session
-from ..module_utils._resources.workloads.model.wanted import parse_path
-from ..module_utils._resources.workloads.survey.pytorch import describe_pytorch
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import parse_path
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.survey.pytorch import (
+    describe_pytorch,
+)
 
 
 def check(session: Session, options: Options) -> dict[str, object]:

@@ -57,10 +57,10 @@ status:
   type: str
 """
 
-from ..module_utils._ansible import Options, run_module
-from ..module_utils._host.session import Session
-from ..module_utils._resources.settings.apply import apply_settings
-from ..module_utils._resources.settings.model import parse_settings
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.apply import apply_settings
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.model import parse_settings
 
 
 def converge(session: Session, options: Options) -> None:
