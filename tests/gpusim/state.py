@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
+from _json import make_scanner
 
-# Every simulated nvidia-smi imports this file, so it avoids `typing` and `dataclasses`, which load slowly.
+# Every simulated nvidia-smi imports this file, so it avoids `json`, `typing` and `dataclasses`, which load slowly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dataclasses import dataclass as record
@@ -208,6 +208,8 @@ class State:
 
 
 def encode(state: State) -> str:
+    import json
+
     return json.dumps(state, default=lambda item: {"record": type(item).__name__, **vars(item)})
 
 
@@ -215,6 +217,13 @@ def _as_record(fields: dict[str, Any]) -> Any:
     return _RECORDS[fields.pop("record")](**fields) if "record" in fields else fields
 
 
+class _Decoding:
+    """What `json.loads` would tell its scanner."""
+
+    strict, object_hook, object_pairs_hook = True, staticmethod(_as_record), None
+    parse_int, parse_float, parse_constant = int, float, float
+
+
 def decode(text: str) -> State:
-    state: State = json.loads(text, object_hook=_as_record)
+    state: State = make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
     return state
