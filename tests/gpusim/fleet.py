@@ -9,7 +9,7 @@ from types import ModuleType
 
 import yaml
 
-from gpusim import faults
+from gpusim import faults, unpackaged
 from gpusim.errors import SimulatorError
 from gpusim.light import LightHost, check_light_spec
 from gpusim.machine import Machine
@@ -99,10 +99,12 @@ class Fleet:
             faults.inject(self.machine(name), fault, options)
             if booted:
                 host_layer().follow_clients(self.folder, name)
+        elif fault in unpackaged.FAULTS:
+            LightHost(self.folder, name).replace_driver(fault, options)
         elif fault == "mismatch":
             if options.keys() != {"library"}:
                 raise SimulatorError("mismatch takes one option, library=VERSION")
             LightHost(self.folder, name).replace_library(checked_version(options["library"]))
         else:
-            known = dict.fromkeys([*faults.FAULTS, "mismatch", *host_faults])
+            known = dict.fromkeys([*faults.FAULTS, "mismatch", *unpackaged.FAULTS, *host_faults])
             raise SimulatorError(f"unknown fault '{fault}'; choose from {', '.join(known)}")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from gpusim import unpackaged
 from gpusim.errors import SimulatorError
 from gpusim.host.distros import DISTROS
 from gpusim.host.fleet import inside
@@ -28,7 +29,7 @@ FAULTS = {
     "nouveau": "",
     "nova": "",
     "runfile": "version",
-    "gpu-operator": "version",
+    **unpackaged.FAULTS,
     "archived-module": "",
     "dpkg-lock": "seconds!",
     "half-configured": "",
@@ -42,7 +43,6 @@ FAULTS = {
     "fabric-down": "",
     "mismatch": "library!",
 }
-UNPACKAGED_VERSION = "580.105.08"
 
 
 def inject(fleet: Path, name: str, fault: str, options: dict[str, str]) -> None:
@@ -65,17 +65,28 @@ def inject(fleet: Path, name: str, fault: str, options: dict[str, str]) -> None:
         if distro.id == "amzn":
             image += f" {distro.kernel_package}-modules-extra-{newer.release}"
         options = {"packages": image if options.get("headers") == "no" else f"{image} {headers}"}
-    elif fault in ("runfile", "gpu-operator"):
-        version = checked_version(options.get("version", state.module or UNPACKAGED_VERSION))
-        shutil.rmtree(host.shared / "unpackaged", ignore_errors=True)
-        write_tree(host.shared / "unpackaged", (payloads.libraries(version, DEB_LIBRARIES) + payloads.smi()).files)
-        options = {"version": version, "flavour": default_flavour(state, version)}
+    elif fault in ("runfile", *unpackaged.FAULTS):
+        version = checked_version(options.get("version", state.module or unpackaged.DEFAULT_VERSION))
+        options = {"seconds": unpackaged.OPERATOR_SECONDS, **options}
+        options |= {"version": version, "flavour": default_flavour(state, version)}
+        _stage_driver(host.shared / "unpackaged", fault, options)
     _run_tool(host, "fault", fault, json.dumps(options))
 
 
 def follow_clients(fleet: Path, name: str) -> None:
     """After the GPU layer has added or removed jobs or holders, start or stop the processes behind them."""
     _run_tool(Host.load(fleet, name), "follow-clients")
+
+
+def _stage_driver(folder: Path, fault: str, options: dict[str, str]) -> None:
+    version, prefix = options["version"], unpackaged.checked_prefix(options.get("prefix", unpackaged.IMAGE_PREFIX))
+    shutil.rmtree(folder, ignore_errors=True)
+    if fault == "gpu-operator":
+        unpackaged.write_container(folder, version, payloads.RUNTIME)
+    elif fault == "image-driver":
+        unpackaged.write_image(folder, prefix, version, payloads.RUNTIME)
+    else:
+        write_tree(folder, (payloads.libraries(version, DEB_LIBRARIES) + payloads.smi()).files)
 
 
 def _check(fault: str, options: dict[str, str]) -> None:

@@ -33,7 +33,7 @@ PROGRAMS = {
     f"{TOOLS}/bin/mirror": ("mirror", "main"),
     f"{TOOLS}/bin/fault": ("faults", "main"),
     f"{TOOLS}/bin/hold-dpkg-lock": ("faults", "hold_dpkg_lock"),
-    f"{TOOLS}/bin/restart-operator": ("unpackaged", "restart_operator"),
+    f"{TOOLS}/bin/load-unpackaged": ("unpackaged", "load_at_boot"),
     **{f"{TOOLS}/bin/log-{hook}": ("write_log", hook) for hook in ("apt", "dpkg", "rpm", "systemctl")},
     **{
         f"{TOOLS}/bin/{function.replace('_', '-')}": ("daemons", function)

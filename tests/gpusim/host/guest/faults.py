@@ -15,13 +15,14 @@ from gpusim.host.guest.kernel_view import RIVALS
 from gpusim.host.guest.module_file import write_modules
 from gpusim.host.guest.paths import DEB_LIBRARIES, RPM_LIBRARIES, SHARED, TOOLS
 from gpusim.host.guest.system import FAULTS, installed_kernels, machine, running_kernel
+from gpusim.unpackaged import OPERATOR_CONTAINER
 
 Options = dict[str, str]
 ON_DEBIAN = Path("/etc/debian_version").exists()
 SECURE_BOOT = Path(SHARED, "firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
-DAEMONS = ("nvidia-fabricmanager", "nvidia-persistenced", "nvidia-dcgm", "nvsm")
-# The parts of a driver's set that a .run installer or the GPU Operator does not replace.
-KEPT_PACKAGES = re.compile("container|fabric|fmdrv|nscq")
+DAEMONS = ("nvidia-persistenced", "nvidia-dcgm", "nvsm")
+# The parts of a driver's set that a .run installer or an image's own driver does not replace.
+KEPT_PACKAGES = "container|fabric|fmdrv|nscq"
 
 
 def main(argv: list[str]) -> int:
@@ -70,7 +71,13 @@ def _stop(*units: str) -> None:
     subprocess.run(["systemctl", "stop", *units], capture_output=True)  # most hosts have only some of them
 
 
+def _stop_fabric_manager() -> None:
+    _stop("nvidia-fabricmanager", OPERATOR_CONTAINER)
+    machine.set_fabric_manager(False)
+
+
 def _unload_driver() -> None:
+    _stop_fabric_manager()
     _stop(*DAEMONS, "work-*")
     for name in ("nvidia_drm", "nvidia_modeset", "nvidia_uvm", "nvidia", *RIVALS):
         if name in kmod.view.loaded():
@@ -106,10 +113,10 @@ def _bind_rival(module: str) -> None:
         modprobe_config.initramfs(kernel).write_text("")
 
 
-def _replace_packages(install: Callable[[Options], None], options: Options) -> None:
+def _replace_packages(install: Callable[[Options], None], options: Options, kept: str = KEPT_PACKAGES) -> None:
     _unload_driver()
     driver = [name for name in _installed("nvidia|libcuda|cuda-drivers") if not name.startswith("linux-")]
-    _remove([name for name in driver if not KEPT_PACKAGES.search(name)])
+    _remove([name for name in driver if not re.search(kept, name)])
     install(options)
     if machine.read().nvswitches:
         subprocess.run(["systemctl", "start", "nvidia-fabricmanager"], capture_output=True)  # it may not match
@@ -149,13 +156,14 @@ ACTIONS: dict[str, Callable[[Options], None]] = {
     "nouveau": lambda _: _bind_rival("nouveau"),
     "nova": lambda _: _bind_rival("nova_core"),
     "runfile": lambda options: _replace_packages(unpackaged.install_runfile, options),
-    "gpu-operator": lambda options: _replace_packages(unpackaged.start_operator, options),
+    "gpu-operator": lambda options: _replace_packages(unpackaged.start_operator, options, kept="container"),
+    "image-driver": lambda options: _replace_packages(unpackaged.install_image, options),
     "archived-module": _archived_module,
     "dpkg-lock": _dpkg_lock,
     "half-configured": _half_configured,
     "fabric-stuck": lambda _: machine.set_fabric_manager(False),
     "repair": _repair,
     "unloaded": lambda _: _unload_driver(),
-    "fabric-down": lambda _: _stop("nvidia-fabricmanager"),
+    "fabric-down": lambda _: _stop_fabric_manager(),
     "mismatch": _replace_library,
 }
