@@ -28,7 +28,10 @@ FIELD_GROUPS = (
 FABRIC_UNSUPPORTED, FABRIC_NOT_STARTED, FABRIC_IN_PROGRESS, FABRIC_COMPLETED = range(4)
 JOB_MIB = 1024
 RESERVED_MIB = 480
-LOWEST_GRAPHICS_CLOCK = 210
+PERSISTENCE_NOTICE = (
+    "NVRM: Persistence mode is deprecated and will be removed in a future release. "
+    "Please use nvidia-persistenced instead.\n"
+)
 
 
 def find_instance(gpu: Gpu, serial: int) -> GpuInstance:
@@ -53,6 +56,13 @@ def is_at(gpu: Gpu, address: str) -> bool:
     """Whether `address` is the GPU's PCI address, in any case and with a domain of any width, or none."""
     domain, _, rest = address.lower().rpartition(gpu.address[5:])
     return not rest and address.lower().endswith(gpu.address[5:]) and domain.strip("0") in ("", ":")
+
+
+def _log_old_persistence_mode(state: State) -> None:
+    """While the daemon runs, the library asks it and not the module."""
+    served = any(client.name == "nvidia-persistenced" for client in state.clients)
+    if not served and PERSISTENCE_NOTICE not in state.kernel_log.rpartition("NVRM: loading")[2]:
+        state.kernel_log += PERSISTENCE_NOTICE
 
 
 class Driver:
@@ -134,14 +144,31 @@ class Driver:
         return [gpu.power_limit_mw or default, least, default, most]
 
     def max_clocks(self, minor: int) -> list[int]:
-        """Memory and graphics, as with the other clocks."""
-        return self.gpu(minor, "clocks").type.max_clocks
+        """Memory, graphics and video, as with the other clocks."""
+        kind = self.gpu(minor, "clocks").type
+        return [*kind.max_clocks, kind.family.video_clocks[1]]
+
+    def is_working(self, gpu: Gpu) -> bool:
+        return any(client.is_job for client in clients_of(self.state, gpu))
 
     def current_clocks(self, minor: int) -> list[int]:
         gpu = self.gpu(minor, "clocks")
-        memory, most = gpu.type.max_clocks
-        lowest = gpu.locked_clocks[0] if gpu.locked_clocks else 0
-        return [memory, min(most, max(lowest, LOWEST_GRAPHICS_CLOCK))]
+        (memory, most), family, working = gpu.type.max_clocks, gpu.type.family, self.is_working(gpu)
+        floor, ceiling = gpu.locked_clocks or (0, most)
+        graphics = max(ceiling if working else floor, family.lowest_graphics_clock)
+        return [memory, min(most, graphics), family.video_clocks[working]]
+
+    def supported_clocks(self, minor: int) -> dict[int, range]:
+        """The graphics clocks that go with each memory clock, the highest first."""
+        kind = self.gpu(minor).type
+        memory, most = kind.max_clocks
+        graphics = range(most, kind.family.lowest_graphics_clock - 1, -15)
+        return dict.fromkeys([memory, *kind.lower_memory_clocks], graphics)
+
+    def supported_graphics_clocks(self, minor: int, memory: int) -> range:
+        if memory not in self.supported_clocks(minor):
+            raise DeviceError(errors.NOT_FOUND)
+        return self.supported_clocks(minor)[memory]
 
     def applications_clocks(self, minor: int, *, default: bool = False) -> list[int]:
         gpu = self.gpu(minor, "clocks")
@@ -152,14 +179,20 @@ class Driver:
 
     def fabric_state(self, minor: int) -> int:
         gpu = self.gpu(minor, "fabric")
-        if not gpu.type.reports_fabric:
+        if not gpu.type.reports_fabric or self.state.nvlink_disabled:
             return FABRIC_UNSUPPORTED
         waiting = has_switches(self.state) and not self.state.fabric_manager
         return gpu.fabric_state or (FABRIC_IN_PROGRESS if waiting else FABRIC_COMPLETED)
 
+    def lists_profiles(self, gpu: Gpu) -> bool:
+        """With MIG off, Hopper was seen to do so on 580, and Rubin on 615."""
+        return bool(gpu.type.profiles) and (
+            gpu.mig or self.branch >= (580 if gpu.type.architecture == "Hopper" else 615)
+        )
+
     def profiles(self, minor: int) -> list[Profile]:
         gpu = self.gpu(minor)
-        if not gpu.type.profiles or not (gpu.mig or self.branch >= 615):
+        if not self.lists_profiles(gpu):
             raise DeviceError(errors.NOT_SUPPORTED)
         return gpu.type.profiles
 
@@ -200,7 +233,7 @@ class Driver:
             raise DeviceError(faults.failure_code)
 
     def _set(self, minor: int, field: str, value: object, valid: Callable[[Gpu], bool] = lambda _: True) -> None:
-        def rule(_: State, gpu: Gpu) -> None:
+        def rule(state: State, gpu: Gpu) -> None:
             if field == "applications_clocks" and self.branch >= 590:
                 raise DeviceError(errors.DEPRECATED)
             if field == "compute_mode" and value and gpu.mig:
@@ -208,6 +241,8 @@ class Driver:
             if not valid(gpu):
                 raise DeviceError(errors.INVALID_ARGUMENT)
             setattr(gpu, field, value)
+            if field == "persistence" and value:
+                _log_old_persistence_mode(state)
             gpu.last_writer = os.getppid() if self.interface == "nvml" else os.getpid()
 
         self._write(minor, f"set_{field}", rule, value=value)
@@ -237,9 +272,9 @@ class Driver:
 
     def set_applications_clocks(self, minor: int, clocks: list[int] | None) -> None:
         def valid(gpu: Gpu) -> bool:
-            memory, most = gpu.type.max_clocks
-            supported = [gpu.type.default_graphics_clock, *range(most, LOWEST_GRAPHICS_CLOCK - 1, -15)]
-            return clocks is None or (clocks[0] == memory and clocks[1] in supported)
+            if clocks is None or clocks == [gpu.type.max_clocks[0], gpu.type.default_graphics_clock]:
+                return True
+            return clocks[1] in self.supported_clocks(minor).get(clocks[0], ())
 
         self._set(minor, "applications_clocks", clocks, valid)
 

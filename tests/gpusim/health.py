@@ -14,6 +14,7 @@ SLOWDOWN_BITS = {
     "hw_power_brake_slowdown": 0x80,
 }
 GPU_IDLE = 0x01
+REPAIR_FLAGS = ("channel_repair_pending", "tpc_repair_pending", "unrepairable_memory")
 # By NVML's number: as nvidia-smi's manual names it, and as the kernel does.
 RECOVERY_ACTIONS = {
     0: ("None", "None"),
@@ -41,19 +42,19 @@ def pcie_link(driver: Driver, minor: int) -> list[int]:
 def nvlinks(driver: Driver, minor: int) -> list[bool]:
     """Whether each link is up. Without NVSwitches there is nothing at the other end."""
     gpu, state = driver.gpu(minor, "health"), driver.state
-    if gpu.mig or not gpu.type.nvlinks:
+    if gpu.mig or not gpu.type.nvlinks or state.nvlink_disabled:
         raise DeviceError(errors.NOT_SUPPORTED)
     # Fabric Manager trains the links of an A100. Later GPUs train their own.
     trained = gpu.type.rack_scale or (has_switches(state) and (state.fabric_manager or gpu.type.reports_fabric))
     return [trained and link not in (gpu.links_down or ()) for link in range(gpu.type.nvlinks)]
 
 
-def uncorrectable_errors(driver: Driver, minor: int) -> list[int]:
-    """In SRAM and in DRAM, since the driver was loaded."""
+def ecc_errors(driver: Driver, minor: int, uncorrected: bool, aggregate: bool) -> list[int]:
+    """In SRAM and in DRAM, over the board's life or since the driver was loaded."""
     gpu = driver.gpu(minor, "health")
     if not (gpu.ecc and gpu.type.has_ecc):
         raise DeviceError(errors.NOT_SUPPORTED)
-    return [0, gpu.uncorrectable_errors]
+    return [0, (gpu.uncorrectable_errors + gpu.repairs * aggregate) * uncorrected]
 
 
 def remapped_rows(driver: Driver, minor: int) -> list[int]:
@@ -62,6 +63,19 @@ def remapped_rows(driver: Driver, minor: int) -> list[int]:
     if gpu.instances or gpu.type.capability < [8]:
         raise DeviceError(errors.NOT_SUPPORTED)
     return [0, gpu.repairs, gpu.repair_pending, gpu.repair_failed]
+
+
+def spare_rows(driver: Driver, minor: int) -> list[int]:
+    """How many banks have all, most, some, few and none of their spare rows left. Each repair hits another bank."""
+    repairs, banks = remapped_rows(driver, minor)[1], driver.gpu(minor).type.family.memory_banks
+    return [max(banks - repairs, 0), min(repairs, banks), 0, 0, 0]
+
+
+def repair_flags(driver: Driver, minor: int) -> dict[str, bool]:
+    gpu = driver.gpu(minor, "health")
+    if gpu.type.capability < [8]:
+        raise DeviceError(errors.NOT_SUPPORTED)
+    return {name: name in (gpu.repair_flags or ()) for name in REPAIR_FLAGS}
 
 
 def retired_pages(driver: Driver, minor: int) -> list[int]:
@@ -74,9 +88,9 @@ def retired_pages(driver: Driver, minor: int) -> list[int]:
 
 def slowdowns(driver: Driver, minor: int) -> int:
     """NVML's bit mask. A cause in hardware also sets the general bit."""
-    cause = driver.gpu(minor, "health").slowdown
-    if cause is None:
-        return GPU_IDLE
+    gpu = driver.gpu(minor, "health")
+    if (cause := gpu.slowdown) is None:
+        return 0 if driver.is_working(gpu) else GPU_IDLE
     return SLOWDOWN_BITS[cause] | SLOWDOWN_BITS["hw_slowdown"] * cause.startswith("hw_")
 
 

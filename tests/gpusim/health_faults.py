@@ -5,7 +5,7 @@ from collections.abc import Callable
 from gpusim.cuda.codes import NAMES
 from gpusim.errors import SimulatorError
 from gpusim.fault_options import gpu_at, number, one_of
-from gpusim.health import FABRIC_FIELDS, RECOVERY_ACTIONS
+from gpusim.health import FABRIC_FIELDS, RECOVERY_ACTIONS, REPAIR_FLAGS
 from gpusim.spec import checked_version
 from gpusim.state import Gpu, State
 
@@ -38,6 +38,11 @@ def nvlink_down(state: State, gpu: str, link: str = "0") -> None:
     device.links_down = [*(device.links_down or ()), *map(int, chosen)]
 
 
+def nvlink_disabled(state: State) -> None:
+    """As the module's option NvLinkDisable=1 does."""
+    state.nvlink_disabled = True
+
+
 def pcie_width(state: State, gpu: str, width: str = "4") -> None:
     gpu_at(state, gpu).narrowed_to = int(one_of(width, ["1", "2", "4", "8", "16"]))
 
@@ -53,6 +58,11 @@ def memory_repair(state: State, gpu: str, status: str = "pending", count: str = 
     device.repair_pending, device.repair_failed = status == "pending", status == "failed"
 
 
+def repair_flag(state: State, gpu: str, field: str = REPAIR_FLAGS[0]) -> None:
+    device = gpu_at(state, gpu)
+    device.repair_flags = [*(device.repair_flags or ()), one_of(field, list(REPAIR_FLAGS))]
+
+
 def slowdown(state: State, gpu: str, cause: str = "thermal") -> None:
     gpu_at(state, gpu).slowdown = SLOWDOWNS[one_of(cause, list(SLOWDOWNS))]
 
@@ -62,12 +72,14 @@ def xid(state: State, gpu: str, code: str = "79", fatal: str = "yes") -> None:
     if int(code) == 154:
         _ask_for(state, device, 1)
         return
-    text = "GPU has fallen off the bus." if int(code) == 79 else "pid=4242, name=python3, Ch 00000008"
+    branch = int((state.module or "000")[:3])
+    channel = "channel 0x00000008" if branch >= 580 else "Ch 00000008"
+    text = "GPU has fallen off the bus." if int(code) == 79 else f"pid=4242, name=python3, {channel}"
     if int(code) in NVLINK_XIDS:
         action = 4 * _is_yes(fatal)
         text = f"NETIR_LINK_EVT  {'Fatal  ' if action else 'Nonfatal'} XC0 i0 Link 01 (0x021425c6 0x00000000)"
     _log_xid(state, device, int(code), text)
-    if action and int((state.module or "000")[:3]) >= 570:
+    if action and branch >= 570:
         _ask_for(state, device, action)
 
 
@@ -147,13 +159,13 @@ def miscompute(state: State, gpu: str) -> None:
 
 
 def repair(gpu: Gpu) -> None:
-    gpu.links_down = gpu.narrowed_to = gpu.slowdown = gpu.fabric_state = None
+    gpu.links_down = gpu.narrowed_to = gpu.slowdown = gpu.fabric_state = gpu.repair_flags = None
     gpu.uncorrectable_errors = gpu.repairs = gpu.read_error = gpu.recovery_action = gpu.fabric_mask = 0
     gpu.repair_pending = gpu.repair_failed = gpu.miscomputes = gpu.sram_exceeded = False
 
 
 FUNCTIONS: list[Callable[..., None]] = [
     *(nvlink_down, pcie_width, ecc_errors, memory_repair, slowdown, xid, log_restricted),
-    *(sxid, recovery, read_error, sram_threshold, fabric_state, fabric_health, vgpu),
+    *(sxid, recovery, read_error, sram_threshold, fabric_state, fabric_health, vgpu, nvlink_disabled, repair_flag),
     *(cuda_error, cuda_hang, slow, unsteady, miscompute),
 ]

@@ -12,8 +12,8 @@ import os
 import struct
 
 from gpusim import rdma
-from gpusim.caps import minors_table
-from gpusim.lifecycle import KERNEL_HOLDER, driver_gpus
+from gpusim.caps import minors, minors_table
+from gpusim.lifecycle import KERNEL_HOLDER, banner, driver_gpus
 from gpusim.state import Client, Gpu, Interface, PciDevice, RdmaCard, State
 
 NVIDIA = 0x10DE
@@ -116,21 +116,19 @@ def _hardware(state: State) -> Tree:
 
 
 def _gpu_information(gpu: Gpu, version: str) -> str:
+    bits = gpu.type.family.dma_bits
     return (
         f"Model: \t\t {gpu.type.name}\nIRQ:   \t\t 16\nGPU UUID: \t {gpu.uuid}\nVideo BIOS: \t 96.00.99.00.01\n"
-        f"Bus Type: \t PCIe\nDMA Size: \t 47 bits\nDMA Mask: \t 0x7fffffffffff\nBus Location: \t {gpu.address}\n"
+        f"Bus Type: \t PCIe\nDMA Size: \t {bits} bits\nDMA Mask: \t {2**bits - 1:#x}\nBus Location: \t {gpu.address}\n"
         f"Device Minor: \t {gpu.minor}\nGPU Firmware: \t {version}\nGPU Excluded:\t {'Yes' if gpu.excluded else 'No'}\n"
     )
 
 
 def _driver(state: State, version: str) -> Tree:
-    if state.flavour == "open":
-        banner = f"NVIDIA UNIX Open Kernel Module for x86_64  {version}  Release Build  (builder@gpusim)"
-    else:
-        banner = f"NVIDIA UNIX x86_64 Kernel Module  {version}"
+    name = banner(state.flavour, version)
     tree: Tree = {
         "proc/driver/nvidia/version": (
-            f"NVRM version: {banner}  Tue Jan  6 12:00:00 UTC 2026\nGCC version:  gcc version 13.3.0\n"
+            f"NVRM version: {name}  Tue Jan  6 12:00:00 UTC 2026\nGCC version:  gcc version 13.3.0\n"
         ),
         "proc/driver/nvidia/gpus": None,
         "proc/driver/nvidia-caps/mig-minors": minors_table(),
@@ -167,6 +165,8 @@ def _process(pid: int, name: str, cgroup: str, devices: list[str]) -> Tree:
 
 def _client(client: Client) -> Tree:
     devices = [f"nvidia{minor}" for minor in client.minors]
+    if client.is_job and client.kind != "G":  # CUDA opens these although MIG is off.
+        devices += [f"nvidia-caps/nvidia-cap{minors()[name]}" for name in ("config", "monitor")]
     if client.name in SERVICES:
         return _process(client.pid, f"/usr/bin/{client.name}", f"system.slice/{SERVICES[client.name]}.service", devices)
     return _process(client.pid, client.name, "user.slice/user-1000.slice/session-1.scope", devices)

@@ -64,17 +64,25 @@ def forget_volatile(gpu: Gpu) -> None:
     gpu.instances = []
     gpu.uncorrectable_errors = 0
     gpu.repair_pending = False
+    gpu.repair_flags = [flag for flag in gpu.repair_flags or () if not flag.endswith("_pending")]
     gpu.read_error = 0 if gpu.read_error == RESET_REQUIRED else gpu.read_error
     gpu.recovery_action = gpu.recovery_action if gpu.recovery_action == NODE_REBOOT else 0
     if not keeps_mig_mode(gpu):
         gpu.mig = gpu.mig_pending = False
 
 
+def banner(flavour: str, version: str) -> str:
+    """How the module names itself, in the kernel's log and in /proc."""
+    if flavour == "open":
+        return f"NVIDIA UNIX Open Kernel Module for x86_64  {version}  Release Build  (builder@gpusim)"
+    return f"NVIDIA UNIX x86_64 Kernel Module  {version}"
+
+
 def load_module(state: State, version: str, flavour: str) -> None:
     if state.module is None:
         state.module, state.flavour = version, flavour
-        kind = "Open Kernel Module for x86_64" if flavour == "open" else "x86_64 Kernel Module"
-        state.kernel_log += f"NVRM: loading NVIDIA UNIX {kind}  {version}\n"
+        state.kernel_log += "nvidia-nvlink: Nvlink Core is being initialized, major device number 241\n"
+        state.kernel_log += f"NVRM: loading {banner(flavour, version)}\n"
 
 
 def unload_module(state: State) -> None:

@@ -42,7 +42,8 @@ def engines(gpu: Gpu, profile: Profile) -> list[int]:
     if gpu.type.architecture == "Ampere":
         return [profile.slices, 5 if profile.slices == 7 else max(profile.size // 2, extras), 0, extras, extras]
     media = 0 if "-me" in profile.name else total_slices(gpu) if "+me.all" in profile.name else profile.slices
-    return [profile.slices, media, media if total_slices(gpu) == 4 else 0, media, extras]
+    copy = profile.slices + (whole and gpu.type.architecture == "Hopper")
+    return [copy, media, media if total_slices(gpu) == 4 else 0, media, extras]
 
 
 def set_mode(state: State, gpu: Gpu, enabled: bool) -> int:

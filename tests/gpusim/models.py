@@ -9,7 +9,7 @@ import yaml
 
 from gpusim.errors import SimulatorError
 from gpusim.fault_options import one_of
-from gpusim.state import GpuType, Interface, PciDevice, Profile
+from gpusim.state import Family, GpuType, Interface, PciDevice, Profile
 
 MODELS = Path(__file__).parent / "models"
 NVIDIA = 0x10DE
@@ -68,6 +68,7 @@ def load_gpu_type(key: str) -> GpuType:
         key=key,
         name=entry["name"],
         architecture=entry["architecture"],
+        family=Family(**catalogue["families"][entry["architecture"]]),
         capability=entry["capability"],
         device_id=entry["pci"][0],
         subsystem_id=entry["pci"][1],
@@ -76,6 +77,7 @@ def load_gpu_type(key: str) -> GpuType:
         watts=entry["watts"],
         max_clocks=entry["clocks"][:2],
         default_graphics_clock=entry["clocks"][2],
+        lower_memory_clocks=entry.get("lower_memory_clocks", []),
         memory_bus_bits=entry["buses"][0],
         pcie_generation=entry["buses"][1],
         reports_fabric=entry.get("fabric", False),

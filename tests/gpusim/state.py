@@ -35,10 +35,22 @@ class Profile:
 
 
 @record
+class Family:
+    """What the GPUs of one architecture share."""
+
+    lowest_graphics_clock: int
+    video_clocks: list[int]  # idle, most
+    temperature_limits: list[int]  # shutdown, slowdown, memory, GPU; 0 where there is none
+    memory_banks: int
+    dma_bits: int
+
+
+@record
 class GpuType:
     key: str
     name: str
     architecture: str
+    family: Family
     capability: list[int]
     device_id: int
     subsystem_id: int
@@ -47,6 +59,7 @@ class GpuType:
     watts: list[int]  # least, default, most
     max_clocks: list[int]  # memory, graphics
     default_graphics_clock: int
+    lower_memory_clocks: list[int]
     memory_bus_bits: int
     pcie_generation: int
     reports_fabric: bool
@@ -132,6 +145,7 @@ class Gpu:
     repairs: int = 0  # remapped rows or, before Ampere, retired pages
     repair_pending: bool = False
     repair_failed: bool = False
+    repair_flags: list[str] | None = None  # those of health.REPAIR_FLAGS that are set
     slowdown: str | None = None
     miscomputes: bool = False
     read_error: int = 0  # it has a handle and a name, and everything else gives this code
@@ -200,6 +214,7 @@ class State:
     faults: Faults
     module: str | None = None  # the loaded kernel module's version
     flavour: str = "open"
+    nvlink_disabled: bool = False  # the module's option NvLinkDisable
     fabric_manager: bool = False
     serial: int = 0
     kernel_log: str = ""

@@ -32,8 +32,39 @@ shapes:
     0: [3, 1, [0], 12]
     32: [12, 1, [0], 12]
 
+# What the GPUs of one architecture share, from a T4, an A100, an H100 and a B200. `Family` in state.py has the fields.
+families:
+  Turing: &turing
+    lowest_graphics_clock: 300
+    video_clocks: [540, 1470]
+    temperature_limits: [96, 93, 0, 85]
+    memory_banks: 0
+    dma_bits: 47
+  Ampere:
+    lowest_graphics_clock: 210
+    video_clocks: [585, 1290]
+    temperature_limits: [92, 89, 95, 85]
+    memory_banks: 640
+    dma_bits: 47
+  Hopper:
+    lowest_graphics_clock: 345
+    video_clocks: [765, 1545]
+    temperature_limits: [95, 89, 95, 87]
+    memory_banks: 2560
+    dma_bits: 52
+  Blackwell: &blackwell
+    lowest_graphics_clock: 120
+    video_clocks: [600, 1965]
+    temperature_limits: [95, 89, 95, 87]
+    memory_banks: 3840
+    dma_bits: 52
+  Pascal: *turing
+  Volta: *turing
+  Rubin: *blackwell
+
 # pci: [device, subsystem]. memory and ecc_cost: MiB. watts: [least, default, most].
 # clocks: [memory, most graphics, default graphics] in MHz. fabric: the GPU reports a fabric state.
+# lower_memory_clocks: the others that it supports, where a capture shows them.
 # buses: [the bits of the memory bus, the PCIe generation].
 # nvlinks: how many it has. pcie_width: the lanes of its usual slot, if not 16.
 # rack_scale: its NVLink switches are in another tray. pci_class: if it is not a 3D controller.
@@ -102,6 +133,7 @@ types:
     memory: 81559
     watts: [200, 700, 700]
     clocks: [2619, 1980, 1980]
+    lower_memory_clocks: [1593]
     buses: [5120, 5]
     nvlinks: 18
     fabric: true
@@ -216,6 +248,7 @@ types:
     memory: 183359
     watts: [200, 1000, 1000]
     clocks: [3996, 1965, 1965]
+    lower_memory_clocks: [3402]
     buses: [7680, 5]
     nvlinks: 18
     fabric: true
@@ -366,6 +399,7 @@ types:
     ecc_cost: 1024
     watts: [60, 70, 70]
     clocks: [5001, 1590, 585]
+    lower_memory_clocks: [405]
     buses: [256, 3]
     pcie_width: 8
   a10:

@@ -1,5 +1,6 @@
 /* How the exported functions reach the coprocess. server.py has the same two layouts. */
 #include <stdint.h>
+#include <string.h>
 
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
@@ -34,6 +35,13 @@ __attribute__((visibility("hidden"))) nvmlReturn_t exchange(Request request, con
     NEED(out); \
     ASK(name, __VA_ARGS__); \
     *out = (__typeof__(*out))v[position]; \
+    return NVML_SUCCESS; \
+}
+#define GET_TEXT(out, length, name, ...) { \
+    NEED(out); \
+    ASK(name, __VA_ARGS__); \
+    if (strlen(reply.text) >= length) return NVML_ERROR_INSUFFICIENT_SIZE; \
+    strcpy(out, reply.text); \
     return NVML_SUCCESS; \
 }
 #define GET_PAIR(first, second, position, name, ...) { \

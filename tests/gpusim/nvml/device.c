@@ -2,15 +2,6 @@
 #include "channel.h"
 
 #include <stdio.h>
-#include <string.h>
-
-#define GET_TEXT(out, length, name, ...) { \
-    NEED(out); \
-    ASK(name, __VA_ARGS__); \
-    if (strlen(reply.text) >= length) return NVML_ERROR_INSUFFICIENT_SIZE; \
-    strcpy(out, reply.text); \
-    return NVML_SUCCESS; \
-}
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *out, unsigned length) GET_TEXT(out, length, "driver_version")
 nvmlReturn_t nvmlSystemGetNVMLVersion(char *out, unsigned length) GET_TEXT(out, length, "nvml_version")

@@ -9,7 +9,8 @@ from gpusim.state import ComputeInstance, Gpu, GpuInstance
 
 GPU, INSTANCE, COMPUTE_INSTANCE, MIG_DEVICE = 1, 2, 3, 4
 NO_INSTANCE = 0xFFFFFFFF
-MEMORY_CLOCK = 2
+# Where each of NVML's clock types is in the driver's lists: graphics, SM, memory and video.
+CLOCK_POSITIONS = (1, 1, 0, 2)
 Values = list[int | str]
 
 
@@ -35,9 +36,11 @@ def as_switch(mode: int) -> bool:
 
 
 def _clock(clocks: list[int], clock_type: int) -> Values:
-    if clock_type > 3:
+    if clock_type >= len(CLOCK_POSITIONS):
         raise DeviceError(errors.INVALID_ARGUMENT)
-    return [clocks[clock_type != MEMORY_CLOCK]]
+    if CLOCK_POSITIONS[clock_type] >= len(clocks):
+        raise DeviceError(errors.NOT_SUPPORTED)
+    return [clocks[CLOCK_POSITIONS[clock_type]]]
 
 
 class DeviceCalls:

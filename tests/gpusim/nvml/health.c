@@ -4,6 +4,7 @@
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t d, unsigned *out) GET(out, 0, "pcie_link", ID(d))
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t d, unsigned *out) GET(out, 1, "pcie_link", ID(d))
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t d, unsigned *out) GET(out, 2, "pcie_link", ID(d))
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t d, unsigned *out) GET(out, 2, "pcie_link", ID(d))
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t d, unsigned link, nvmlEnableState_t *out)
     GET(out, 0, "nvlink", ID(d), link)
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t d, unsigned long long *out)
@@ -37,6 +38,30 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(
     *corrected = v[0], *uncorrected = v[1], *pending = v[2], *failed = v[3];
     return NVML_SUCCESS;
 }
+
+nvmlReturn_t nvmlDeviceGetRowRemapperHistogram(nvmlDevice_t d, nvmlRowRemapperHistogramValues_t *out) {
+    NEED(out);
+    ASK("spare_rows", ID(d));
+    *out = (nvmlRowRemapperHistogramValues_t){v[0], v[1], v[2], v[3], v[4]};
+    return NVML_SUCCESS;
+}
+
+#if BRANCH >= 580
+nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t d, nvmlRepairStatus_t *out) {
+    NEED(out);
+    if (out->version != nvmlRepairStatus_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    ASK("repair_flags", ID(d));
+    out->bChannelRepairPending = v[0], out->bTpcRepairPending = v[1];
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t d, nvmlUnrepairableMemoryStatus_v1_t *out) {
+    NEED(out);
+    ASK("repair_flags", ID(d));
+    out->bUnrepairableMemory = v[2];
+    return NVML_SUCCESS;
+}
+#endif
 
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t *fields) {
     NEED(fields);

@@ -24,15 +24,20 @@ class HealthCalls(MigCalls):
         return [health.slowdowns(self.driver, minor_of(device))]
 
     def ecc_errors(self, device: int, uncorrected: int, aggregate: int) -> Values:
-        count = sum(health.uncorrectable_errors(self.driver, minor_of(device)))
-        count += self.driver.gpu(minor_of(device)).repairs * as_switch(aggregate)
-        return [count * as_switch(uncorrected)]
+        counts = health.ecc_errors(self.driver, minor_of(device), as_switch(uncorrected), as_switch(aggregate))
+        return [sum(counts)]
 
     def retired_pages(self, device: int) -> Values:
         return [*health.retired_pages(self.driver, minor_of(device))]
 
     def remapped_rows(self, device: int) -> Values:
         return [*health.remapped_rows(self.driver, minor_of(device))]
+
+    def spare_rows(self, device: int) -> Values:
+        return [*health.spare_rows(self.driver, minor_of(device))]
+
+    def repair_flags(self, device: int) -> Values:
+        return [*health.repair_flags(self.driver, minor_of(device)).values()]
 
     def fabric(self, device: int) -> Values:
         return [self.driver.fabric_state(minor_of(device)), *health.fabric_health(self.driver, minor_of(device))]

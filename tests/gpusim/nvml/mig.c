@@ -34,7 +34,8 @@ static nvmlReturn_t fill_profile(Reply reply, nvmlGpuInstanceProfileInfo_v2_t *o
         return NVML_SUCCESS;
     }
     NEED(out->version == nvmlGpuInstanceProfileInfo_v2);
-    *out = (nvmlGpuInstanceProfileInfo_v2_t){out->version, v[0], 0, COUNTS, v[9]};
+    /* The real library clears the version too. */
+    *out = (nvmlGpuInstanceProfileInfo_v2_t){0, v[0], 0, COUNTS, v[9]};
     SET_NAME(out);
     return NVML_SUCCESS;
 }
@@ -129,12 +130,12 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned index,
 nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t d, unsigned *out) GET(out, 0, "is_mig_device", ID(d))
 nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t d, nvmlDevice_t *out)
     GET(out, 0, "mig_device_info", ID(d))
-nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t d, unsigned *out) GET(out, 1, "mig_device_info", ID(d))
-nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t d, unsigned *out) GET(out, 2, "mig_device_info", ID(d))
+nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t d, unsigned *out) GET(out, 0, "mig_device_ids", ID(d))
+nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t d, unsigned *out) GET(out, 1, "mig_device_ids", ID(d))
 
 nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t d, nvmlDeviceAttributes_t *out) {
     NEED(out);
     ASK("mig_device_info", ID(d));
-    *out = (nvmlDeviceAttributes_t){v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10], v[11]};
+    *out = (nvmlDeviceAttributes_t){v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9]};
     return NVML_SUCCESS;
 }

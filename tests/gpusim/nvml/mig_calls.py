@@ -51,8 +51,9 @@ class MigCalls(DeviceCalls):
         return [profile.size, *profile.starts]
 
     def capacity(self, device: int, profile_id: int) -> Values:
-        self.driver.instances(minor_of(device))
-        return [mig.remaining_capacity(*self._profile(device, profile_id))]
+        gpu, profile = self._profile(device, profile_id)
+        self.driver.require_privilege()
+        return [mig.remaining_capacity(gpu, profile)]
 
     def instances(self, device: int, profile_id: int) -> Values:
         gpu, _ = self._profile(device, profile_id)
@@ -124,7 +125,8 @@ class MigCalls(DeviceCalls):
         return [handle(GPU, gpu), handle(INSTANCE, gpu, instance), compute.id, compute.profile_id, compute.start, size]
 
     def max_mig_devices(self, device: int) -> Values:
-        return [mig.total_slices(self.driver.gpu(minor_of(device)))]
+        gpu = self.driver.gpu(minor_of(device))
+        return [mig.total_slices(gpu) if gpu.mig else 0]
 
     def mig_device(self, device: int, index: int) -> Values:
         gpu = self.driver.gpu(minor_of(device))
@@ -137,6 +139,10 @@ class MigCalls(DeviceCalls):
     def is_mig_device(self, device: int) -> Values:
         return [kind_of(device) == MIG_DEVICE]
 
+    def mig_device_ids(self, device: int) -> Values:
+        _, instance, compute = self._compute(device, MIG_DEVICE)
+        return [instance.id, compute.id]
+
     def mig_device_info(self, device: int) -> Values:
         if kind_of(device) == GPU:
             raise DeviceError(errors.NOT_SUPPORTED)
@@ -144,4 +150,4 @@ class MigCalls(DeviceCalls):
         parent = mig.profile_by_id(gpu, instance.profile_id)
         profile = mig.compute_profile_by_id(gpu, instance, compute.profile_id)
         attributes = [profile.sms, *mig.engines(gpu, parent), parent.slices, profile.slices, parent.memory_mib]
-        return [handle(GPU, gpu), instance.id, compute.id, *attributes]
+        return [handle(GPU, gpu), *attributes]

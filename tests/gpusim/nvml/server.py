@@ -9,13 +9,13 @@ import struct
 from gpusim.driver import Driver
 from gpusim.errors import SUCCESS, DeviceError
 from gpusim.machine import Machine
-from gpusim.nvml.health_calls import HealthCalls
+from gpusim.nvml.board_calls import BoardCalls
 
 REQUEST = struct.Struct("32s4Q128s")
 CRASH = 1000
 
 
-def _answer(calls: HealthCalls, name: str, arguments: list[int], text: str) -> tuple[int, list[int | str]]:
+def _answer(calls: BoardCalls, name: str, arguments: list[int], text: str) -> tuple[int, list[int | str]]:
     driver = calls.driver
     driver.refresh()
     if name == "initialise":
@@ -37,7 +37,7 @@ def main(machine: str, argv: list[str]) -> int:
     # The caller's pipes must close when it ends, not when this process does.
     os.close(1)
     os.closerange(3, 1024)
-    calls = HealthCalls(Driver(Machine(machine), argv[1].rpartition(".so.")[2], "nvml"))
+    calls = BoardCalls(Driver(Machine(machine), argv[1].rpartition(".so.")[2], "nvml"))
     try:
         while request := os.read(0, REQUEST.size):
             name, *arguments, text = REQUEST.unpack(request)

@@ -2,31 +2,14 @@
 #define UNMODELLED(name) int name(void) { return 3; }
 
 UNMODELLED(nvmlDeviceClearEccErrorCounts)
-UNMODELLED(nvmlDeviceGetArchitecture)
-UNMODELLED(nvmlDeviceGetBAR1MemoryInfo)
-UNMODELLED(nvmlDeviceGetBoardPartNumber)
-UNMODELLED(nvmlDeviceGetBrand)
 UNMODELLED(nvmlDeviceGetCpuAffinity)
-UNMODELLED(nvmlDeviceGetCurrPcieLinkGeneration)
-UNMODELLED(nvmlDeviceGetDefaultEccMode)
-UNMODELLED(nvmlDeviceGetDisplayActive)
-UNMODELLED(nvmlDeviceGetGspFirmwareVersion)
-UNMODELLED(nvmlDeviceGetInforomImageVersion)
 UNMODELLED(nvmlDeviceGetMemoryErrorCounter)
 UNMODELLED(nvmlDeviceGetNvLinkErrorCounter)
 UNMODELLED(nvmlDeviceGetNvLinkRemoteDeviceType)
 UNMODELLED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
 UNMODELLED(nvmlDeviceGetNvLinkVersion)
 UNMODELLED(nvmlDeviceGetP2PStatus)
-UNMODELLED(nvmlDeviceGetPowerUsage)
-UNMODELLED(nvmlDeviceGetRowRemapperHistogram)
-UNMODELLED(nvmlDeviceGetSerial)
-UNMODELLED(nvmlDeviceGetSupportedGraphicsClocks)
-UNMODELLED(nvmlDeviceGetSupportedMemoryClocks)
-UNMODELLED(nvmlDeviceGetTemperature)
-UNMODELLED(nvmlDeviceGetTemperatureThreshold)
 UNMODELLED(nvmlDeviceGetTopologyCommonAncestor)
-UNMODELLED(nvmlDeviceGetVbiosVersion)
 UNMODELLED(nvmlDeviceResetMemoryLockedClocks)
 UNMODELLED(nvmlDeviceSetMemoryLockedClocks)
 UNMODELLED(nvmlDeviceValidateInforom)
@@ -35,10 +18,4 @@ UNMODELLED(nvmlGpuInstanceGetComputeInstancePossiblePlacements)
 
 #if BRANCH >= 550
 UNMODELLED(nvmlDeviceGetNumaNodeId)
-#endif
-
-#if BRANCH >= 580
-UNMODELLED(nvmlDeviceGetRepairStatus)
-UNMODELLED(nvmlDeviceGetTemperatureV)
-UNMODELLED(nvmlSystemGetDriverBranch)
 #endif

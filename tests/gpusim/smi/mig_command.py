@@ -25,8 +25,7 @@ class MigCommand:
         return option not in self.options or str(number) in self.options[option].split(",")
 
     def _profiles(self) -> list[tuple[int, Gpu, Profile]]:
-        gpus = self.enabled if self.enabled and self.driver.branch < 615 else self.selected
-        capable = [(index, gpu) for index, gpu in gpus if gpu.type.profiles] or gpus
+        capable = [(index, gpu) for index, gpu in self.selected if self.driver.lists_profiles(gpu)] or self.selected
         return [(index, gpu, profile) for index, gpu in capable for profile in self.driver.profiles(gpu.minor)]
 
     def _instances(self) -> list[tuple[int, Gpu, GpuInstance]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from gpusim import errors, mig
+from gpusim import board, errors, health, mig
 from gpusim.driver import JOB_MIB, Driver, bus_id
 from gpusim.errors import DeviceError
 from gpusim.smi import fields
@@ -38,7 +38,7 @@ def _mig_devices(driver: Driver, gpu: Gpu) -> str | list[Element]:
             ("bar1_memory_usage", [("total", "32767 MiB"), ("used", "0 MiB"), ("free", "32767 MiB")]),
         ]
         devices.append(("mig_device", device))
-    return devices or "None"
+    return devices or "\n\t\t\tNone\n\t\t"
 
 
 def _processes(driver: Driver, gpu: Gpu) -> str | list[Element]:
@@ -62,8 +62,19 @@ def _processes(driver: Driver, gpu: Gpu) -> str | list[Element]:
     ]
 
 
-def _layout(branch: int) -> list[Element]:
-    """The lines of xml_layout.txt that the branch has."""
+def _repair_flags(driver: Driver, gpu: Gpu) -> dict[str, str]:
+    try:
+        return {name: "Yes" if value else "No" for name, value in health.repair_flags(driver, gpu.minor).items()}
+    except DeviceError as error:
+        return dict.fromkeys(health.REPAIR_FLAGS, "N/A" if error.code == errors.NOT_SUPPORTED else str(error))
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part]
+
+
+def _layout(driver: Driver) -> list[Element]:
+    """The lines of xml_layout.txt that the driver has."""
     levels: list[list[Element]] = [[]]
     with open(os.path.join(os.path.dirname(__file__), "xml_layout.txt")) as file:
         lines = [line for line in file if not line.startswith("#")]
@@ -73,12 +84,13 @@ def _layout(branch: int) -> list[Element]:
         first, _, last = branches.partition("-")
         depth = (len(line) - len(line.lstrip())) // 2
         levels[depth + 1 :] = [[]]
-        if int(first or 0) <= branch <= int(last or branch):
+        if _numbers(first) <= _numbers(driver.version) and driver.branch <= int(last or driver.branch):
             levels[depth].append((tag, text or levels[-1]))
     return levels[0]
 
 
 def _fill(layout: list[Element], driver: Driver, gpu: Gpu) -> list[Element]:
+    bar1 = zip(("total", "used", "free"), board.bar1_mib(driver, gpu.minor), strict=True)
     extras: dict[str, str | int | list[Element]] = {
         "architecture": gpu.type.architecture,
         "minor": gpu.minor,
@@ -86,11 +98,13 @@ def _fill(layout: list[Element], driver: Driver, gpu: Gpu) -> list[Element]:
         "license": "Licensed" if gpu.licensed else "Unlicensed (Restricted)",
         "mig_devices": _mig_devices(driver, gpu),
         "processes": _processes(driver, gpu),
+        "bar1": [(tag, f"{mib} MiB") for tag, mib in bar1],
+        **_repair_flags(driver, gpu),
     }
     split_sram = driver.branch >= 550 and gpu.type.capability >= [8]
     absent = ["sram_uncorrectable"] if split_sram else ["sram_uncorrectable_parity", "sram_uncorrectable_secded"]
     if gpu.type.capability < [8]:
-        absent.append("aggregate")
+        absent += ["aggregate", *health.REPAIR_FLAGS]
     if gpu.licensed is None:
         layout = [element for element in layout if element[0] != "vgpu_software_licensed_product"]
     if fields.read(driver, gpu, "remapped_rows.pending") == "N/A":
@@ -122,7 +136,7 @@ def _lines(elements: list[Element], depth: int) -> list[str]:
 
 
 def run(driver: Driver, gpus: list[Gpu]) -> int:
-    layout = _layout(driver.branch)
+    layout = _layout(driver)
     log: list[Element] = [
         ("timestamp", time.ctime()),
         ("driver_version", driver.version),
@@ -132,5 +146,5 @@ def run(driver: Driver, gpus: list[Gpu]) -> int:
     ]
     schema = 13 if driver.branch >= 580 else 12 if driver.branch >= 535 else 11
     print(f'<?xml version="1.0" ?>\n<!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v{schema}.dtd">')
-    print("\n".join(_lines([("nvidia_smi_log", log)], 0)))
+    print("<nvidia_smi_log>", *_lines(log, 1), "", "</nvidia_smi_log>", sep="\n")
     return 0

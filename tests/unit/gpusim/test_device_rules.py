@@ -135,7 +135,7 @@ def test_settings_are_checked_and_lost_at_reboot(fleet, smi, query):
         smi(host, command)
     assert query(host, fields) == "Enabled, 500.00 W, Exclusive_Process, 1200 MHz, 1500 MHz"
     host.reboot()
-    assert query(host, fields) == "Disabled, 700.00 W, Default, 210 MHz, 1980 MHz"
+    assert query(host, fields) == "Disabled, 700.00 W, Default, 345 MHz, 1980 MHz"
 
 
 def test_fabric_state_follows_fabric_manager(fleet, query):

@@ -106,7 +106,7 @@ def test_life_cycle_of_an_instance(fleet):
         show(code(nvmlGpuInstanceGetInfo, instance))
         """,
     ) == [
-        [3, 0],
+        [0, 0],
         ["MIG 3g.40gb", 9, [[0, 4], [4, 4]]],
         [2, 4, "MIG 2c.3g.40gb"],
         ["NVIDIA H100 PCIe MIG 1c.3g.40gb", 2, 40448],

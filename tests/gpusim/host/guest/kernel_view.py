@@ -52,6 +52,8 @@ class KernelView:
             values[RENAMED.get(name, name)] = value
         lines = [f"{name}: {value}\n" for name, value in values.items()]
         (self._root / "proc/driver/nvidia/params").write_text("".join(lines))
+        with self._machine.change(render=False) as state:
+            state.nvlink_disabled = values["NvLinkDisable"] == "1"
 
     def hide_parameters(self) -> None:
         (self._root / "proc/driver/nvidia/params").unlink(missing_ok=True)
