@@ -4,7 +4,7 @@ from support.fleet import FleetFixture, require_bootable
 
 @pytest.fixture
 def fleet(tmp_path_factory):
-    hosts = FleetFixture(tmp_path_factory.mktemp("fleet"))
+    hosts = FleetFixture(tmp_path_factory.mktemp("fleet"), precompiled=True)
     yield hosts
     hosts.down()
 

@@ -2,13 +2,11 @@
 
 import functools
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import ansible
 from gpusim.fleet import Fleet, host_layer
 from gpusim.host.fleet import inside
 from gpusim.host.guest.paths import SHARED
@@ -16,7 +14,7 @@ from gpusim.host.record import Host as Record
 from gpusim.light import LightHost
 from gpusim.spec import parse_spec
 from support.data import skip_or_fail
-from support.pythons import PROJECT
+from support.reuse import place_code, spare_compiling
 
 GPUSIM = Path(sys.executable).with_name("gpusim")
 
@@ -46,12 +44,7 @@ class Host:
     @functools.cached_property
     def code(self):
         """The folder, as a booted host sees it, from which its Python can import the collection's modules."""
-        core, code = Path(ansible.__file__).parent, self.shared / "code"
-        shutil.copytree(core / "module_utils", code / "ansible/module_utils")
-        shutil.copy(core / "release.py", code / "ansible")
-        (code / "ansible/__init__.py").touch()
-        shutil.copytree(PROJECT / "plugins", code / "ansible_collections/gpufleet/nvidia/plugins")
-        shutil.copytree(Path(__file__).with_name("watched"), code / "support/watched")
+        place_code(self.shared / "code")
         return Path(SHARED, "code")
 
     def run(self, *argv, check=False, **options):
@@ -77,8 +70,8 @@ class Host:
 
 
 class FleetFixture:
-    def __init__(self, folder):
-        self._fleet = Fleet(folder)
+    def __init__(self, folder, *, precompiled=False):
+        self._fleet, self._precompiled = Fleet(folder), precompiled
         self.folder = self._fleet.folder
         self.inventory = self._fleet.inventory
 
@@ -95,6 +88,9 @@ class FleetFixture:
         specs = [parse_spec(text) for text in texts]
         self._fleet.up(specs, light=light)
         hosts = [Host(self._fleet, spec.name) for spec in specs]
+        if self._precompiled:
+            for host in hosts:
+                spare_compiling(host)
         return hosts[0] if len(hosts) == 1 else hosts
 
     def down(self):
@@ -105,6 +101,6 @@ def open_fleet():
     """In a folder that others may enter, unlike pytest's own: a PyTorch environment never runs as root."""
     with tempfile.TemporaryDirectory(prefix="fleet-") as folder:
         Path(folder).chmod(0o755)
-        hosts = FleetFixture(Path(folder))
+        hosts = FleetFixture(Path(folder), precompiled=True)
         yield hosts
         hosts.down()

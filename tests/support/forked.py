@@ -1,5 +1,6 @@
 """Runs Python on a light host in a fork of a process that has imported the collection, which is most of the work."""
 
+import gc
 import importlib
 import multiprocessing
 import multiprocessing.forkserver
@@ -46,6 +47,7 @@ def _server(libraries):
 
 
 def _run(module, streams, root, environment):
+    gc.freeze()  # Collecting garbage would touch, and so copy, every page that the fork shares.
     os.chdir(root)
     os.environ.clear()
     os.environ.update(environment)

@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._options import as
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import with_runtime
 from support.forked import MODULES, run_forked
 from support.pythons import PROJECT
+from support.reuse import spare_packing
 
 BIN = Path(sys.executable).parent
 BACKENDS = ("nvml", "nvidia-smi")
@@ -106,10 +107,13 @@ def run_playbook(fleet, *options, playbook="gpu_setup.yml", hosts=None, environm
     """`variables` become inventory variables of all hosts, and `hosts` has those of single hosts by name."""
     wanted = fleet.folder / "wanted.yml"
     wanted.write_text(yaml.safe_dump({"all": {"vars": variables, "hosts": hosts or {}}}))
+    settings = {"ANSIBLE_INJECT_FACT_VARS": "false", "ANSIBLE_NOCOLOR": "1"} | WIDE
+    # A test with settings of its own may have another copy of the collection in mind.
+    settings |= environment or spare_packing(core or BIN)
     done = subprocess.run(
         [(core or BIN) / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, playbook, *options],
         cwd=PROJECT,
-        env=os.environ | {"ANSIBLE_INJECT_FACT_VARS": "false", "ANSIBLE_NOCOLOR": "1"} | WIDE | (environment or {}),
+        env=os.environ | settings,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

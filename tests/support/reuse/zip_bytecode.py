@@ -1,0 +1,32 @@
+"""Runs on a host as Python starts. It finds bytecode by its exact source, and leaves anything else to the compiler."""
+
+import _imp
+import marshal
+import os
+import sys
+import zipimport
+
+_compile = zipimport._compile_source
+_known = None
+
+
+def _read():
+    try:
+        with open(os.path.join(os.path.dirname(__file__), f"bytecode.{sys.implementation.cache_tag}"), "rb") as file:
+            return marshal.loads(file.read())
+    except OSError:  # another version of Python, or a user who may not read it
+        return {}
+
+
+def _look_up(path, source):
+    global _known
+    if _known is None:
+        _known = _read()
+    if source not in _known:
+        return _compile(path, source)
+    code = marshal.loads(_known[source])
+    _imp._fix_co_filename(code, path)
+    return code
+
+
+zipimport._compile_source = _look_up
