@@ -15,9 +15,10 @@ from typing import Any
 import yaml
 from awxkit import api, config, exceptions
 from awxkit.api.pages.page import PageCache
+from parts import Asset, Template, Workflow, differing_fields
 from requests import RequestException
 
-Objects = dict[str, list[dict[str, Any]]]
+Objects = dict[str, list[Asset]]
 _TEMPLATES = ("job_templates", "workflow_job_templates")
 
 
@@ -61,9 +62,7 @@ def _install(awx: Any, options: argparse.Namespace) -> None:
     objects: Objects = yaml.safe_load(Path(__file__).with_name("objects.yml").read_text(encoding="utf-8"))
     project = objects["projects"][0]
     project["organization"]["name"] = options.organization  # Every other object shares this mapping.
-    known = PageCache(awx.connection)
-    for kind in ("organizations", *objects):
-        known.get_page(getattr(awx, kind))
+    known = _read(awx, objects)
     if not known.get_by_natural_key(project["organization"]):
         sys.exit(f"AWX has no organization {options.organization}. Name yours with --organization.")
     wanted = _lacking(awx, known, objects, reset=options.reset_templates)
@@ -76,15 +75,38 @@ def _install(awx: Any, options: argparse.Namespace) -> None:
         found = known.get_by_natural_key(source["natural_key"])
         if found and "source_vars" in source and not found.json.get("source_vars", "").strip("-\n "):
             found.patch(source_vars=source["source_vars"])
-    awx.import_assets(wanted)
-    names = [f"{each['natural_key']['type']} {each['name']}" for assets in wanted.values() for each in assets]
-    sys.stdout.write("".join(f"Imported {name}\n" for name in names))
-    known = PageCache(awx.connection)
-    known.get_page(awx.projects)
-    if (synced := known.get_by_natural_key(project["natural_key"])) and synced.status == "failed":
+    notes = _withdraw_placeholder(known, objects, wanted)
+
+    # awxkit would add the nodes before the surveys that let them pass variables, so the parts are added below.
+    awx.import_assets({kind: [each | {"related": {}} for each in assets] for kind, assets in wanted.items()})
+    made = [each for assets in wanted.values() for each in assets]
+    known = _read(awx, objects)
+    templates = [Template(known, each, new=each in made) for each in objects["job_templates"]]
+    templates += [Workflow(known, each, new=each in made) for each in objects["workflow_job_templates"]]
+    done = [f"Imported {_label(each)}" for each in made if known.get_by_natural_key(each["natural_key"])]
+    if len(done) < len(made):
+        templates = []  # They stay unfinished, so that the next run gives them what is missing now.
+    for template in templates:
+        done += [f"Added {part} to {_label(template.asset)}" for part in template.complete() if not template.new]
+        notes += template.notes
+    sys.stdout.write("".join(f"{line}\n" for line in done + notes))
+
+    _read_back(known, made, templates)
+    if known.get_by_natural_key(project["natural_key"]).status == "failed":
         sys.exit("The project's sync failed. Give the project a credential or correct --scm-url, and run this again.")
-    if not names:
+    if not done + notes:
         sys.stdout.write("AWX has everything.\n")
+
+
+def _read(awx: Any, objects: Objects) -> PageCache:
+    known = PageCache(awx.connection)
+    for kind in ("organizations", *objects):
+        known.get_page(getattr(awx, kind))
+    return known
+
+
+def _label(asset: Asset) -> str:
+    return f"{asset['natural_key']['type']} {asset['name']}"
 
 
 def _lacking(awx: Any, known: PageCache, objects: Objects, *, reset: bool) -> Objects:
@@ -101,15 +123,39 @@ def _lacking(awx: Any, known: PageCache, objects: Objects, *, reset: bool) -> Ob
     fed = {source.json["inventory"] for source in awx.inventory_sources.get(all_pages=True).results}
     if inventory and (inventory.id in fed or inventory.json.get("total_hosts")):
         wanted["inventory_sources"] = []  # Those that are gone were deleted on purpose.
-    (workflow,) = objects["workflow_job_templates"]
-    if existing := known.get_by_natural_key(workflow["natural_key"]):
-        nodes = existing.related.workflow_nodes.get(all_pages=True).results
-        ours = {node["identifier"] for node in workflow["related"]["workflow_nodes"]}
-        if not nodes or any(node.identifier in ours and not node.json.get("unified_job_template") for node in nodes):
-            wanted["workflow_job_templates"] = [workflow]
-        if wanted["workflow_job_templates"] and awx.workflow_approvals.get(status="pending").count:
-            sys.exit("A workflow waits for approval, and replacing it would fail that. Try again afterwards.")
+    replaced = reset and known.get_by_natural_key(objects["workflow_job_templates"][0]["natural_key"])
+    if replaced and awx.workflow_approvals.get(status="pending").count:
+        sys.exit("A workflow waits for approval, and replacing it would fail that. Try again afterwards.")
     return wanted
+
+
+def _withdraw_placeholder(known: PageCache, objects: Objects, wanted: Objects) -> list[str]:
+    """AWX lets no execution environment move into an organization, so a global placeholder is made anew."""
+    (placeholder,) = objects["execution_environments"]
+    found = known.get_by_natural_key(placeholder["natural_key"])
+    if not found or found.json.get("organization"):
+        return []
+    if found.image != placeholder["image"]:
+        return [
+            f"The execution environment {found.name} has your image and no organization, so it can become the default "
+            "of every job. To prevent that, delete it, run this again, and give the new one your image."
+        ]
+    found.delete()
+    wanted["execution_environments"] = [placeholder]
+    return []
+
+
+def _read_back(known: PageCache, made: list[Asset], templates: list[Template]) -> None:
+    """Of what was there before, only the parts are compared, since its fields are the operator's to change."""
+    differences = []
+    for asset in made:
+        found = known.get_by_natural_key(asset["natural_key"])
+        words = differing_fields(known, asset, found) if found else ["it is missing"]
+        differences += [f"{_label(asset)}: {each}" for each in words]
+    for template in templates:
+        differences += [f"{_label(template.asset)}: {each}" for each in template.differences()]
+    if differences:
+        sys.exit("\n  ".join(["AWX does not have what it was given:", *differences]))
 
 
 def _mend_project(project: Any, scm_url: str | None) -> None:

@@ -12,6 +12,8 @@ projects:
 # Optional, and not used until you choose it for the project. See execution-environment.yml.
 execution_environments:
   - name: gpufleet
+    # One of no organization can become the default of every job on the server.
+    organization: *organization
     natural_key: {type: execution_environment, name: gpufleet}
     image: registry.example.com/gpufleet-ee:latest
     pull: missing

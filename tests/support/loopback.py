@@ -35,7 +35,7 @@ def serving(answer):
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = do_PATCH = do_OPTIONS = respond
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = respond
 
         def log_message(self, *_arguments):
             pass

@@ -11,10 +11,27 @@ from support.modules import PROJECT
 pytestmark = pytest.mark.slow
 
 
-def import_into(awx, *options, fails=False):
-    with serving(awx.answer) as url:
+# All at once, and with an execution environment of no organization, as version 0.2.0 did.
+ONE_IMPORT = """
+import sys, yaml
+sys.path.insert(0, "extensions/awx")
+import install
+objects = yaml.safe_load(open("extensions/awx/objects.yml"))
+objects["execution_environments"][0].pop("organization", None)
+install._connect().import_assets(objects)
+"""
+IN_ORDER = {
+    "GPU plan": ["Approve the GPU plan"],
+    "Approve the GPU plan": ["GPU setup"],
+    "GPU setup": ["GPU audit"],
+    "GPU audit": [],
+}
+
+
+def import_into(awx, *options, fails=False, script=("extensions/awx/install.py",), answer=None):
+    with serving(answer or awx.answer) as url:
         settings = {"CONTROLLER_HOST": url, "CONTROLLER_OAUTH_TOKEN": "testing", "no_proxy": "*"}
-        done = run("python", "extensions/awx/install.py", *options, environment=settings)
+        done = run("python", "-B", *script, *options, environment=settings)
     assert bool(done.returncode) == fails, done.stdout + done.stderr
     return done.stdout + done.stderr
 
@@ -24,6 +41,26 @@ def imported():
     server, page = Awx(), (PROJECT / "docs/jobs/awx.md").read_text()
     import_into(server, *shlex.split(re.search(r"extensions/awx/install\.py (.*)", page)[1]))
     return server
+
+
+def half_made():
+    awx = Awx()
+    said = import_into(awx, script=("-c", ONE_IMPORT))
+    assert "gpu_override_fail_on are not allowed on launch" in said
+    assert "GPU audit" not in workflow(awx)
+    return awx
+
+
+def workflow(awx):
+    def title(node):
+        return awx.objects[node["unified_job_template"]]["name"]
+
+    nodes = awx.of_type("workflow_job_template_node")
+    return {title(node): [title(awx.objects[each]) for each in node["success_nodes"]] for node in nodes}
+
+
+def node(awx, identifier):
+    return next(each for each in awx.of_type("workflow_job_template_node") if each["identifier"] == identifier)
 
 
 @pytest.fixture(scope="module")
@@ -53,18 +90,84 @@ def test_every_template_has_its_survey_and_the_login(awx):
 
 
 def test_the_workflow_plans_and_waits_for_approval_before_it_changes_anything(awx):
-    def title(node):
-        return (node["posted"].get("create_approval_template") or awx.objects[node["unified_job_template"]])["name"]
+    assert workflow(awx) == IN_ORDER
 
-    nodes = awx.of_type("workflow_job_template_node")
-    assert {
-        title(node): [title(awx.objects[each]) for each in node["posted"].get("success_nodes", [])] for node in nodes
-    } == {
-        "GPU plan": ["Approve the GPU plan"],
-        "Approve the GPU plan": ["GPU setup"],
-        "GPU setup": ["GPU audit"],
-        "GPU audit": [],
-    }
+
+def test_the_placeholder_is_not_everybodys_default_once_the_stock_image_is_a_mirrors(awx):
+    server = copy.deepcopy(awx)
+    server.default_environment()["image"] = "mirror.example.com/awx-ee:24.6.1"
+    assert server.default_environment()["name"] == "AWX EE (24.6.1)"
+
+
+def test_a_server_that_one_import_left_half_made_is_completed_without_disturbing_it():
+    awx = half_made()
+    awx.default_environment()["image"] = "mirror.example.com/awx-ee:24.6.1"
+    assert awx.default_environment()["name"] == "gpufleet"
+    awx.named("workflow_job_template", "GPU rollout")["allow_simultaneous"] = True
+    approval = awx.wait_for_approval()
+    assert "node audit" in import_into(awx)
+    assert workflow(awx) == IN_ORDER
+    assert node(awx, "audit")["extra_data"] == {"gpu_override_fail_on": "drift, reboot_required"}
+    assert awx.default_environment()["name"] == "AWX EE (24.6.1)"
+    assert awx.named("execution_environment", "gpufleet")["organization"] == awx.named("organization", "Default")["id"]
+    assert (approval["status"], awx.named("workflow_job_template", "GPU rollout")["allow_simultaneous"]) == (
+        "pending",
+        True,
+    )
+    assert import_into(awx) == "AWX has everything.\n"
+
+
+def test_what_an_operator_made_of_a_half_made_server_is_kept_and_named():
+    awx = half_made()
+    awx.named("execution_environment", "gpufleet")["image"] = "registry.example.org/mine"
+    node(awx, "plan")["success_nodes"] = [node(awx, "setup")["id"]]
+    before = copy.deepcopy(awx.objects)
+    said = import_into(awx)
+    assert awx.objects == before
+    assert ("no node audit" in said, "no organization" in said, "has everything" in said) == (True, True, False)
+    import_into(awx, "--reset-templates")
+    assert workflow(awx) == IN_ORDER
+
+
+@pytest.mark.parametrize(
+    "path", ["v2/credentials", r"\d+/credentials", "survey_spec", "create_approval_template", "success_nodes"]
+)
+def test_a_run_that_was_cut_off_is_finished_by_the_next(awx, path):
+    server = Awx()
+
+    def failing(request):
+        is_due = request.method == "POST" and re.search(rf"/{path}/", request.path)
+        return (502, b"", {}) if is_due else server.answer(request)
+
+    import_into(server, "--scm-url", REACHABLE, answer=failing, fails=True)
+    assert not any(each["identifier"] == "setup" for each in server.of_type("workflow_job_template_node"))
+    import_into(server)
+    assert workflow(server) == IN_ORDER
+    for ours, whole in zip(*(each.of_type("job_template") for each in (server, awx)), strict=True):
+        assert ours["posted"]["survey_spec"] == whole["posted"]["survey_spec"]
+        assert ours["posted"]["credentials"] == [server.named("credential", "GPU hosts")["id"]]
+
+
+def test_what_awx_accepts_and_does_not_keep_is_named():
+    awx = Awx()
+
+    def forgetful(request):
+        if request.method == "POST" and re.search(r"/\d+/(success_nodes|credentials)/", request.path):
+            return 204, b"", {}
+        for field in ("job_type", "extra_data", "timeout"):
+            (request.body or {}).pop(field, None)
+        return awx.answer(request)
+
+    said = import_into(awx, "--scm-url", REACHABLE, answer=forgetful, fails=True)
+    for difference in (
+        "job_template GPU plan: job_type is None, and should be 'check'",
+        "job_template GPU setup: no credential GPU hosts",
+        "node audit: extra_data is {}",
+        "node approve: timeout is None, and should be 86400",
+        "no link from approve to setup",
+    ):
+        assert difference in said
+    assert "has everything" not in said
 
 
 def test_importing_again_changes_nothing_that_an_operator_has_done():
@@ -82,7 +185,8 @@ def test_importing_again_changes_nothing_that_an_operator_has_done():
     approval["status"] = "successful"
     import_into(awx, "--reset-templates")
     assert awx.named("job_template", "GPU setup")["diff_mode"] is True
-    assert awx.objects.keys() == before.keys()
+    assert workflow(awx) == IN_ORDER
+    assert (len(awx.objects), len(awx.of_type("workflow_job_template_node"))) == (len(before), 4)
     assert all(
         each == before[number] for number, each in awx.objects.items() if each["type"] in ("credential", "inventory")
     )
@@ -104,8 +208,8 @@ def test_one_more_import_cures_a_failed_first_sync(cause):
 
 def test_an_empty_workflow_and_a_source_without_its_path_are_mended():
     awx = imported()
-    for node in awx.of_type("workflow_job_template_node"):
-        del awx.objects[node["id"]]
+    for each in awx.of_type("workflow_job_template_node"):
+        awx.delete(each)
     awx.named("inventory_source", "Lambda Cloud")["source_vars"] = ""
     import_into(awx)
     assert len(awx.of_type("workflow_job_template_node")) == 4
@@ -114,8 +218,8 @@ def test_an_empty_workflow_and_a_source_without_its_path_are_mended():
 
 def test_a_workflow_of_the_operators_own_nodes_is_left_alone():
     awx = imported()
-    for node in awx.of_type("workflow_job_template_node"):
-        node.update(identifier=f"own-{node['id']}", unified_job_template=None)
+    for each in awx.of_type("workflow_job_template_node"):
+        each.update(identifier=f"own-{each['id']}", unified_job_template=None)
     before = copy.deepcopy(awx.objects)
     assert (import_into(awx), awx.objects) == ("AWX has everything.\n", before)
 
@@ -129,6 +233,7 @@ def test_an_import_that_was_cut_off_before_the_sources_is_finished():
 
 def test_what_is_missing_is_named_before_anything_is_made():
     awx = Awx()
+    before = copy.deepcopy(awx.objects)
     assert "--scm-url" in import_into(awx, fails=True)
     assert "no organization Ops" in import_into(awx, "--scm-url", REACHABLE, "--organization", "Ops", fails=True)
-    assert len(awx.objects) == 3
+    assert awx.objects == before
