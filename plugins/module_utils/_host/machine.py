@@ -1,4 +1,4 @@
-"""The host's files and programs. Every path is taken under one root, so that nothing outside it can be reached."""
+"""The host's programs, its lock and, from files.py, its files."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import fcntl
 import io
 import os
 import select
-import shutil
 import signal
 import subprocess
 import time
@@ -15,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .files import Files
 from .model.errors import GpufleetError, Locked, NoProgram, Refused, Unresponsive
 from .model.gpu import WORKER
 
@@ -37,38 +37,7 @@ class Completed:
         return self
 
 
-class Machine:
-    def __init__(self) -> None:
-        self.root = Path(os.environ.get("GPUFLEET_ROOT", "/"))
-
-    def path(self, path: str) -> Path:
-        return self.root / path.lstrip("/")
-
-    def exists(self, path: str) -> bool:
-        return os.path.exists(self.path(path))
-
-    def glob(self, pattern: str) -> list[str]:
-        """Matching paths as the host names them, sorted."""
-        return sorted(f"/{found.relative_to(self.root)}" for found in self.root.glob(pattern.lstrip("/")))
-
-    def read(self, path: str) -> str | None:
-        """A file's text, or None if it cannot be read."""
-        try:
-            return self.path(path).read_text(encoding="utf-8", errors="replace")
-        except OSError:
-            return None
-
-    def read_exactly(self, path: str) -> str | None:
-        """A character for each byte, with line ends as they are, for `rewrite`."""
-        try:
-            return self.path(path).read_bytes().decode("latin-1")
-        except OSError:
-            return None
-
-    def value(self, path: str) -> str | None:
-        """The content of a one-line file, as in /sys."""
-        return (self.read(path) or "").strip() or None
-
+class Machine(Files):
     def boot_id(self) -> str | None:
         return self.value("/proc/sys/kernel/random/boot_id")
 
@@ -85,57 +54,10 @@ class Machine:
         with contextlib.suppress(OSError):
             self.path("/proc/self/comm").write_text(WORKER)
 
-    def link(self, path: str) -> str | None:
-        try:
-            return os.readlink(self.path(path))
-        except OSError:
-            return None
-
-    def write(
-        self, path: str, content: str | bytes, *, private: bool = False, keep: bool = False, executable: bool = False
-    ) -> None:
-        """Replace a file atomically and durably. Unless private, it is readable by all, whatever the umask.
-
-        With `keep`, one that exists keeps its owner, mode, ACL and security label.
-        """
-        target = self.path(path)
-        draft = target.with_name(f".{target.name}.new")
-        umask = os.umask(0o022)
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            os.umask(0o077 if private else 0o022)
-            draft.unlink(missing_ok=True)
-            with draft.open("wb") as stream:
-                if keep and target.exists():
-                    os.fchown(stream.fileno(), target.stat().st_uid, target.stat().st_gid)
-                    shutil.copystat(target, draft)
-                if executable:
-                    os.fchmod(stream.fileno(), 0o755)
-                stream.write(content.encode() if isinstance(content, str) else content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(target)
-            _sync(target.parent)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-            raise GpufleetError(f"Cannot write {path}: {error.strerror}.") from error
-        finally:
-            os.umask(umask)
-
-    def rewrite(self, path: str, text: str) -> None:
-        """Write back a file that is the operator's too, and that `read_exactly` read."""
-        self.write(path, text.encode("latin-1"), keep=True)
-
-    def remove(self, path: str) -> None:
-        try:
-            self.path(path).unlink(missing_ok=True)
-        except OSError as error:
-            raise GpufleetError(f"Cannot remove {path}: {error.strerror}.") from error
-
     def which(self, program: str) -> Path | None:
-        candidates = (self.path(f"{folder}/{program}") for folder in _PROGRAM_FOLDERS)
-        return next((path for path in candidates if os.access(path, os.X_OK)), None)
+        candidates = (f"{folder}/{program}" for folder in _PROGRAM_FOLDERS)
+        present = (path for path in candidates if os.access(self.path(path), os.X_OK))
+        return next((self.path(path) for path in present if not self.why_untrusted(path)), None)
 
     def run(
         self,
@@ -174,9 +96,9 @@ class Machine:
     def locked(self, timeout: float) -> Iterator[None]:
         """Be the host's one writer. The kernel frees the lock if the holder dies."""
         try:
-            self.path(_LOCK).parent.mkdir(exist_ok=True)
-            descriptor = os.open(self.path(_LOCK), os.O_RDWR | os.O_CREAT, 0o600)
+            descriptor = self.open(_LOCK, os.O_RDWR | os.O_CREAT)
         except PermissionError:
+            self.require_trusted(_LOCK)
             raise Refused("Changing a GPU host needs root. Use `become: true`.") from None
         try:
             if not wait_for(lambda: try_lock(descriptor), timeout):
@@ -226,11 +148,3 @@ def try_lock(descriptor: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

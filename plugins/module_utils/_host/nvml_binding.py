@@ -12,7 +12,7 @@ from typing import Any
 
 from .machine import Machine
 from .model.errors import FUNCTION_NOT_FOUND, DeviceError, GpufleetError
-from .model.runtime import RUNTIME_FOLDER, unpacked
+from .model.runtime import BINDING, RUNTIME_FOLDER, unpacked
 
 # Came with release 12.535, the oldest whose structures this collection uses.
 _PROOF_OF_AGE = (
@@ -33,7 +33,8 @@ class Binding:
         """`lent` is the controller's copy, for a host that has no other way to its GPUs."""
         # This runs in a child process, and reading must leave no bytecode behind.
         sys.dont_write_bytecode = True
-        sys.path.insert(0, str(machine.path(RUNTIME_FOLDER)))
+        if not machine.why_untrusted(f"{RUNTIME_FOLDER}/{BINDING}"):
+            sys.path.insert(0, str(machine.path(RUNTIME_FOLDER)))
         if lent and not machine.which("nvidia-smi"):
             module = sys.modules["pynvml"] = types.ModuleType("pynvml")
             exec(unpacked(lent), vars(module))

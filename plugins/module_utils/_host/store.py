@@ -55,11 +55,12 @@ _KEYS: dict[str, dict[str, type]] = {
 
 def load(machine: Machine, path: str) -> dict[str, Any] | None:
     """None if there is no such file. One that cannot be understood is refused, so that it is never overwritten."""
-    if not machine.exists(path):
-        return None
     try:
-        content = json.loads(machine.path(path).read_bytes())
+        content = json.loads(machine.read_bytes(path))
     except (OSError, ValueError) as error:
+        machine.require_trusted(path)
+        if not machine.exists(path):
+            return None
         raise Refused(f"{path} cannot be read ({error}). Repair it, or move it away.") from None
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import shutil
 from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
@@ -15,6 +13,7 @@ from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.session import Session
+from .._resources.driver.model.actions import KEPT_PACKAGES
 from .._resources.driver.repositories import Repositories
 from .._resources.driver.system.system import read_distribution
 from .._resources.workloads.model.containers import TOOLKIT
@@ -118,8 +117,7 @@ class ImageBuild:
         machine, wanted = self._session.machine, self._request.driver.wanted
         for path in new_keys:
             machine.remove(path)
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(machine.path("/var/cache/gpufleet"))
+        machine.remove_folder(KEPT_PACKAGES)
         if wanted and "@" in str(self._request.declared.get("driver_repository_url", "")):
             with Repositories(machine, self._distribution, wanted) as repositories:
                 repositories.manager.drop_repository()

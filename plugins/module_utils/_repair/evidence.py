@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-import shutil
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -33,27 +32,34 @@ def save_evidence(session: Session, host: Host, failed: Sequence[Finding]) -> di
     machine, folder = session.machine, f"{FOLDER}/evidence-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}"
     session.gpus.close()
     try:
-        machine.path(FOLDER).mkdir(parents=True, exist_ok=True)
-        machine.path(folder).mkdir(mode=0o700, exist_ok=True)  # It has every process's command line.
+        # It has every process's command line.
+        with machine.own_folder(folder, 0o700) as opened:
+            case = describe_case(session, host, failed, folder)
+            machine.write(f"{folder}/findings.json", json.dumps(case, indent=2) + "\n", private=True)
+            _save_logs(session, host, folder)
+            try:
+                machine.run([_BUG_REPORT], timeout=3 * session.timeout, cwd=opened).check()
+            except GpufleetError as error:
+                session.warnings.append(f"The evidence has no whole bug report. {error}")
     except OSError as error:
         raise GpufleetError(f"Cannot save the evidence in {FOLDER}: {error.strerror}.") from error
-    case = describe_case(session, host, failed, folder)
-    machine.write(f"{folder}/findings.json", json.dumps(case, indent=2) + "\n")
-    journal = ("journalctl", "--boot", "--no-pager")
+    return case
+
+
+def _save_logs(session: Session, host: Host, folder: str) -> None:
+    machine, journal = session.machine, ("journalctl", "--boot", "--no-pager")
     outputs = {"kernel.log": ("dmesg",), "kernel-journal.log": (*journal, "--dmesg")}
     if host.fabric.required:
         outputs["fabricmanager-journal.log"] = (*journal, f"--unit={fabric_service(machine)}.service")
     for name, command in outputs.items():
         with contextlib.suppress(GpufleetError):
             if text := machine.run(command, timeout=session.timeout).stdout:
-                machine.write(f"{folder}/{name}", text)
-    if machine.exists(_FABRIC_LOG):
-        shutil.copyfile(machine.path(_FABRIC_LOG), machine.path(f"{folder}/fabricmanager.log"))
+                machine.write(f"{folder}/{name}", text, private=True)
     try:
-        machine.run([_BUG_REPORT], timeout=3 * session.timeout, cwd=machine.path(folder)).check()
-    except GpufleetError as error:
-        session.warnings.append(f"The evidence has no whole bug report. {error}")
-    return case
+        if machine.exists(_FABRIC_LOG):
+            machine.copy(_FABRIC_LOG, f"{folder}/fabricmanager.log")
+    except OSError as error:
+        session.warnings.append(f"The evidence lacks {_FABRIC_LOG}: {error.strerror}.")
 
 
 def describe_case(session: Session, host: Host, failed: Sequence[Finding], folder: str) -> dict[str, Any]:

@@ -24,9 +24,15 @@ def ask(what):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+def written(event, arguments):
+    name, folder = arguments[event == "os.rename"], arguments[-1]
+    return os.path.join(os.readlink(f"/proc/self/fd/{folder}") if folder >= 0 else "", name)
+
+
 def audit(event, arguments):
-    path = str(arguments[event == "os.rename"]) if event in ("os.rename", "os.remove") else ""
-    if ("/etc/" in path or "/var/lib/" in path) and (event == "os.rename" or os.path.exists(path)):
+    path = written(event, arguments) if event in ("os.rename", "os.remove") else ""
+    is_kept = ("/etc/" in path or "/var/lib/" in path) and "/var/tmp/gpufleet-" not in path
+    if is_kept and (event == "os.rename" or os.path.exists(path)):
         # The callers tell one write of the record from another.
         callers = [
             frame.f_code.co_name

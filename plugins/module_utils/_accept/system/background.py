@@ -9,7 +9,6 @@ import fcntl
 import json
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import IO, Any
 
 from ..._host.machine import Machine, try_lock, wait_for
@@ -22,10 +21,8 @@ _STOPPING = 50
 
 def launch(machine: Machine, token: str, work: Callable[[IsCalledOff], dict[str, Any]]) -> None:
     """All that `work` needs must have been imported, since Ansible removes the module's files."""
-    path = _path(machine, token)
     try:
-        path.parent.mkdir(exist_ok=True)
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        descriptor = machine.open(_path(token), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     except FileExistsError:
         return  # The answer to the first request was lost.
     except PermissionError:
@@ -49,13 +46,13 @@ def launch(machine: Machine, token: str, work: Callable[[IsCalledOff], dict[str,
 
 def collect(machine: Machine, token: str, seconds: float, *, last_call: bool) -> dict[str, Any] | None:
     """The result, or None if the work goes on. After the `last_call` it does not."""
-    path = _path(machine, token)
-    if not path.exists():
+    path = _path(token)
+    if not machine.exists(path):
         raise GpufleetError("The host has no trace of the test that was started. It may have rebooted.")
-    with path.open(encoding="utf-8") as file:
+    with os.fdopen(machine.open(path), encoding="utf-8") as file:
         if not (wait_for(lambda: try_lock(file.fileno()), seconds, 0.1) or last_call):
             return None
-        path.unlink()
+        machine.remove(path)
         wait_for(lambda: try_lock(file.fileno()), _STOPPING, 0.1)
         text = file.read()
     if not text:
@@ -75,5 +72,5 @@ def _work_into(file: IO[str], work: Callable[[IsCalledOff], dict[str, Any]]) -> 
     fcntl.flock(file, fcntl.LOCK_UN)  # A child that is stuck in the driver shares the lock.
 
 
-def _path(machine: Machine, token: str) -> Path:
-    return machine.path(f"/run/gpufleet-accept-{token}.json")
+def _path(token: str) -> str:
+    return f"/run/gpufleet-accept-{token}.json"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import py_compile
-import shutil
 from collections.abc import Mapping, Sequence
 
 from ..._host import store, systemd
@@ -94,7 +93,8 @@ def _copy_runtime(machine: Machine, contents: Mapping[str, str]) -> None:
     machine.remove(f"{RUNTIME_FOLDER}/bytecode.zip")  # A cache that version 0.1.0 left.
     if BINDING in files:
         # Reading runs write no bytecode, and would each compile its 300 kB.
-        py_compile.compile(str(machine.path(f"{RUNTIME_FOLDER}/{BINDING}")), quiet=2)
+        with machine.own_folder(RUNTIME_FOLDER) as folder:
+            py_compile.compile(str(folder / BINDING), dfile=f"{RUNTIME_FOLDER}/{BINDING}", quiet=2)
 
 
 def _remove_all(machine: Machine) -> None:
@@ -104,4 +104,4 @@ def _remove_all(machine: Machine) -> None:
     machine.remove(store.STATE)
     if machine.exists(RUNTIME_FOLDER) and not machine.exists(store.MONITOR):
         machine.remove(COMMAND)
-        shutil.rmtree(machine.path(RUNTIME_FOLDER))
+        machine.remove_folder(RUNTIME_FOLDER)

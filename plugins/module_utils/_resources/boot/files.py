@@ -12,10 +12,12 @@ from ..workloads.system.record import needs_boot_refresh
 
 
 def read_boot_files(machine: Machine) -> BootFiles:
-    copies = {name: machine.path(f"{RUNTIME_FOLDER}/{name}") for name in (CORE, BINDING)}
+    for path in (f"{RUNTIME_FOLDER}/{CORE}", COMMAND, UNIT_PATH):
+        machine.require_trusted(path)
+    copies = {name: path for name in (CORE, BINDING) if machine.exists(path := f"{RUNTIME_FOLDER}/{name}")}
     return BootFiles(
         saved=load_saved(machine),
-        digests={name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in copies.items() if path.exists()},
+        digests={name: hashlib.sha256(machine.read_bytes(path)).hexdigest() for name, path in copies.items()},
         has_systemd=systemd.is_present(machine),
         is_monitored=machine.exists(MONITOR),
         unit_text=machine.read(UNIT_PATH),

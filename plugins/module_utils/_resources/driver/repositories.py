@@ -43,6 +43,6 @@ class Repositories:
         from .system.packages.dnf import Dnf
 
         # A driver is most of a gigabyte, and /tmp may be in memory.
-        self._scratch = Path(tempfile.mkdtemp(prefix="gpufleet-", dir=self.machine.path("/var/tmp")))
+        self._scratch = Path(tempfile.mkdtemp(prefix="gpufleet-", dir=self.machine.sealed("/var/tmp")))
         kind = Dnf if self.distribution.family == "rpm" else Apt
         return kind(self.machine, self.distribution, self.wanted, self._scratch)

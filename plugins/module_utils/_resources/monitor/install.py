@@ -64,11 +64,14 @@ def _plan(summary: str) -> Plan:
 
 def _remove_metrics(machine: Machine) -> None:
     """node_exporter would go on serving the last ones."""
-    if folder := (store.load(machine, store.MONITOR) or {}).get("textfile_dir"):
+    folder = (store.load(machine, store.MONITOR) or {}).get("textfile_dir")
+    if folder and not machine.why_untrusted(folder):  # What such a link leads to is not ours.
         machine.remove(f"{folder}/{METRICS}")
 
 
 def _why_not_writable(machine: Machine, folder: str) -> str | None:
+    if why := machine.why_untrusted(folder):
+        return why
     path = machine.path(folder)
     nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
     name = f"/{nearest.relative_to(machine.root)}"

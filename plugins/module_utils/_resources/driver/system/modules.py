@@ -34,7 +34,7 @@ def load(machine: Machine, module: str, timeout: float) -> None:
 def copy_module_files(machine: Machine, release: str, folder: Path) -> dict[Path, Path]:
     """Keep a kernel's nvidia modules, which go with their package. Returns each file's copy."""
     main = machine.run(["modinfo", "-k", release, "-n", "nvidia"]).stdout.strip()
-    files = list(machine.path(main).parent.glob("nvidia*.ko*")) if main else []
+    files = list(machine.sealed(main).parent.glob("nvidia*.ko*")) if main else []
     (folder / release).mkdir(parents=True, exist_ok=True)
     return {file: Path(shutil.copy2(file, folder / release)) for file in files}
 

@@ -48,7 +48,7 @@ def take_containers(
 
 def _configure(machine: Machine, action: ConfigureRuntime) -> None:
     name = action.name
-    before = {path: machine.path(path).read_bytes() if machine.exists(path) else None for path in CONFIG_FILES[name]}
+    before = {path: machine.read_bytes(path) if machine.exists(path) else None for path in CONFIG_FILES[name]}
     try:
         if not is_configured(machine, name):
             machine.run(["nvidia-ctk", "runtime", "configure", f"--runtime={name}"]).check()
@@ -66,11 +66,8 @@ def _put_back(machine: Machine, before: dict[str, bytes | None]) -> None:
     for path, content in before.items():
         if content is None:
             machine.remove(path)
-        elif machine.exists(path):
-            # In place, since the file may hold a registry's password and so must keep its mode.
-            machine.path(path).write_bytes(content)
         else:
-            machine.write(path, content, private=True)
+            machine.write(path, content, keep=True, private=True)  # It may hold a registry's password.
 
 
 def _starts(machine: Machine, name: str) -> bool:

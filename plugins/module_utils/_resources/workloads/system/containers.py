@@ -36,6 +36,8 @@ def is_configured(machine: Machine, name: str) -> bool:
 
 
 def read_runtime(machine: Machine, name: str) -> Runtime:
+    for path in CONFIG_FILES[name]:
+        machine.require_trusted(path)  # nvidia-ctk would follow any link.
     configured = is_configured(machine, name)
     if not systemd.is_active(machine, name):
         return Runtime(name, configured)

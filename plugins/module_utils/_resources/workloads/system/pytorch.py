@@ -13,6 +13,7 @@ from typing import Any
 
 from ...._host.machine import Machine
 from ...._host.model.errors import Refused
+from ...._host.paths import Untrusted, reach
 from ..model.pytorch import Build, Installation
 
 _MARK = "gpufleet-pytorch:"
@@ -114,8 +115,11 @@ def unprivileged(program: Path) -> dict[str, Any]:
     environment["CUDA_VISIBLE_DEVICES"] = ""
     if os.geteuid() != 0:
         return {"env": environment}
-    routes = (program, program.parent.resolve() / program.name, program.resolve())
-    user = next(filter(None, (part.lstat().st_uid for route in routes for part in (route, *route.parents))), _NOBODY)
+    try:
+        with reach(Path("/"), str(program)) as place:
+            user = place.user or _NOBODY
+    except Untrusted as error:  # Its link must not make a user's code run as somebody else.
+        user = error.user or _NOBODY
     try:
         account = pwd.getpwuid(user)
         home, groups = account.pw_dir, [account.pw_gid, *os.getgrouplist(account.pw_name, account.pw_gid)]

@@ -72,7 +72,7 @@ class Apt(PackageManager):
             (lists / "partial").mkdir(parents=True)
             for path in self.machine.glob("/var/lib/apt/lists/*_*"):
                 with contextlib.suppress(FileNotFoundError):  # An update of the host's own is under way.
-                    shutil.copy2(self.machine.path(path), lists)
+                    shutil.copy2(self.machine.sealed(path), lists)
         update = self._apt("apt-get", "update")
         trouble = re.findall(r"^[EW]: (Failed to fetch .*|.*not signed.*|Conflicting .*)", update.stderr, re.M)
         kernels = (running_release(self.machine), next_release(self.machine))
@@ -144,7 +144,7 @@ class Apt(PackageManager):
 
     def lock_holder(self) -> int | None:
         for name in ("lock-frontend", "lock"):
-            with contextlib.suppress(OSError), self.machine.path(f"/var/lib/dpkg/{name}").open("rb") as file:
+            with contextlib.suppress(OSError), os.fdopen(self.machine.open(f"/var/lib/dpkg/{name}"), "rb") as file:
                 answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
                 kind, *_range, pid = _FLOCK.unpack(answer)
                 if kind != fcntl.F_UNLCK:

@@ -40,7 +40,8 @@ class Dnf(PackageManager):
     def has_source(self, address: str) -> bool:
         files = configparser.ConfigParser(interpolation=None, strict=False)
         try:
-            files.read(self.machine.path(path) for path in self.machine.glob("/etc/yum.repos.d/*.repo"))
+            for path in self.machine.glob("/etc/yum.repos.d/*.repo"):
+                files.read_string(self.machine.read(path) or "", path)
         except configparser.Error as error:
             raise Refused(
                 f"A file in /etc/yum.repos.d cannot be read: {type(error).__name__}. Run `dnf repolist`."
@@ -170,7 +171,7 @@ class Dnf(PackageManager):
             # The new locks apply already, and so do those of the host's other packages.
             locks = rpm.render_locks(self.machine.read(rpm.lock_file(self.machine)) or "", request.pin)
             locks = "".join(line for line in locks.splitlines(keepends=True) if not line.startswith(request.unlock))
-            shutil.copytree(self.machine.path("/etc/dnf/plugins"), self.scratch / "plugins", dirs_exist_ok=True)
+            shutil.copytree(self.machine.sealed("/etc/dnf/plugins"), self.scratch / "plugins", dirs_exist_ok=True)
             self.stage("plugins/versionlock.conf", f"[main]\nenabled=1\nlocklist={self.stage('locks', locks)}\n")
             settings.append(f"pluginconfpath={self.scratch / 'plugins'}")
         return self._dnf(*options, *(f"--setopt={each}" for each in settings), "shell", str(script), lasting=lasting)
@@ -182,7 +183,7 @@ class Dnf(PackageManager):
             cache.mkdir()
             if os.geteuid() == 0 and self.machine.exists("/var/cache/dnf"):
                 skipped = shutil.ignore_patterns("packages", "*.pid")
-                shutil.copytree(self.machine.path("/var/cache/dnf"), cache, ignore=skipped, dirs_exist_ok=True)
+                shutil.copytree(self.machine.sealed("/var/cache/dnf"), cache, ignore=skipped, dirs_exist_ok=True)
         settings = [f"cachedir={cache}", "*.skip_if_unavailable=true"]
         if not lasting:
             settings += [f"logdir={self.scratch}/log", f"persistdir={self.scratch}/state"]

@@ -14,12 +14,12 @@ from .manager import PackageManager
 def find_kept(machine: Machine, version: str | None, source: str | None, flavour: str | None) -> Path | None:
     """Any source or flavour will do that is not named."""
     found = machine.glob(f"{KEPT_PACKAGES}/{_name(Target(str(version), source or '*', flavour or '*'))}")
-    return machine.path(found[0]) if found else None
+    return machine.sealed(found[0]) if found else None
 
 
 def keep_packages(manager: PackageManager, keep: Keep) -> None:
     """A driver is most of a gigabyte, so those of earlier changes go."""
-    top = manager.machine.path(KEPT_PACKAGES)
+    top = manager.machine.sealed(KEPT_PACKAGES)
     draft = top / "new"
     shutil.rmtree(draft, ignore_errors=True)
     umask = os.umask(0o022)  # apt reads as a user of its own.
