@@ -1,4 +1,4 @@
-"""Takes one simulated host through a run with the collection's own rollout and engine. Only Ansible is left out."""
+"""Takes simulated hosts through a run with the collection's own rollout and engine. Only Ansible is left out."""
 
 import contextlib
 import json
@@ -7,6 +7,8 @@ import socketserver
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import TAGS
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._link import Lost
@@ -114,6 +116,49 @@ def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=F
             link.await_reboot("no boot", 120)
             return {"status": "killed"}
         return ledger.read("outcome", host.name) | {"lines": link.lines, "halts": bool(ledger.peek().halted_by)}
+
+
+def roll_out(hosts, declared, *, own=None, verb="setup", limit=None):
+    """Several hosts' turns in one window, side by side. `own` has what single hosts declare, by name.
+
+    `hosts` are those that Ansible would have chosen for `limit`.
+    """
+    said, links = [], {}
+    for host in hosts:
+        links[host.name] = link = WatchedLink(host, declared | (own or {}).get(host.name, {}))
+        link.say = lambda line, name=host.name: said.append(f"{name} {line}")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        ledger = Ledger(scratch)
+        plans = {
+            name: survey(link, verb, list(TAGS), check_mode=False) | {"lasting": []} for name, link in links.items()
+        }
+        window, verdicts = arrange(plans, len(hosts), verb=verb, limit=limit, now=time.time())
+        for name, plan in plans.items():
+            ledger.write(plan | verdicts.get(name, {}), "outcome", name)
+        ledger.open_window(window)
+
+        def take_turn(name):
+            try:
+                assert Turn(links[name], ledger).run() == {"ended": True}
+            except BaseException:
+                with ledger.window() as window:  # The others would wait for this host for ever.
+                    window.end(name, proved=[], halts=True)
+                raise
+
+        with ThreadPoolExecutor(len(hosts)) as pool:
+            list(pool.map(take_turn, window.places if verb != "audit" else ()))
+        return Rollout({name: ledger.read("outcome", name) for name in links}, "\n".join(said))
+
+
+@dataclass
+class Rollout:
+    outcomes: dict
+    output: str
+
+    @property
+    def statuses(self):
+        return {name: outcome["status"] for name, outcome in self.outcomes.items()}
 
 
 def dying_at(nth):

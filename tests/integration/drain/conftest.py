@@ -26,7 +26,7 @@ def role(fleet):
 
 @pytest.fixture
 def stages():
-    """Takes the role's stages on a light host without Ansible, and returns the last result.
+    """Takes the role's stages on a host without Ansible, and returns the last result.
 
     `before` maps a stage to what happens just before it. `cut_at` ends the run there.
     """

@@ -5,6 +5,8 @@ import json
 import pytest
 from support import modules
 from support.cores import core_bin
+from support.sweeps import further
+from support.turns import roll_out
 
 pytestmark = pytest.mark.slow
 
@@ -32,8 +34,12 @@ class Site:
         self.closed.write_text("closed by root\n")
 
     @property
+    def declared(self):
+        return {f"drain_{key}": value for key, value in self.options.items()}
+
+    @property
     def variables(self):
-        return {f"gpu_drain_{key}": value for key, value in self.options.items()}
+        return {f"gpu_{name}": value for name, value in self.declared.items()}
 
 
 @pytest.fixture
@@ -41,7 +47,7 @@ def site(fleet):
     return Site(fleet.light("n1=aws-g4dn"))
 
 
-@pytest.mark.parametrize("core", ["oldest", "newest"])
+@pytest.mark.parametrize("core", [further("oldest"), "newest"])
 def test_the_role_drains_defers_and_resumes(site, role, core, monkeypatch):
     monkeypatch.setattr(modules, "BIN", core_bin(core))
     site.options["become"] = "no"
@@ -63,13 +69,13 @@ def test_the_role_drains_defers_and_resumes(site, role, core, monkeypatch):
 def test_a_rollout_resumes_a_busy_host_untouched_and_changes_the_next(fleet):
     busy, idle = map(Site, fleet.light("n1=generic", "n2=generic"))
     busy.jobs.write_text("42 train\n")
-    hosts = {site.host.name: site.variables for site in (busy, idle)}
-    layout = [{"profiles": {"7g.40gb": 1}}]
+    own = {site.host.name: site.declared for site in (busy, idle)}
+    wanted = {"busy_timeout": 0, "mig_layout": [{"profiles": {"7g.40gb": 1}}], "allow_reload": True}
 
-    run = modules.run_playbook(fleet, hosts=hosts, gpu_busy_timeout=0, gpu_mig_layout=layout, gpu_allow_reload=True)
+    run = roll_out([busy.host, idle.host], wanted, own=own)
 
     assert run.statuses == {"n1": "deferred", "n2": "changed"}, run.output
-    assert "42 train" in run.table["n1"][1]
+    assert "42 train" in run.outcomes["n1"]["msg"]
     assert busy.host.log() == []
     assert [path for site in (busy, idle) for path in (site.closed, site.record) if path.exists()] == []
 

@@ -12,15 +12,15 @@ def node(fleet):
 
 
 @pytest.fixture
-def slurm(role):
-    return lambda state, **variables: role(state, gpu_drain_method="slurm", **variables)["n1"]
+def slurm(node, stages):
+    return lambda state, **options: stages(node.host, state, {"method": "slurm", **options})
 
 
-def test_a_job_defers_the_node_and_an_administrator_takes_the_drain_over(node, slurm):
+def test_a_job_defers_the_node_and_an_administrator_takes_the_drain_over(node, role, slurm):
     node.host.run("sbatch", "--chdir=/tmp", "--wrap=sleep 600", check=True)
     node.host.run("timeout", "60", "sh", "-c", "until squeue | grep -q ' R '; do sleep 0.2; done", check=True)
 
-    busy = slurm("drained", gpu_busy_timeout=0)
+    busy = role("drained", gpu_drain_method="slurm", gpu_busy_timeout=0)["n1"]
     assert (busy["status"], "job 1 of root" in busy["msg"]) == ("deferred", True)
     assert node.shown() == "draining: gpufleet: GPU maintenance"
 
@@ -30,23 +30,23 @@ def test_a_job_defers_the_node_and_an_administrator_takes_the_drain_over(node, s
 
 
 def test_only_the_down_that_our_reboot_causes_is_cleared(node, slurm):
-    assert slurm("drained")["rc"] == 0
+    assert not slurm("drained")["failed"]
     node.host.run("systemctl", "restart", "slurmd", check=True)
     is_down = "until scontrol show node n1 | grep -q State=DOWN+DRAIN; do sleep 0.2; done"
     node.host.run("timeout", "60", "sh", "-c", is_down, check=True)
-    assert slurm("resumed")["rc"] == 0
+    assert not slurm("resumed")["failed"]
     assert node.shown() == "idle: none"
 
     node.set("State=DOWN", "Reason=bad cable")
-    assert slurm("drained")["rc"] == 0
+    assert not slurm("drained")["failed"]
     assert node.shown().startswith("drained")
-    assert slurm("resumed")["rc"] == 0
+    assert not slurm("resumed")["failed"]
     assert node.shown() == "down: bad cable"
 
 
 def test_a_name_that_is_not_one_node_is_refused(node, slurm):
     for name in ("n2", "ALL"):
-        result = slurm("drained", gpu_drain_node=name)
+        result = slurm("drained", node=name)
         assert (result["status"], f"Slurm has no node called {name}" in result["msg"]) == ("refused", True)
     assert node.shown() == "idle: none"
 

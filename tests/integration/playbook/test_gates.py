@@ -6,6 +6,7 @@ import json
 import pytest
 from support.mig import query
 from support.modules import run_playbook
+from support.turns import roll_out
 
 pytestmark = pytest.mark.slow
 # A workload whose speed follows the power limit.
@@ -22,15 +23,15 @@ def report(fleet):
 
 
 def test_a_sick_host_is_changed_and_fails_its_gate_until_the_fault_is_accepted(fleet):
-    sick, other = fleet.light("a=aws-g4dn", "b=aws-g4dn")
+    sick, other = hosts = fleet.light("a=aws-g4dn", "b=aws-g4dn")
     sick.inject("ecc-errors", gpu=0)
-    run = run_playbook(fleet, gpu_settings={"power_limit": 65})
+    run = roll_out(hosts, {"settings": {"power_limit": 65}})
     assert (run.statuses, query(sick, "power.limit"), other.log()) == (
         {"a": "failed", "b": "not_started"},
         ["65.00 W"],
         [],
     )
-    assert "not healthy after the change" in run.table["a"][1]
+    assert "not healthy after the change" in run.outcomes["a"]["msg"]
     run = run_playbook(fleet, "--limit", "a", gpu_settings={"power_limit": 65}, gpu_health_ignore="ecc")
     assert (run.rc, run.statuses) == (0, {"a": "changed"})
 

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
 from support.mig import modes, placed, query, split
 from support.modules import BACKENDS, PROJECT, run_playbook
-from support.turns import CutOff, converge, reboots
+from support.turns import CutOff, converge, reboots, roll_out
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 
@@ -41,13 +41,13 @@ def test_a_change_that_its_reboot_drops_fails_and_gets_no_second_reboot_unless_t
     host = fleet.boot("h=aws-p4d")
     host.run("tee", "/usr/lib/python3/dist-packages/pynvml.py", input=runtime_files()["pynvml.py"].decode(), check=True)
     host.inject("drop-pending")
-    wanted = {"gpu_mig_layout": [{"gpus": 0, "enabled": True}], "gpu_allow_reboot": True, "gpu_backend": backend}
+    wanted = {"mig_layout": [{"gpus": 0, "enabled": True}], "allow_reboot": True, "backend": backend}
     for _ in range(2):
-        run = run_playbook(fleet, **wanted)
-        assert (run.statuses, reboots(host)) == ({"h": "failed"}, 1), run.output
-        assert "gpu_retry_reboot" in run.table["h"][1]
+        ended = converge(host, wanted)
+        assert (ended["status"], reboots(host)) == ("failed", 1), ended["msg"]
+        assert "gpu_retry_reboot" in ended["msg"]
     host.inject("clear")
-    assert (run_playbook(fleet, gpu_retry_reboot=True, **wanted).statuses, reboots(host)) == ({"h": "changed"}, 2)
+    assert (converge(host, wanted | {"retry_reboot": True})["status"], reboots(host)) == ("changed", 2)
 
 
 def test_the_layout_of_a_host_with_a_new_driver_comes_back_without_the_controller(fleet):
@@ -70,7 +70,7 @@ def test_no_reboot_for_a_busy_host_or_a_change_that_a_gpu_refuses(fleet):
     busy, stubborn = fleet.boot("busy=aws-g4dn", "stubborn=generic,gpus=t4*2")
     busy.inject("busy", gpu=0)
     stubborn.inject("ecc-unsupported", gpu=1)
-    run = run_playbook(fleet, gpu_ecc_enabled=False, gpu_allow_reboot=True)
+    run = roll_out([busy, stubborn], {"ecc_enabled": False, "allow_reboot": True})
     assert run.statuses == {"busy": "deferred", "stubborn": "refused"}
     assert (busy.log(), reboots(stubborn), modes(stubborn, "ecc")) == ([], 0, ["Enabled, Enabled"] * 2)
 
@@ -78,13 +78,13 @@ def test_no_reboot_for_a_busy_host_or_a_change_that_a_gpu_refuses(fleet):
 def test_a_rollback_brings_the_earlier_driver_back_and_takes_a_first_one_away(fleet):
     upgraded, bare = fleet.boot("upgraded=aws-g4dn,driver=580.105.08", "bare=aws-g4dn,driver=none")
     # Spelt as only this collection takes it.
-    wanted = {"gpu_driver_version": "595", "gpu_driver_source": "NVIDIA", "gpu_allow_reload": "Enabled"}
-    assert run_playbook(fleet, **wanted).statuses == {"upgraded": "changed", "bare": "changed"}
+    wanted = {"driver_version": "595", "driver_source": "NVIDIA", "allow_reload": "Enabled"}
+    assert roll_out([upgraded, bare], wanted).statuses == {"upgraded": "changed", "bare": "changed"}
     assert [query(host, "driver_version") for host in (upgraded, bare)] == [["595.91.07"]] * 2
 
-    run = run_playbook(fleet, "--limit=upgraded,bare", playbook="gpu_rollback.yml", **wanted)
+    run = roll_out([upgraded, bare], wanted, verb="rollback", limit="upgraded,bare")
     assert (run.statuses, query(bare, "driver_version")) == ({"upgraded": "changed", "bare": "refused"}, ["595.91.07"])
-    run = run_playbook(fleet, "--limit=bare", playbook="gpu_rollback.yml", gpu_driver_allow_removal=True, **wanted)
+    run = roll_out([bare], wanted | {"driver_allow_removal": True}, verb="rollback", limit="bare")
     assert run.statuses == {"bare": "changed"}, run.output
     assert query(upgraded, "driver_version") == ["580.105.08"]
     assert bare.run("sh", "-c", "command -v nvidia-smi; lsmod | grep nvidia; apt-mark showhold").stdout == ""
@@ -93,8 +93,8 @@ def test_a_rollback_brings_the_earlier_driver_back_and_takes_a_first_one_away(fl
 def test_ecc_that_can_be_staged_only_after_the_reboot_gets_no_second_one(fleet):
     host = fleet.boot("h=aws-g4dn,driver=none")
     host.inject("nouveau")
-    run = run_playbook(fleet, gpu_driver_version="580", gpu_ecc_enabled=False, gpu_allow_reboot=True)
-    assert (run.statuses, reboots(host), modes(host, "ecc")) == ({"h": "reboot_required"}, 1, ["Enabled, Disabled"])
+    ended = converge(host, {"driver_version": "580", "ecc_enabled": False, "allow_reboot": True})
+    assert (ended["status"], reboots(host), modes(host, "ecc")) == ("reboot_required", 1, ["Enabled, Disabled"])
 
 
 def test_the_manuals_own_play_reboots_once_and_leaves_no_change_open(fleet):

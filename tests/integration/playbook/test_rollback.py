@@ -6,7 +6,7 @@ import re
 import pytest
 from support.mig import placed, query, split
 from support.modules import run_module, run_playbook
-from support.turns import converge, reboot
+from support.turns import converge, reboot, roll_out
 
 pytestmark = pytest.mark.slow
 WHOLE = {"mig_layout": [{"profiles": {"7g": 1}}]}
@@ -20,13 +20,13 @@ def power(watts):
 
 
 def test_without_a_limit_only_failed_and_unfinished_changes_are_undone(fleet):
-    done, failed, staged, rebooted = fleet.light(
+    done, failed, staged, rebooted = hosts = fleet.light(
         *(f"{name}=aws-g4dn" for name in ("done", "failed", "staged", "rebooted"))
     )
     converge(done, power(60))
     converge(rebooted, {"ecc_enabled": False})
     reboot(rebooted)
-    assert run_playbook(fleet, playbook="gpu_rollback.yml").statuses["done"] == "skipped"
+    assert roll_out(hosts, {}, verb="rollback").statuses["done"] == "skipped"
 
     converge(staged, {"ecc_enabled": False})
     assert converge(failed, power(60) | GATE)["status"] == "failed"
@@ -77,13 +77,13 @@ def test_a_rollback_that_a_job_defers_leaves_the_history_as_it_was(fleet):
     assert converge(host, WHOLE)["status"] == "ok"
 
 
-@pytest.mark.parametrize("limit", ["all", "!bad", "*d"])
-def test_a_pattern_does_not_reach_good_hosts_once_the_failed_one_is_out_of_sight(fleet, limit):
+@pytest.mark.parametrize(("limit", "has_bad"), [("all", True), ("!bad", False), ("*d", True)])
+def test_a_pattern_does_not_reach_good_hosts_once_the_failed_one_is_out_of_sight(fleet, limit, has_bad):
     good, bad = fleet.light("good=aws-g4dn", "bad=aws-g4dn")
     converge(good, power(60))
     converge(bad, power(60) | GATE)
     for _ in range(2):
-        assert run_playbook(fleet, f"--limit={limit}", playbook="gpu_rollback.yml").statuses["good"] == "skipped"
+        assert roll_out([good, *[bad] * has_bad], {}, verb="rollback", limit=limit).statuses["good"] == "skipped"
 
 
 def test_a_pattern_undoes_finished_changes_where_none_has_failed(fleet):

@@ -10,7 +10,8 @@ from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger im
 from support.cores import core_bin
 from support.mig import placed, query
 from support.modules import PROJECT, run_playbook
-from support.turns import Scheduler, converge, reboots
+from support.sweeps import further
+from support.turns import Scheduler, converge, reboots, roll_out
 
 pytestmark = pytest.mark.slow
 H100 = "lambda-h100-pcie"
@@ -23,7 +24,7 @@ def h100s(fleet, count):
 
 
 def events(run):
-    return re.findall(r"^\[\d+ of \d+\] (\S+) (starts|is busy|waits|reboots|ends)", run.output, re.M)
+    return re.findall(r"^(?:\[\d+ of \d+\] )?(\S+) (starts|is busy|waits|reboots|ends)", run.output, re.M)
 
 
 def most_at_once(run):
@@ -52,13 +53,13 @@ def test_each_kind_of_change_has_its_own_canary(fleet):
     t4, hosts = fleet.light("a=aws-g4dn"), h100s(fleet, 6)
     for host in hosts:
         host.inject("fail-write", nth=1, count="all")
-    wanted = {"a": {"gpu_settings": {"power_limit": 60}}} | {host.name: {"gpu_mig_layout": WHOLE} for host in hosts}
-    run = run_playbook(fleet, hosts=wanted, gpu_batch_size="100%")
+    own = {"a": {"settings": {"power_limit": 60}}} | {host.name: {"mig_layout": WHOLE} for host in hosts}
+    run = roll_out([t4, *hosts], {"batch_size": "100%"}, own=own)
     assert sorted(run.statuses[host.name] for host in hosts) == ["failed", *["not_started"] * 5], run.output
     assert (sum(bool(host.log()) for host in hosts), query(t4, "power.limit")) == (1, ["60.00 W"])
 
 
-@pytest.mark.parametrize("core", ["oldest", "newest"])
+@pytest.mark.parametrize("core", [further("oldest"), "newest"])
 def test_the_smallest_batch_size_holds_and_each_host_is_announced(fleet, core):
     h100s(fleet, 6)
     run = run_playbook(
@@ -82,23 +83,26 @@ def test_idle_hosts_do_not_wait_for_a_first_host_with_a_process_on_its_gpu(fleet
     busy, *idle = h100s(fleet, 4)
     busy.inject("busy", gpu=0, name="train")
     once_changed(idle, lambda: busy.inject("idle"))
-    run = run_playbook(fleet, gpu_mig_layout=WHOLE, gpu_busy_timeout=100, gpu_batch_size=size)
+    run = roll_out([busy, *idle], {"mig_layout": WHOLE, "busy_timeout": 100, "batch_size": size})
     assert set(run.statuses.values()) == {"changed"}, run.output
     assert re.search(r"h0 waits, with 2 min left: .*train", run.output)
 
 
-@pytest.mark.parametrize("size", [1, 2])
-@pytest.mark.parametrize("delegate", [None, "localhost"])
+@pytest.mark.parametrize(("size", "delegate"), [(1, None), (2, None), further(1, "localhost"), (2, "localhost")])
 def test_idle_hosts_do_not_wait_for_a_first_host_with_a_long_job_in_its_scheduler(fleet, size, delegate):
     _busy, *idle = hosts = h100s(fleet, 4)
     schedulers = {host.name: Scheduler(host) for host in hosts}
     schedulers["h0"].set_jobs("job 42\n")
     once_changed(idle, lambda: schedulers["h0"].set_jobs(""))
-    wanted = {name: scheduler.variables for name, scheduler in schedulers.items()}
-    shared = {"gpu_busy_timeout": 100, "gpu_batch_size": size, "gpu_drain_delegate": delegate}
-    run = run_playbook(fleet, hosts=wanted, gpu_mig_layout=WHOLE, **shared)
+    if delegate:  # Only Ansible goes there.
+        own = {name: scheduler.variables for name, scheduler in schedulers.items()}
+        shared = {"gpu_busy_timeout": 100, "gpu_batch_size": size, "gpu_drain_delegate": delegate}
+        run = run_playbook(fleet, hosts=own, gpu_mig_layout=WHOLE, **shared)
+    else:
+        own = {name: scheduler.declared for name, scheduler in schedulers.items()}
+        run = roll_out(hosts, {"mig_layout": WHOLE, "busy_timeout": 100, "batch_size": size}, own=own)
     assert set(run.statuses.values()) == {"changed"}, run.output
-    assert (most_at_once(run) <= size, [each.drained for each in schedulers.values()]) == (True, [False] * 4)
+    assert (0 < most_at_once(run) <= size, [each.drained for each in schedulers.values()]) == (True, [False] * 4)
 
 
 @pytest.mark.booted
@@ -136,7 +140,7 @@ def test_an_upgrade_of_the_collection_is_no_drift_and_takes_no_turn(fleet):
 def test_a_failed_canary_that_cannot_be_reached_still_stops_its_change_and_no_other(fleet):
     canary, other, _unrelated = h100s(fleet, 3)
     canary.inject("fail-write", nth=1)
-    run = run_playbook(fleet, "--limit=h0,h1", gpu_mig_layout=WHOLE)
+    run = roll_out([canary, other], {"mig_layout": WHOLE})
     assert run.statuses == {"h0": "failed", "h1": "not_started"}
 
     for options in (["--check"], []):

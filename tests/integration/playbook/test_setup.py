@@ -5,6 +5,7 @@ import json
 import pytest
 from support.mig import BALANCED, BALANCED_PLACED, modes, placed, split
 from support.modules import run_playbook
+from support.turns import roll_out
 
 pytestmark = pytest.mark.slow
 H100 = "generic,gpus=h100-80gb-sxm"
@@ -92,27 +93,27 @@ def test_a_platform_playbook_refuses_other_hosts(fleet):
 
 
 def test_the_first_failure_stops_the_rollout_and_the_rerun_starts_there(fleet):
-    first, second, third = fleet.light(*(f"{name}={H100}" for name in ("a", "b", "c")))
+    first, second, third = hosts = fleet.light(*(f"{name}={H100}" for name in ("a", "b", "c")))
     second.inject("fail-write", nth=1)
     run = run_playbook(fleet, gpu_mig_layout=LAYOUT, gpu_batch_size=1)
     assert (run.rc, run.statuses, third.log()) == (2, {"a": "changed", "b": "failed", "c": "not_started"}, [])
 
     second.inject("fail-write", nth=1)
-    run = run_playbook(fleet, gpu_mig_layout=[{"profiles": {"7g": 1}}])
+    run = roll_out(hosts, {"mig_layout": [{"profiles": {"7g": 1}}]})
     assert (run.statuses, placed(first)) == ({"a": "not_started", "b": "failed", "c": "not_started"}, BALANCED_PLACED)
 
     second.inject("busy", gpu=0)
-    run = run_playbook(fleet, gpu_mig_layout=LAYOUT)
+    run = roll_out(hosts, {"mig_layout": LAYOUT})
     assert run.statuses == {"a": "ok", "b": "deferred", "c": "not_started"}
 
-    run = run_playbook(fleet, playbook="gpu_rollback.yml")
+    run = roll_out(hosts, {}, verb="rollback")
     assert (run.statuses, placed(first)) == ({"a": "skipped", "b": "changed", "c": "ok"}, BALANCED_PLACED)
 
 
 def test_a_busy_host_is_waited_for_and_then_left_untouched(fleet):
-    busy, _free = fleet.light(f"busy={H100}", f"free={H100}")
+    busy, _free = hosts = fleet.light(f"busy={H100}", f"free={H100}")
     busy.inject("busy", gpu=0)
-    run = run_playbook(fleet, gpu_mig_layout=LAYOUT, gpu_busy_timeout=2)
+    run = roll_out(hosts, {"mig_layout": LAYOUT, "busy_timeout": 2})
     assert run.statuses == {"busy": "deferred", "free": "changed"}
     assert (busy.log(), list(busy.root.glob("*/**/gpufleet/*"))) == ([], [])
 
