@@ -13,7 +13,7 @@ description:
     its siblings.
   - A benchmark that does not pass does not fail the task. Test RV(passed), or use the C(gpu_benchmark) role.
   - The built-in workload needs only the driver. It measures memory bandwidth, copies from the host, and a compute
-    kernel whose result is checked. It has not yet run on a real GPU.
+    kernel whose result is checked.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common

@@ -10,11 +10,12 @@ from support.mig import BALANCED, BALANCED_PLACED, devices, modes, placed, split
 H100 = "h=generic,gpus=h100-80gb-sxm"
 
 
-def test_a_plan_then_the_change_then_nothing(fleet, mig):
-    host = fleet.light(f"{H100}*3")
+@pytest.mark.parametrize(("driver", "provisional"), [("570.172.08", True), ("580.178.04", False)])
+def test_a_plan_then_the_change_then_nothing(fleet, mig, driver, provisional):
+    host = fleet.light(f"{H100}*3,driver={driver}")
     layout = ({"gpus": [0, 1], "profiles": BALANCED}, {"gpus": "all", "enabled": False})
     planned = mig(host, *layout, check=True, diff=True)
-    assert (planned["changed"], planned["provisional"], host.log()) == (True, True, [])
+    assert (planned["changed"], planned["provisional"], host.log()) == (True, provisional, [])
     assert planned["diff"]["before"] == "GPU 0: MIG off\nGPU 1: MIG off\n"
     done = mig(host, *layout)
     assert sorted(map(str, done["steps"])) == sorted(map(str, planned["steps"]))
