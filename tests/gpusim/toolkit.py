@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -56,7 +57,9 @@ def main(folder: str, argv: list[str]) -> int:
         elif options.command == ["cdi", "list"]:
             _list(root)
         elif options.command == ["system", "create-device-nodes"]:
-            for file in CONTROL_FILES if options.control_devices and options.load_kernel_modules else ():
+            if not caps.host_root(machine):  # A light host has no modules but the driver as a whole.
+                _require_modules(load=options.load_kernel_modules)
+            for file in CONTROL_FILES if options.control_devices else ():
                 caps.create(machine, file)
         elif options.command == ["runtime", "configure"]:
             _configure(root, options.runtime)
@@ -66,6 +69,16 @@ def main(folder: str, argv: list[str]) -> int:
         _log("error", str(failure))
         return 1
     return 0
+
+
+def _require_modules(*, load: bool) -> None:
+    """Asked to load them, it wants nvidia-modeset too, and makes no file if one fails."""
+    for module in ("nvidia", "nvidia-uvm", "nvidia-modeset") if load else ():
+        if subprocess.run(["modprobe", module], check=False).returncode:
+            raise Failure(f"failed to load NVIDIA kernel modules: failed to load module {module}")
+    for module in ("nvidia", "nvidia_uvm"):
+        if not Path("/sys/module", module).exists():
+            raise Failure(f"failed to create NVIDIA control device nodes: {module} has no device major")
 
 
 def _devices(state: State) -> dict[str, list[str]]:

@@ -32,8 +32,10 @@ def parse_spec(machine: Machine, path: str, text: str) -> CdiSpec | None:
 
 def generate_spec(machine: Machine, timeout: float) -> str:
     if not machine.exists(UVM_FILE):  # Only the first CUDA program since the boot creates it.
-        create = ["nvidia-ctk", "system", "create-device-nodes", "--control-devices", "--load-kernel-modules"]
-        machine.run(create, timeout=timeout).check()
+        # Not with --load-kernel-modules, which makes no file on a host that lacks or forbids nvidia-modeset.
+        if not machine.exists("/sys/module/nvidia_uvm") and machine.which("modprobe"):
+            machine.run(["modprobe", "nvidia_uvm"], timeout=timeout).check()
+        machine.run(["nvidia-ctk", "system", "create-device-nodes", "--control-devices"], timeout=timeout).check()
     return machine.run(["nvidia-ctk", "cdi", "generate"], timeout=timeout).check().stdout
 
 
