@@ -88,7 +88,7 @@ class Place:
 
 
 @contextlib.contextmanager
-def reach(root: Path, path: str, *, follow: bool = True, create: bool = False) -> Iterator[Place]:
+def reach(root: Path | str, path: str, *, follow: bool = True, create: bool = False) -> Iterator[Place]:
     """Without `follow`, a link at the end is the file. With `create`, missing folders are made, for all to enter."""
     place, names, links = Place(os.open(root, _FOLDER)), _names(path), 0
     try:

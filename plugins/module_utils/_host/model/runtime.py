@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ BINDING = "pynvml.py"
 
 PACKAGE = "gpufleet_core"
 COMMAND = "/usr/local/bin/gpufleet"
-COMMAND_TEXT = f"""\
-#!/usr/bin/python3 -I
+_COMMAND_TEXT = f"""\
+#!{{python}} -I
 # Managed by gpufleet.nvidia.
 import sys
 
@@ -29,7 +30,7 @@ UNIT = "gpufleet-restore"
 UNIT_PATH = f"/etc/systemd/system/{UNIT}.service"
 # What hands out or watches the GPUs waits for the unit, so that it finds the layout and does not hold a GPU whose mode
 # is to change. Without default dependencies nothing else does, and SSH least of all.
-UNIT_TEXT = f"""\
+_UNIT_TEXT = f"""\
 # Managed by gpufleet.nvidia.
 [Unit]
 Description=Restore the MIG layout and settings of NVIDIA GPUs
@@ -43,13 +44,35 @@ Conflicts=shutdown.target
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart=/usr/bin/python3 -I {RUNTIME_FOLDER}/{CORE}
+ExecStart={{python}} -I {RUNTIME_FOLDER}/{CORE}
 TimeoutStartSec=300
 TimeoutStopSec=10
 
 [Install]
 WantedBy=multi-user.target
 """
+
+
+def command_text(python: str) -> str:
+    return _COMMAND_TEXT.format(python=python)
+
+
+def unit_text(python: str) -> str:
+    return _UNIT_TEXT.format(python=python)
+
+
+def interpreter_in(text: str | None) -> str | None:
+    """The one that the unit's or the command's text names."""
+    found = re.search(r"^(?:#!|ExecStart=)(/\S+) -I\b", text or "", re.M)
+    return found[1] if found else None
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """The Python that is to run the core, or whole sentences on why there is none."""
+
+    path: str = ""
+    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,6 +90,8 @@ class BootFiles:
     command_text: str | None = None
     # The monitor needs the copies too.
     is_monitored: bool = False
+    # It is looked for only where a plan may install the unit or the command.
+    python: Interpreter = Interpreter()
 
 
 def unpacked(content: str) -> bytes:

@@ -13,24 +13,25 @@ from ..._host.model.plan import Plan
 from ..._host.model.runtime import (
     BINDING,
     COMMAND,
-    COMMAND_TEXT,
     CORE,
     RUNTIME_FOLDER,
     UNIT,
     UNIT_PATH,
-    UNIT_TEXT,
+    command_text,
+    unit_text,
     unpacked,
 )
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
 from ..mig.model import Layout
 from ..settings.model import SettingsEntry
-from .files import read_boot_files
+from .files import read_boot_files, with_interpreter
+from .interpreter import require_runs_core
 from .plan.steps import (
     COPY_RUNTIME,
-    INSTALL_COMMAND,
-    INSTALL_UNIT,
     REMOVE_ALL,
+    InstallCommand,
+    InstallUnit,
     NoteGpus,
     Record,
     plan_boot,
@@ -52,6 +53,8 @@ def apply_boot_restore(
 
         def plan() -> Plan:
             locked, files = store.load_clocks(session.machine, host.boot_id), read_boot_files(session.machine)
+            if layout or settings or files.saved or files.names_devices or files.digests:
+                files = with_interpreter(session.machine, files)
             return plan_boot(host, layout, settings, locked, files, digests, foresee=session.check_mode)
 
         if run_boot_plan(session, plan(), contents) and (left := plan().steps):
@@ -71,10 +74,12 @@ def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> 
     for step in plan.steps:
         if step.action == COPY_RUNTIME:
             _copy_runtime(machine, contents)
-        elif step.action == INSTALL_COMMAND:
-            machine.write(COMMAND, COMMAND_TEXT, executable=True)
-        elif step.action == INSTALL_UNIT:
-            machine.write(UNIT_PATH, UNIT_TEXT)
+        elif isinstance(step.action, InstallCommand):
+            require_runs_core(machine, step.action.python)
+            machine.write(COMMAND, command_text(step.action.python), executable=True)
+        elif isinstance(step.action, InstallUnit):
+            require_runs_core(machine, step.action.python)
+            machine.write(UNIT_PATH, unit_text(step.action.python))
             systemd.control(machine, "enable", UNIT)
         elif step.action == REMOVE_ALL:
             _remove_all(machine)

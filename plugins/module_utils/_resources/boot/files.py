@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+from dataclasses import replace
 
 from ..._host import systemd
 from ..._host.machine import Machine
 from ..._host.model.runtime import BINDING, COMMAND, CORE, RUNTIME_FOLDER, UNIT, UNIT_PATH, BootFiles
 from ..._host.store import MONITOR, load_saved
 from ..workloads.system.record import needs_boot_refresh
+from .interpreter import find_interpreter
 
 
 def read_boot_files(machine: Machine) -> BootFiles:
@@ -25,3 +27,7 @@ def read_boot_files(machine: Machine) -> BootFiles:
         names_devices=needs_boot_refresh(machine),
         command_text=machine.read(COMMAND),
     )
+
+
+def with_interpreter(machine: Machine, files: BootFiles) -> BootFiles:
+    return replace(files, python=find_interpreter(machine))

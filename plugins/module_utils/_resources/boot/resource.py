@@ -10,14 +10,14 @@ from ..._host import store
 from ..._host.hardware import noted_gpus, remembered_gpus
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
-from ..._host.model.runtime import UNIT_TEXT
+from ..._host.model.runtime import interpreter_in, unit_text
 from ..._host.session import Session
 from ..._variables import Declared, value_of
 from ..base import Resource
 from ..driver.resource import removes_driver
 from ..settings.resource import wanted_settings
 from ..workloads.resource import wanted_handover
-from .files import read_boot_files
+from .files import read_boot_files, with_interpreter
 from .plan.saved import saved_host
 from .plan.steps import plan_boot, plan_note, plan_removal, plan_runtime, plan_unit
 
@@ -43,7 +43,9 @@ class OwnCopy(_Stored):
         files = read_boot_files(session.machine)
         if self.is_removed or not (coming.steps or files.digests or files.unit_text):
             return Plan()
-        plan = plan_runtime(files, self.digests) + (plan_unit(files) if files.unit_enabled else Plan())
+        files = with_interpreter(session.machine, files)
+        plan = plan_runtime(files, self.digests)
+        plan += plan_unit(files) if files.unit_enabled and files.python.path else Plan()
         count = max(len(host.gpus), remembered_gpus(session.machine))
         count = count if session.expected_gpus is None else max(session.expected_gpus, len(host.gpus))
         return plan + plan_note(noted_gpus(session.machine), count)
@@ -62,8 +64,12 @@ class Boot(_Stored):
         files, locked = read_boot_files(session.machine), store.load_clocks(session.machine, host.boot_id)
         if self.is_removed:
             return plan_removal(files)
-        files = replace(files, unit_text=files.unit_text and UNIT_TEXT)
         files = replace(files, names_devices=files.names_devices or self.names_devices)
+        if self.layout or self.settings or self.earlier or files.saved or files.names_devices:
+            files = with_interpreter(session.machine, files)
+        # A unit that differs in anything but its Python still works, and is left to OwnCopy.
+        if interpreter_in(files.unit_text) == files.python.path:
+            files = replace(files, unit_text=unit_text(files.python.path))
         return plan_boot(host, self.layout, self.settings, locked, files, {}, foresee=True, earlier=self.earlier)
 
     def snapshot(self, session: Session, host: Host) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from ..._host import store, systemd
 from ..._host.machine import Machine
 from ..._host.model.plan import Plan, Step
 from ..._host.session import Session
+from ..boot.interpreter import find_interpreter
 from .model import FILES, METRICS, TIMER
 
 
@@ -20,6 +21,8 @@ def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
         return _plan(f"remove {TIMER} and its metrics") if stored or any(map(machine.exists, FILES)) else Plan()
     if not systemd.is_present(machine):
         return Plan(refusals=("gpu_monitor_enabled needs systemd, which this host does not run.",))
+    if no_python := find_interpreter(machine).problem:
+        return Plan(refusals=(no_python,))
     folder = settings["textfile_dir"]
     if folder and (problem := _why_not_writable(machine, folder)):
         return Plan(refusals=(f"gpu_monitor_textfile_dir is {folder}, and {problem}.",))

@@ -12,7 +12,7 @@ from ...._host.model.errors import Refused
 from ...._host.model.gpu import Gpu
 from ...._host.model.host import Host
 from ...._host.model.plan import Difference, Plan, Step
-from ...._host.model.runtime import COMMAND, COMMAND_TEXT, RUNTIME_FOLDER, UNIT, UNIT_TEXT, BootFiles
+from ...._host.model.runtime import COMMAND, RUNTIME_FOLDER, UNIT, BootFiles, command_text, unit_text
 from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
 from ...settings.model import SettingsEntry
@@ -21,8 +21,17 @@ from .parts import Parts, pending_modes, union, with_parts_from, without
 from .saved import Saved, saved_mig, saved_settings, why_not_restorable
 
 RESOURCE = "boot_restore"
-COPY_RUNTIME, INSTALL_UNIT, REMOVE_ALL = "copy runtime", "install unit", "remove all"
-INSTALL_COMMAND = "install command"
+COPY_RUNTIME, REMOVE_ALL = "copy runtime", "remove all"
+
+
+@dataclass(frozen=True)
+class InstallCommand:
+    python: str
+
+
+@dataclass(frozen=True)
+class InstallUnit:
+    python: str
 
 
 @dataclass(frozen=True)
@@ -108,8 +117,10 @@ def plan_runtime(files: BootFiles, digests: Mapping[str, str]) -> Plan:
     steps = [Step(RESOURCE, "host", f"copy {' and '.join(stale)} to {RUNTIME_FOLDER}", action=COPY_RUNTIME)] * bool(
         stale
     )
-    if digests and files.command_text != COMMAND_TEXT:
-        steps.append(Step(RESOURCE, "host", f"install {COMMAND}", action=INSTALL_COMMAND))
+    if digests and files.python.problem:
+        return Plan(tuple(steps), warnings=(files.python.problem,))
+    if digests and files.command_text != command_text(files.python.path):
+        steps.append(Step(RESOURCE, "host", f"install {COMMAND}", action=InstallCommand(files.python.path)))
     return Plan(tuple(steps))
 
 
@@ -185,6 +196,8 @@ def _text(entry: Mapping[str, Any] | None) -> str:
 def plan_unit(files: BootFiles) -> Plan:
     if not files.has_systemd:
         return Plan(warnings=("This host has no systemd, so nothing restores the MIG layout and settings at boot.",))
-    if files.unit_text == UNIT_TEXT and files.unit_enabled:
+    if files.python.problem:
+        return Plan(refusals=(files.python.problem,))
+    if files.unit_text == unit_text(files.python.path) and files.unit_enabled:
         return Plan()
-    return Plan((Step(RESOURCE, "host", f"install and enable {UNIT}.service", action=INSTALL_UNIT),))
+    return Plan((Step(RESOURCE, "host", f"install and enable {UNIT}.service", action=InstallUnit(files.python.path)),))

@@ -116,7 +116,7 @@ def unprivileged(program: Path) -> dict[str, Any]:
     if os.geteuid() != 0:
         return {"env": environment}
     try:
-        with reach(Path("/"), str(program)) as place:
+        with reach("/", str(program)) as place:
             user = place.user or _NOBODY
     except Untrusted as error:  # Its link must not make a user's code run as somebody else.
         user = error.user or _NOBODY
