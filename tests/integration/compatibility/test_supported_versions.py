@@ -12,6 +12,7 @@ from support.cores import core_bin, require_python
 from support.inspection import InspectedHost
 from support.modules import PROJECT, Run
 from support.pythons import OLDEST_ON_HOSTS
+from support.sweeps import further
 
 pytestmark = pytest.mark.slow
 
@@ -73,7 +74,7 @@ def test_plan_change_rerun_and_boot(fleet, core):
     assert host.log()[-1]["via"] == "nvml"
 
 
-@pytest.mark.parametrize("core", ["oldest", "newest"])
+@pytest.mark.parametrize("core", [further("oldest"), "newest"])
 def test_a_refusal_and_a_failed_change_reach_the_report(fleet, core):
     broken, small = fleet.light("broken=lambda-h100-pcie", "small=generic,gpus=h100-nvl-94gb")
     broken.inject("fail-write", nth=1, count="all")

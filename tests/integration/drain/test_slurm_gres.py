@@ -3,6 +3,7 @@
 import pytest
 from support.modules import PROJECT, run_playbook
 from support.slurm import SlurmNode
+from support.sweeps import further
 from support.turns import converge
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
@@ -22,7 +23,7 @@ def with_recipe(fleet, node, wanted):
     return run_playbook(fleet, "-i", node.groups, gpu_tasks_after=str(fleet.folder / "slurm_gres.yml"), **variables)
 
 
-@pytest.mark.parametrize("version", ["22.05", "24.11"])
+@pytest.mark.parametrize("version", ["22.05", further("24.11")])
 def test_a_new_layout_keeps_the_node_ours_and_drained_until_slurm_has_it(fleet, version):
     node = SlurmNode(fleet, "generic,gpus=h100-80gb-sxm", version)
     node.host.run("truncate", "--size=0", "/etc/slurm/gres.conf", check=True)

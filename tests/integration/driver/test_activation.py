@@ -2,6 +2,7 @@
 
 import pytest
 from support.driver_hosts import HGX, service_verbs, summaries
+from support.sweeps import further
 from support.workloads import usable_devices
 
 pytestmark = pytest.mark.booted
@@ -77,7 +78,7 @@ def test_a_stray_library_is_repaired_and_no_reboot_is_advised(boot):
 
 
 @pytest.mark.parametrize(
-    ("model", "profile", "backend"), [("xe9680-h100", "3g.40gb", "nvml"), ("aws-p4d", "3g.20gb", "nvidia-smi")]
+    ("model", "profile", "backend"), [("xe9680-h100", "3g.40gb", "nvml"), further("aws-p4d", "3g.20gb", "nvidia-smi")]
 )
 def test_a_reload_brings_the_layout_and_settings_back_without_a_reboot(boot, model, profile, backend):
     host = boot(f"{model},driver=580.105.08")

@@ -4,7 +4,7 @@ import pytest
 from support.debian_archive import ROOTS, keep_the_module_unloaded, offer_archive
 from support.driver_hosts import summaries, transactions
 
-pytestmark = [pytest.mark.booted, pytest.mark.slow]
+pytestmark = [pytest.mark.booted, pytest.mark.slow, pytest.mark.exhaustive]
 
 OTHER_FLAVOUR = "nvidia-open-kernel-dkms"
 

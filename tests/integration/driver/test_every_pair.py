@@ -4,6 +4,7 @@ import json
 
 import pytest
 from gpusim.host.packages.model import NVIDIA_RELEASES
+from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 VERSIONS = [release.version for release in NVIDIA_RELEASES if release.has_driver]
@@ -44,8 +45,12 @@ def left_behind(packages, changes, version):
 # dnf takes a second for each pair, so it starts only from the two ends.
 @pytest.mark.parametrize(
     ("os", "starts", "ends"),
-    [("ubuntu", VERSIONS, VERSIONS), ("debian", FROM_570, FROM_570), ("rocky", [VERSIONS[0], VERSIONS[-1]], VERSIONS)],
-    ids=["ubuntu", "debian", "rocky"],
+    [
+        pytest.param("ubuntu", VERSIONS[:1], VERSIONS, id="sample"),
+        further("ubuntu", VERSIONS, VERSIONS, id="ubuntu"),
+        further("debian", FROM_570, FROM_570, id="debian"),
+        further("rocky", [VERSIONS[0], VERSIONS[-1]], VERSIONS, id="rocky"),
+    ],
 )
 def test_every_ordered_pair_of_versions_can_be_simulated(boot, os, starts, ends):
     host = boot(f"aws-g4dn,driver={ends[2]},os={os}")

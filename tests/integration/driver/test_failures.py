@@ -2,11 +2,14 @@
 
 import pytest
 from support.driver_hosts import HGX, summaries
+from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 
 
-@pytest.mark.parametrize(("os", "kernel"), [("ubuntu", "6.8.0-1046-aws"), ("rocky", "5.14.0-570.58.1.el9_6.x86_64")])
+@pytest.mark.parametrize(
+    ("os", "kernel"), [("ubuntu", "6.8.0-1046-aws"), further("rocky", "5.14.0-570.58.1.el9_6.x86_64")]
+)
 def test_no_reboot_into_a_kernel_without_a_module_until_one_is_built(boot, os, kernel):
     host = boot(f"aws-g4dn,driver=580.105.08,os={os}")
     host.inject("new-kernel", headers="no")

@@ -3,6 +3,7 @@
 import pytest
 from support.health import problems
 from support.modules import facts, run_module
+from support.sweeps import further
 from support.turns import converge
 
 
@@ -35,7 +36,7 @@ def test_a_build_that_needs_other_steps_by_its_turn_is_refused(fleet):
 
 @pytest.mark.booted
 @pytest.mark.parametrize(
-    ("system", "target", "model"), [("rocky", "xe9680", "xe9680-h100"), ("ubuntu", "B200", "hgx-b200")]
+    ("system", "target", "model"), [further("rocky", "xe9680", "xe9680-h100"), ("ubuntu", "B200", "hgx-b200")]
 )
 def test_an_image_stays_pinned_and_works_once_it_boots_with_gpus(fleet, system, target, model):
     host = fleet.boot(f"a=cpu-only,os={system}")

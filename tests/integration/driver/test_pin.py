@@ -2,6 +2,7 @@
 
 import pytest
 from support.driver_hosts import HGX, summaries
+from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 
@@ -12,7 +13,7 @@ apt-get update && unattended-upgrade
 """
 
 
-@pytest.mark.parametrize("source", ["nvidia", "ubuntu"])
+@pytest.mark.parametrize("source", [further("nvidia"), "ubuntu"])
 def test_driver_and_fabric_manager_outlast_an_unattended_upgrade_and_a_reboot(boot, source):
     host = boot(f"{HGX},driver=580.105.08,source={source},repo=present,with=unattended-upgrades")
     host.driver(version="580.105.08")
@@ -63,7 +64,7 @@ def test_another_branch_cannot_push_the_pinned_one_out(boot):
     assert host.driver_versions() == {"580.105.08"}
 
 
-@pytest.mark.parametrize("os", ["rocky", "rocky10", "al2023"])
+@pytest.mark.parametrize("os", ["rocky", further("rocky10"), further("al2023")])
 def test_locks_hold_against_dnf_upgrade(boot, os):
     host = boot(f"{HGX},driver=580.105.08,os={os}")
     # Locks add up, so the first of these would let the driver move.

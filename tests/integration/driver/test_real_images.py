@@ -4,6 +4,7 @@ import pytest
 from gpusim.host.guest.paths import REPOSITORIES
 from support.driver_hosts import summaries, transactions
 from support.health import problems
+from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 
@@ -34,9 +35,9 @@ def test_a_freeze_leaves_a_stray_package_of_a_driver_that_works(boot):
     ("os", "version", "needed"),
     [
         ("ubuntu2204", "580.105.08", {"gcc-12"}),
-        ("rocky", "570.172.08", {"gcc-c++"}),
-        ("al2023", "580.105.08", {"kernel6.12-modules-extra", "kernel6.12-modules-extra-common"}),
-        ("ubuntu2604", "595.91.07", set()),
+        further("rocky", "570.172.08", {"gcc-c++"}),
+        further("al2023", "580.105.08", {"kernel6.12-modules-extra", "kernel6.12-modules-extra-common"}),
+        further("ubuntu2604", "595.91.07", set()),
     ],
 )
 def test_a_first_install_brings_what_the_build_and_the_load_need(boot, os, version, needed):
@@ -47,6 +48,7 @@ def test_a_first_install_brings_what_the_build_and_the_load_need(boot, os, versi
     host.assert_settled(version=version)
 
 
+@pytest.mark.exhaustive
 def test_nvidias_535_on_debian_is_refused_and_not_taken_for_debians(boot):
     host = boot("aws-g4dn,driver=none,os=debian")
     assert "535.104.12 lacks nvidia-driver-cuda" in host.unmet("refused", version="535")

@@ -5,6 +5,7 @@ import json
 import pytest
 from support.driver_hosts import mirror_of, summaries
 from support.mirror_gate import PASSWORD, start_gate
+from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 
@@ -61,7 +62,7 @@ def test_a_mirrors_password_is_kept_in_one_private_file(boot, os, secret_file):
     assert host.loaded() == "595.91.07"
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "al2023"])
+@pytest.mark.parametrize("os", ["ubuntu", further("al2023")])
 def test_a_proxy_carries_the_key_and_the_packages_and_is_not_stored(boot, os):
     host = boot(f"aws-g4dn,driver=none,repo=missing,os={os}")
     start_gate(host)
@@ -76,7 +77,7 @@ def test_a_proxy_carries_the_key_and_the_packages_and_is_not_stored(boot, os):
     assert files_with(host, "s3cret") == []
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("rocky")])
 def test_a_download_that_fails_changes_nothing(boot, os):
     host = boot(f"aws-g4dn,driver=580.105.08,os={os}")
     host.inject("withdraw", version="620.70.06")

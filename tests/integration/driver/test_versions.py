@@ -2,11 +2,12 @@
 
 import pytest
 from support.driver_hosts import HGX, summaries, transactions
+from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "debian", "rocky", "rocky10", "al2023"])
+@pytest.mark.parametrize("os", ["ubuntu", "rocky", *map(further, ("debian", "rocky10", "al2023"))])
 def test_a_bare_host_gets_an_older_release_as_a_whole_set_and_loads_it(boot, os):
     host = boot(f"{HGX},driver=none,os={os}")
     files = host.fingerprint_of_files()
@@ -27,7 +28,7 @@ def test_a_bare_host_gets_an_older_release_as_a_whole_set_and_loads_it(boot, os)
     assert host.is_active("nvidia-fabricmanager")
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "debian", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("debian"), further("rocky")])
 def test_the_set_crosses_every_change_of_names_and_leaves_nothing_behind(boot, os):
     host = boot(f"{HGX},driver=535.104.12,os={os}")
     host.driver(version="installed")
@@ -101,7 +102,7 @@ def test_one_version_becomes_a_module_stream_and_locks(boot):
     assert host.driver_versions() == {"525.60.13"}
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("rocky")])
 def test_a_rerun_never_upgrades_within_a_branch(boot, os):
     host = boot(f"aws-g4dn,driver=none,os={os}")
     host.inject("withdraw", version="580.178.04")
@@ -133,7 +134,7 @@ def test_a_withdrawn_version_is_refused_elsewhere_although_the_lists_are_stale(b
 
 
 @pytest.mark.parametrize(
-    ("os", "manager"), [("ubuntu", "nvidia-fabricmanager-530"), ("rocky", "nvidia-fabric-manager")]
+    ("os", "manager"), [("ubuntu", "nvidia-fabricmanager-530"), further("rocky", "nvidia-fabric-manager")]
 )
 def test_a_branch_without_a_matching_fabric_manager_is_refused(boot, os, manager):
     message = boot(f"{HGX},driver=none,os={os}").unmet("refused", version="530")
@@ -173,7 +174,7 @@ def test_a_host_moves_between_ubuntus_packages_and_nvidias(boot):
         assert host.is_active("nvidia-fabricmanager")
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("rocky")])
 def test_the_kind_of_module_changes_at_the_same_version(boot, os):
     host = boot(f"aws-g4dn,driver=580.105.08,os={os}")
     result = host.driver(version="580", kernel_module="proprietary", allow_reboot=True)
@@ -214,7 +215,7 @@ def test_a_package_that_needs_the_driver_is_not_removed_with_it(boot):
     assert "trainer" in host.unmet("refused", version="595", allow_reload=True)
 
 
-@pytest.mark.parametrize(("os", "needed"), [("ubuntu", "nvidia-firmware-580"), ("rocky", "nvidia-kmod-common")])
+@pytest.mark.parametrize(("os", "needed"), [("ubuntu", "nvidia-firmware-580"), further("rocky", "nvidia-kmod-common")])
 def test_an_unmet_dependency_is_named(boot, os, needed):
     host = boot(f"aws-g4dn,driver=none,os={os}")
     host.inject("withdraw", version="580.105.08", package=needed)

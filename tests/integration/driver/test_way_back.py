@@ -4,6 +4,7 @@ import pytest
 from support.driver_hosts import DriverHost
 from support.mig import placed, query, split
 from support.modules import PROJECT, run_playbook
+from support.sweeps import further
 from support.turns import DIE, Scheduler, converge, once, reboots
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
@@ -83,7 +84,7 @@ def test_rolling_back_a_repair_does_not_remove_the_driver(fleet):
     assert (converge(host, wanted, verb="rollback")["status"], query(host, "driver_version")) == ("changed", [OLD])
 
 
-@pytest.mark.parametrize("system", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("system", ["ubuntu", further("rocky")])
 def test_a_rollback_restores_the_options_the_toolkit_and_the_absence_of_a_pin(fleet, system):
     tools = DriverHost(fleet, f"h=aws-g4dn,os={system},driver={OLD}")
     tools.run("apt-mark", "hold", "nvidia-persistenced")

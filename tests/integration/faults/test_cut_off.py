@@ -6,6 +6,7 @@ import json
 import pytest
 from support.driver_hosts import DriverHost
 from support.mig import devices, modes, placed, query, split
+from support.sweeps import at_every_write
 from support.turns import DIE, Scheduler, converge, dying_at, reboot, reboots
 
 pytestmark = pytest.mark.slow
@@ -22,8 +23,9 @@ def records(host):
 
 
 @pytest.mark.parametrize("rebooted", [False, True])
-def test_killed_at_every_write_beside_a_job(fleet, rebooted):
-    for nth in itertools.count(1):
+@at_every_write(5)
+def test_killed_at_every_write_beside_a_job(fleet, rebooted, step):
+    for nth in itertools.count(step, step):
         host = fleet.light(f"h{nth}=generic,gpus=h100-80gb-sxm*2")
         split(host, 0, "3g.40gb@4", "2g.20gb@0")
         host.inject("busy", gpu=0, start=4)
@@ -46,9 +48,10 @@ def test_killed_at_every_write_beside_a_job(fleet, rebooted):
 
 
 @pytest.mark.parametrize(("verb", "reconnects"), [("setup", False), ("setup", True), ("rollback", False)])
-def test_killed_at_every_write_with_a_drain_and_a_reboot(fleet, verb, reconnects):
+@at_every_write(7)
+def test_killed_at_every_write_with_a_drain_and_a_reboot(fleet, verb, reconnects, step):
     """If the controller lives on, the same run goes on. GPU 1 has a layout that was made by hand."""
-    for nth in itertools.count(1):
+    for nth in itertools.count(step, step):
         host = fleet.light(f"h{nth}=generic,gpus=h100-80gb-sxm*2")
         split(host, 1, "3g.40gb@4")
         scheduler = Scheduler(host)
@@ -111,9 +114,10 @@ runpy.run_module("ansible_collections.gpufleet.nvidia.plugins.modules.driver", r
 
 
 @pytest.mark.booted
-def test_a_driver_change_killed_at_every_write_survives_a_reboot_and_is_finished(fleet):
+@at_every_write(3)
+def test_a_driver_change_killed_at_every_write_survives_a_reboot_and_is_finished(fleet, step):
     wanted = {"version": "580.178.04", "allow_reboot": True}
-    for nth in itertools.count(1):
+    for nth in itertools.count(step, step):
         host = DriverHost(fleet, f"h{nth}=xe9680-h100,driver=570.172.08")
         arguments = json.dumps({"ANSIBLE_MODULE_ARGS": wanted})
         done = host.run("env", f"PYTHONPATH={host.code}", "python3", "-Bc", KILLER, nth, input=arguments)

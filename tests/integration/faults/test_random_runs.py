@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 from gpusim.errors import SimulatorError
 from support.mig import devices, modes, placed, query
+from support.sweeps import further
 from support.turns import DIE, Scheduler, converge, reboot, reboots
 
 pytestmark = pytest.mark.slow
@@ -30,7 +31,7 @@ def start_job(host, rng, jobs):
         jobs.add((gpu, instance))
 
 
-@pytest.mark.parametrize(("backend", "seed", "rounds"), [("nvml", 1, 24), ("nvidia-smi", 1, 16)])
+@pytest.mark.parametrize(("backend", "seed", "rounds"), [("nvml", 1, 24), further("nvidia-smi", 1, 16)])
 def test_the_rules_hold(fleet, backend, seed, rounds):
     host, rng = fleet.light("h=generic,gpus=h100-80gb-sxm+a100-40gb"), random.Random(seed)
     jobs, recorded, endings = set(), {}, Counter()
@@ -104,7 +105,7 @@ class World:
         return ended["status"]
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, further(2)])
 def test_no_job_is_lost_to_a_reboot_whenever_it_starts(fleet, seed):
     host = fleet.light("h=generic,gpus=h100-80gb-sxm*2")
     world, endings = World(host, random.Random(seed)), Counter()
@@ -123,6 +124,7 @@ def test_no_job_is_lost_to_a_reboot_whenever_it_starts(fleet, seed):
 
 
 @pytest.mark.booted
+@pytest.mark.exhaustive
 def test_no_job_is_lost_to_a_driver_change_whenever_it_starts(fleet):
     host = fleet.boot("h=aws-g4dn,driver=580.105.08")
     world, endings = World(host, random.Random(3)), Counter()

@@ -5,6 +5,7 @@ import itertools
 import pytest
 from support.mig import devices, modes, placed, query, split
 from support.modules import run_module
+from support.sweeps import sampled
 
 
 def services(host):
@@ -121,7 +122,7 @@ def test_the_change_has_as_many_writes_as_are_failed_below(fleet, mig):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("nth", range(1, WRITES + 1))
+@pytest.mark.parametrize("nth", sampled(range(1, WRITES + 1), (1, 6, WRITES)))
 def test_any_failed_write_puts_every_gpu_back(fleet, mig, nth):
     host = three_gpus(fleet, "h")
     before = state(host)
@@ -134,7 +135,7 @@ def test_any_failed_write_puts_every_gpu_back(fleet, mig, nth):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("nth", range(2, WRITES + 1))
+@pytest.mark.parametrize("nth", sampled(range(2, WRITES + 1), (2, 7)))
 def test_when_undoing_fails_too_the_rest_is_reported_and_the_next_run_converges(fleet, mig, nth):
     host = three_gpus(fleet, "h")
     host.inject("fail-write", nth=nth, count="all")

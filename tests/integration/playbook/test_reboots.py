@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import runtime_files
 from support.mig import modes, placed, query, split
 from support.modules import BACKENDS, PROJECT, run_playbook
+from support.sweeps import sampled
 from support.turns import CutOff, converge, reboots, roll_out
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
@@ -36,7 +37,7 @@ def test_one_reboot_serves_driver_ecc_and_ampere_and_keeps_what_was_made_by_hand
     )
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", sampled(BACKENDS, ["nvml"]))
 def test_a_change_that_its_reboot_drops_fails_and_gets_no_second_reboot_unless_told(fleet, backend):
     host = fleet.boot("h=aws-p4d")
     host.run("tee", "/usr/lib/python3/dist-packages/pynvml.py", input=runtime_files()["pynvml.py"].decode(), check=True)

@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.holders impo
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from support.mig import modes, placed, query, split
 from support.modules import run_module
+from support.sweeps import at_every_write
 from support.turns import CutOff, Scheduler, converge, once, reboots
 
 pytestmark = pytest.mark.slow
@@ -84,9 +85,10 @@ def test_waiting_names_the_job_and_ends_when_it_does(fleet):
     assert "train" in ended["lines"][0]
 
 
-def test_a_run_that_another_has_superseded_writes_nothing_more(fleet):
+@at_every_write(4)
+def test_a_run_that_another_has_superseded_writes_nothing_more(fleet, step):
     """The later run takes the host before each execution of the earlier one in turn, and fails there."""
-    for nth in range(3, 100):
+    for nth in range(3, 100, step):
         host = fleet.light(f"h{nth}=aws-g4dn")
         scheduler, executions, left = Scheduler(host), [], []
         wanted = ECC_OFF | REBOOT | scheduler.declared

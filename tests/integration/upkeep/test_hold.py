@@ -4,6 +4,7 @@ import pytest
 from support.mig import query
 from support.modules import run_playbook
 from support.slurm import SlurmNode
+from support.sweeps import further
 from support.turns import Scheduler, converge
 from support.upkeep import REPAIRING, stored
 
@@ -159,7 +160,7 @@ def test_hosts_that_go_on_draining_use_up_the_window_of_every_run(fleet):
 
 
 @pytest.mark.booted
-@pytest.mark.parametrize("version", ["22.05", "24.11"])
+@pytest.mark.parametrize("version", ["22.05", further("24.11")])
 def test_slurm_shows_the_reason_through_a_reboot_and_the_role_does_not_end_it(fleet, version):
     node, slurm = SlurmNode(fleet, "aws-g4dn", version), {"drain_method": "slurm"}
     for reason in ("fan", "Bob's DIMM [slot@4]; 100% = $HOME"):

@@ -5,6 +5,7 @@ import json
 import pytest
 from support.mig import query
 from support.modules import run_playbook
+from support.sweeps import at_every_write
 from support.turns import Scheduler, converge, dying_at, reboots
 from support.upkeep import maintain, stored
 
@@ -90,8 +91,9 @@ def test_a_rollback_after_a_maintenance_does_not_reach_back_to_the_setup_before_
     assert query(host, "power.limit") == ["70.00 W"]
 
 
-def test_a_turn_that_is_cut_off_at_any_write_is_finished_with_one_reboot(fleet):
-    for nth in range(1, 100):
+@at_every_write(4)
+def test_a_turn_that_is_cut_off_at_any_write_is_finished_with_one_reboot(fleet, step):
+    for nth in range(step, 100, step):
         host = fleet.light(f"h{nth}=aws-g4dn")
         scheduler = Scheduler(host)
         wanted = scheduler.declared | ALWAYS
@@ -99,7 +101,7 @@ def test_a_turn_that_is_cut_off_at_any_write_is_finished_with_one_reboot(fleet):
             break
         assert (nth, maintain(host, wanted)["status"], reboots(host), scheduler.drained) == (nth, "changed", 1, False)
         assert stored(host, "change") is None
-    assert 8 < nth < 99
+    assert 8 < nth < 100 - step
 
 
 def test_tasks_have_a_canary_a_failure_stops_them_and_a_rerun_takes_the_hosts_that_are_left(fleet):

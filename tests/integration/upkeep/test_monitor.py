@@ -12,6 +12,7 @@ from support.driver_hosts import DriverHost
 from support.health import CHECKS
 from support.modules import PROJECT
 from support.slurm import SlurmNode
+from support.sweeps import further
 from support.turns import converge
 from support.upkeep import REPAIRING, gpufleet, repair, stored
 
@@ -161,7 +162,7 @@ def test_node_exporter_serves_what_the_timer_writes(fleet):
 
 
 @pytest.mark.booted
-@pytest.mark.parametrize("version", ["22.05", "24.11"])
+@pytest.mark.parametrize("version", ["22.05", further("24.11")])
 def test_a_node_drains_itself_as_a_hold_that_a_repair_or_an_administrator_ends(fleet, version):
     node, slurm = SlurmNode(fleet, "aws-g4dn", version), {"drain_method": "slurm"}
     host = node.host

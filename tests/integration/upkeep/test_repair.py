@@ -8,6 +8,7 @@ import pytest
 from support.driver_hosts import HGX, DriverHost
 from support.mig import query
 from support.modules import run_playbook
+from support.sweeps import at_every_write
 from support.turns import Scheduler, converge, dying_at, once, reboot
 from support.upkeep import REPAIRING, remedies_made, repair, stored
 
@@ -245,8 +246,9 @@ def test_a_fault_that_is_ignored_is_left_alone(fleet):
 
 
 @pytest.mark.parametrize("fault", ["ecc-errors", "lost"])
-def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fault):
-    for nth in range(1, 100):
+@at_every_write(5)
+def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fault, step):
+    for nth in range(step, 100, step):
         host, scheduler = node(fleet, f"h{nth}=generic")
         converge(host, {"settings": {"power_limit": 200}})
         host.inject(fault, gpu=0)
@@ -256,7 +258,7 @@ def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fa
         assert repair(host, wanted)["status"] in ("changed", "ok"), nth
         assert (nth, scheduler.drained, query(host, "power.limit")) == (nth, False, ["200.00 W"])
         assert (remedies_made(host).count("reboot") <= 1, converge(host, {}, verb="audit")["status"]) == (True, "ok")
-    assert 8 < nth < 99
+    assert 8 < nth < 100 - step
 
 
 def test_a_sick_host_stops_no_other_and_one_run_leaves_only_a_batch_out_of_service(fleet):

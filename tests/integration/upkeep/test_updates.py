@@ -7,6 +7,7 @@ from gpusim.host.packages.deb import write_deb
 from gpusim.host.packages.model import Package, Payload
 from gpusim.host.packages.rpm import write_rpms
 from support.driver_hosts import DriverHost, summaries, transactions
+from support.sweeps import further
 from support.turns import Scheduler, WatchedLink, converge, once, reboots
 from support.upkeep import maintain
 
@@ -29,7 +30,7 @@ def kernels(host):
     return host.sh("uname -r"), host.sh("ls /boot | sed -n s/^vmlinuz-//p").split()
 
 
-@pytest.mark.parametrize("options", ["os=ubuntu", "os=debian", "os=rocky", "os=al2023"])
+@pytest.mark.parametrize("options", ["os=ubuntu", "os=rocky", further("os=debian"), further("os=al2023")])
 def test_a_host_gets_its_updates_and_its_new_kernel_and_keeps_a_driver_that_has_no_pin(fleet, options):
     host = boot(fleet, options)
     scheduler, (old, _), files = Scheduler(host.host), kernels(host), host.fingerprint_of_files()
@@ -49,7 +50,7 @@ def test_a_host_gets_its_updates_and_its_new_kernel_and_keeps_a_driver_that_has_
         assert f"linux-image-{new}" in host.sh("apt-mark showauto").split()
 
 
-@pytest.mark.parametrize("options", ["os=ubuntu", "os=rocky"])
+@pytest.mark.parametrize("options", ["os=ubuntu", further("os=rocky")])
 def test_a_kernel_whose_module_does_not_build_is_removed_again_and_the_rest_is_made(fleet, options):
     host = boot(fleet, options)
     scheduler, before = Scheduler(host.host), kernels(host)
@@ -87,7 +88,7 @@ def test_under_secure_boot_the_new_kernel_gets_the_signed_module_of_the_pinned_d
     assert maintain(host.host, ALL)["status"] == "ok"
 
 
-@pytest.mark.parametrize("options", ["os=ubuntu", "os=rocky"])
+@pytest.mark.parametrize("options", ["os=ubuntu", further("os=rocky")])
 def test_a_kernel_that_came_without_a_module_is_booted_only_once_it_has_one(fleet, options):
     host = boot(fleet, options)
     old = kernels(host)[0]

@@ -4,6 +4,7 @@ import re
 import pytest
 from support.driver_hosts import DriverHost, summaries
 from support.modules import facts
+from support.sweeps import further
 from support.turns import converge
 from support.workloads import CONTAINER_ID, hand_over, start_container, turned_down, write
 
@@ -135,7 +136,7 @@ def test_real_daemons_that_started_before_their_configuration_are_restarted(flee
 
 
 @pytest.mark.booted
-@pytest.mark.parametrize("system", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("system", ["ubuntu", further("rocky")])
 def test_the_toolkit_moves_to_a_version_and_the_driver_stays(fleet, system):
     host = DriverHost(fleet, f"a=aws-g4dn,os={system}")
     driver = host.driver_packages()
