@@ -1,16 +1,23 @@
 ---
-- name: Prove that the hosts, and the links between them, are ready for training
-  hosts: all
-  strategy: ansible.builtin.linear
+- name: Examine every host
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
   gather_facts: false
   become: true
+  timeout: 0
   tags: always
   tasks:
     - name: Check each host's health and measure its GPUs
       gpufleet.nvidia._accept:
         step: examine
-      ignore_errors: true # noqa: ignore-errors
 
+- name: Prove that the hosts, and the links between them, are ready for training
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'reached') }}"
+  strategy: ansible.builtin.linear
+  gather_facts: false
+  become: true
+  timeout: 0
+  tags: always
+  tasks:
     - name: Judge what is known, and choose the next tests
       gpufleet.nvidia._accept:
         step: arrange

@@ -1,14 +1,14 @@
 ---
 - name: Audit every host, changing nothing
-  hosts: all
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
   gather_facts: false
   become: true
+  timeout: 0
   tags: always
   tasks:
     - name: Look for drift, and check the GPUs' health
       gpufleet.nvidia._plan:
         verb: audit
-      ignore_errors: true # noqa: ignore-errors
 
 - name: Report
   ansible.builtin.import_playbook: plays/report.yml

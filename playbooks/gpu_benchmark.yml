@@ -1,15 +1,23 @@
 ---
 - name: Benchmark every idle host
-  hosts: all
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
   gather_facts: false
   become: true
+  timeout: 0
   tags: always
   tasks:
     - name: Measure the GPUs
       gpufleet.nvidia._plan:
         verb: benchmark
-      ignore_errors: true # noqa: ignore-errors
 
+- name: Compare the hosts
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'reached') }}"
+  strategy: ansible.builtin.linear
+  gather_facts: false
+  become: true
+  timeout: 0
+  tags: always
+  tasks:
     - name: Compare like GPUs across the hosts
       gpufleet.nvidia._rollout:
         step: compare

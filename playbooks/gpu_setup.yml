@@ -1,21 +1,29 @@
 ---
 - name: Plan every host
-  hosts: all
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
   gather_facts: false
   become: true
+  timeout: 0
   tags: always
   tasks:
     - name: Read the host and plan its change
       gpufleet.nvidia._plan:
         verb: "{{ gpufleet_verb | default('setup') }}"
-      ignore_errors: true # noqa: ignore-errors
 
+- name: Arrange the rollout
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'planned') }}"
+  strategy: ansible.builtin.linear
+  gather_facts: false
+  timeout: 0
+  tags: always
+  tasks:
     - name: Show the plan
       gpufleet.nvidia._rollout:
         step: queue
         verb: "{{ gpufleet_verb | default('setup') }}"
       run_once: true # noqa: run-once[task]
 
+# The operator's own tasks keep the operator's time limit, so this play has no `timeout`.
 - name: Change the hosts, each at its own pace
   hosts: "{{ query('gpufleet.nvidia._hosts', 'queued') }}"
   strategy: ansible.builtin.host_pinned
@@ -24,13 +32,15 @@
   tags: always
   tasks:
     - name: Give the host its turn
+      when: inventory_hostname not in lookup('gpufleet.nvidia._ledger', 'bystanders')
       block:
         - name: Take the turn
           ansible.builtin.import_tasks: tasks/change.yml
       rescue:
         - name: Give up a turn that Ansible could not go on with
           gpufleet.nvidia._turn:
-            abandon: "{{ ansible_failed_result.msg | default('A task failed.') }}"
+            after_failure_of: turn
+          timeout: 0
 
 - name: Report
   ansible.builtin.import_playbook: plays/report.yml

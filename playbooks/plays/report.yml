@@ -1,26 +1,42 @@
 ---
-- name: Report
-  hosts: all
+- name: Judge the run
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'planned') }}"
+  strategy: ansible.builtin.linear
   gather_facts: false
-  tags: always
+  timeout: 0
   tasks:
-    - name: Show how each host ended
-      gpufleet.nvidia._rollout:
-        step: report
-        verb: "{{ gpufleet_title }}"
-      run_once: true # noqa: run-once[task]
-
-- name: Fail the hosts that are not as wanted
-  hosts: "{{ query('gpufleet.nvidia._hosts', 'unmet') }}"
-  gather_facts: false
-  tasks:
-    - name: Fail the host
-      gpufleet.nvidia._rollout:
-        step: judge
-      tags: always
-
-    # Only a run that skips `always` gets here. These tags are also what --list-tags shows.
+    # For a run that skips `always`. These tags are also what --list-tags shows.
     - name: Refuse a run that has skipped the plan
       gpufleet.nvidia._rollout:
-        step: judge
+        step: require_plan
+      run_once: true # noqa: run-once[task]
       tags: [driver, ecc, mig, settings, workloads]
+
+    - name: Work out how each host ended
+      gpufleet.nvidia._rollout:
+        step: conclude
+        verb: "{{ gpufleet_title }}"
+      run_once: true # noqa: run-once[task]
+      tags: always
+
+# A `when` on the import is judged anew for every task, and may read gpu_result or the facts. So those are set last.
+- name: Report
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'ending') }}"
+  strategy: ansible.builtin.linear
+  gather_facts: false
+  timeout: 0
+  tags: always
+  tasks:
+    - name: End the run
+      when: inventory_hostname not in lookup('gpufleet.nvidia._ledger', 'bystanders')
+      block:
+        - name: Fail the hosts that are not as wanted
+          gpufleet.nvidia._end:
+            step: judge
+      always:
+        - name: Report through one host
+          ansible.builtin.include_tasks: ../tasks/report.yml
+          when: inventory_hostname == lookup('gpufleet.nvidia._ledger', 'ending').reporter
+          vars:
+            # That `when` goes on seeing the earlier result, if there was one.
+            gpu_result: "{{ lookup('gpufleet.nvidia._ledger', 'earlier', inventory_hostname).gpu_result }}"

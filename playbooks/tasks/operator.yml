@@ -6,7 +6,8 @@
   rescue:
     - name: Record that they failed
       gpufleet.nvidia._turn:
-        tasks_failed: "{{ ansible_failed_result.msg | default('A task failed.', true) }}"
+        after_failure_of: tasks
+      timeout: 0
 
 - name: Go on with the host
   ansible.builtin.import_tasks: change.yml

@@ -8,56 +8,54 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 
-from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
-from ..module_utils._variables import TAGS, value_of
+from ..module_utils._variables import TAGS
 from ..plugin_utils._accept.candidate import Candidate
 from ..plugin_utils._accept.rounds import Course, Progress
-from ..plugin_utils._action import NO_PLAN, CoreAction
-from ..plugin_utils._declared import chosen_tags, near_misses, without_effect
+from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._link import RECONNECT, Reply
+from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._report.outcomes import notices
-from ..plugin_utils._rollout.ledger import Ledger
+from ..plugin_utils._rollout.roster import NO_PLAN, Roster
 from ..plugin_utils._runtime import own_copy
 
 
-class ActionModule(CoreAction):
+class ActionModule(PlaybookAction):
     core_module = "_accept"
 
     def act(self) -> Reply:
-        self._ledger, step = Ledger(constants.DEFAULT_LOCAL_TMP), self._task.args["step"]
+        step = self._task.args["step"]
         if step == "arrange":
             return self._arrange()
         if step == "examine":
-            self._ledger.write(asdict(Candidate(self._examine())), "candidate", self.name)
-        elif order := self._ledger.read("order", self.name):
+            return self._examine()
+        if order := self.ledger.read("order", self.name):
             self._take_part(self._start if step == "start" else self._collect, order)
         return {}
 
     def _examine(self) -> Reply:
         warnings = list(near_misses(self.variables))
         try:
-            tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
-            if not tags:
-                return {"status": "skipped", "msg": "The tags of this run leave it out."}
+            if not (tags := self.chosen_tags()):
+                return self.stay_out()
             if set(tags) != set(TAGS):
                 raise Refused("Tags choose among the resources of a setup. Run gpu_accept without tags.")
-            self.read_variables()
-            self._ledger.write(value_of(self.declared, "fail_on"), "fail_on", self.name)
+            self.read_playbook_variables()
             found = self.call("examine")
             if found.get("host", {}).get("driver_status") == "unreadable":
                 found = {**self.call("examine", own_copy(contents=True)), "borrows_binding": True}
             warnings += without_effect(self.declared)
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}
-        return {**found, "warnings": [*warnings, *found.get("warnings", ())]}
+        candidate = Candidate({**found, "warnings": [*warnings, *found.get("warnings", ())]})
+        self.ledger.write(asdict(candidate), "candidate", self.name)
+        return self.enrol(found["status"])
 
     def _arrange(self) -> Reply:
-        ledger, check_mode = self._ledger, bool(self._task.check_mode)
-        kept = {name: ledger.read("candidate", name) for name in self.variables["ansible_play_hosts_all"]}
-        if not (hosts := {name: Candidate(**each) for name, each in kept.items() if each}):
+        ledger, check_mode = self.ledger, bool(self._task.check_mode)
+        if not (hosts := {name: Candidate(**ledger.read("candidate", name)) for name in Roster(ledger).members}):
             raise Refused(NO_PLAN)
         progress = Progress(**ledger.read("progress") or {})
         course = Course(hosts, progress, int(self.variables["ansible_forks"]), check_mode=check_mode)
@@ -75,7 +73,7 @@ class ActionModule(CoreAction):
         return {"more": bool(orders)}
 
     def _take_part(self, step: Callable[[Candidate, Reply], Reply], order: Reply) -> None:
-        host = Candidate(**self._ledger.read("candidate", self.name))
+        host = Candidate(**self.ledger.read("candidate", self.name))
         try:
             self.read_variables()
             reply = step(host, order)
@@ -83,21 +81,21 @@ class ActionModule(CoreAction):
             reply = {"failed": True, "status": error.status, "msg": str(error)}
         if reply.get("failed"):
             host.drop_out(reply["status"], reply["msg"])
-            self._ledger.write(None, "order", self.name)
-            self._ledger.write(True, "dropped", order["token"], order.get("group", self.name))
-        self._ledger.write(asdict(host), "candidate", self.name)
+            self.ledger.write(None, "order", self.name)
+            self.ledger.write(True, "dropped", order["token"], order.get("group", self.name))
+        self.ledger.write(asdict(host), "candidate", self.name)
 
     def _start(self, host: Candidate, order: Reply) -> Reply:
         own = own_copy(contents=True) if host.examined.get("borrows_binding") else None
         reply = self.insist(RECONNECT, "start", own, token=order["token"], order=order)
-        self._ledger.write(time.time(), "last_start")
+        self.ledger.write(time.time(), "last_start")
         return reply
 
     def _collect(self, host: Candidate, order: Reply) -> Reply:
-        deadline = self._ledger.read("last_start") + order["seconds"]
+        deadline = self.ledger.read("last_start") + order["seconds"]
         reply: Reply = {"running": True}
         while reply.get("running"):
-            is_in_vain = self._ledger.read("dropped", order["token"], order.get("group", self.name))
+            is_in_vain = self.ledger.read("dropped", order["token"], order.get("group", self.name))
             seconds = 0 if is_in_vain else max(deadline - time.time(), 0)
             reply = self.insist(RECONNECT, "collect", token=order["token"], seconds=seconds)
         host.stages.update(reply.get("stages", {}))

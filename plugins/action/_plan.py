@@ -3,36 +3,28 @@
 
 from __future__ import annotations
 
-from ansible import constants
-
 from ..module_utils._host.model.errors import GpufleetError, Refused
-from ..module_utils._variables import value_of
-from ..plugin_utils._action import CoreAction
 from ..plugin_utils._awx import SLICED, slice_of
-from ..plugin_utils._declared import chosen_tags, near_misses, without_effect
+from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._link import Reply
+from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.approval import fingerprint, why_not_approved
 from ..plugin_utils._rollout.benchmark import record
-from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.survey import survey
 
 
-class ActionModule(CoreAction):
+class ActionModule(PlaybookAction):
     def act(self) -> Reply:
-        verb, check_mode, ledger = (
-            self._task.args["verb"],
-            bool(self._task.check_mode),
-            Ledger(constants.DEFAULT_LOCAL_TMP),
-        )
+        verb, check_mode = self._task.args["verb"], bool(self._task.check_mode)
         if verb == "record":
-            return self._record(ledger)
+            return self._record()
         lasting, changes_hosts = list(near_misses(self.variables)), verb not in ("audit", "benchmark")
         try:
-            tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
-            self.read_variables()
+            if not (tags := self.chosen_tags()):
+                return self.stay_out()
+            self.read_playbook_variables()
             approved = self.read_approval() if changes_hosts else None
-            ledger.write(value_of(self.declared, "fail_on"), "fail_on", self.name)
             if changes_hosts and slice_of(self.variables):
                 raise Refused(SLICED)
             found = self.with_notes(survey(self, verb, tags, check_mode=check_mode))
@@ -40,15 +32,19 @@ class ActionModule(CoreAction):
             if approved is not None:
                 found.update(approved=True, not_approved=why_not_approved(self.name, own, approved))
             lasting += without_effect(self.declared) if found["status"] != "refused" else ()
+            if check_mode or not found.get("hold"):  # The scheduler hears of a hold first.
+                self.complete_facts(found["status"])
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}
         warnings = [*lasting, *found.get("warnings", ())]
         found.update(lasting=lasting, warnings=warnings, findings=[*found.get("findings", ()), *notices(warnings)])
-        ledger.write(found, "outcome", self.name)
-        return {"changed": found.get("changed") or (check_mode and found["status"] == "would_change")}
+        self.ledger.write(found, "outcome", self.name)
+        changed = found.get("changed") or (check_mode and found["status"] == "would_change")
+        return {"changed": changed, **self.enrol(found["status"])}
 
-    def _record(self, ledger: Ledger) -> Reply:
-        outcome = ledger.read("outcome", self.name) or {}
-        if outcome.get("to_record"):
-            ledger.write(outcome := record(self, outcome), "outcome", self.name)
+    def _record(self) -> Reply:
+        outcome = self.ledger.read("outcome", self.name) or {}
+        if not outcome.get("to_record"):
+            return {"skipped": True, "msg": "There is nothing to record."}
+        self.ledger.write(outcome := record(self, outcome), "outcome", self.name)
         return {"changed": bool(outcome.get("changed"))}

@@ -6,15 +6,15 @@ from __future__ import annotations
 from ansible import constants
 
 from ..module_utils._host.model.errors import Refused
-from ..plugin_utils._action import NO_PLAN, CoreAction
 from ..plugin_utils._link import Reply
-from ..plugin_utils._rollout.ledger import Ledger
+from ..plugin_utils._playbook import PlaybookAction
+from ..plugin_utils._rollout.roster import NO_PLAN
 from ..plugin_utils._rollout.turn import Turn
 
 
-class ActionModule(CoreAction):
+class ActionModule(PlaybookAction):
     def act(self) -> Reply:
-        self._ledger = ledger = Ledger(constants.DEFAULT_LOCAL_TMP)
+        ledger, after_failure_of = self.ledger, self._task.args.get("after_failure_of")
         window, self.delegated = ledger.peek(), bool(self._task.delegate_to)
         if window is None:
             raise Refused(NO_PLAN)
@@ -24,19 +24,29 @@ class ActionModule(CoreAction):
                     window.places[self.name].away = False
                     window.lose(self.variables["ansible_play_hosts"])
             turn = Turn(self, ledger)
-            if why := self._task.args.get("abandon"):
-                turn.abandon(why)
+            if after_failure_of == "turn":
+                turn.abandon(self._failure())
             else:
                 self.read_variables()
-                if why := self._task.args.get("tasks_failed"):
-                    turn.fail_tasks(why)
+                if after_failure_of == "tasks":
+                    turn.fail_tasks(self._failure())
                 if not (reply := turn.run())["ended"]:
                     return reply
         outcome = self.with_notes(ledger.read("outcome", self.name))
         ledger.write(outcome, "outcome", self.name)
-        return {"ended": True, "changed": outcome.get("changed", False)}
+        if not (self.delegated or after_failure_of == "turn"):
+            self.complete_facts(outcome["status"])
+        changed = outcome.get("changed", False)
+        return {"ended": True, "changed": changed, "skipped": outcome["status"] == "unreachable" and not changed}
 
     def say(self, line: str, prefix: str = "") -> None:
-        with self._ledger.window() as window:
+        with self.ledger.window() as window:
             count = f"[{window.number(self.name)} of {window.total}]"
         super().say(line, f"{prefix}{count} ")
+
+    def _failure(self) -> str:
+        """Ansible gives a `rescue` the whole message, also that of a task with `no_log`."""
+        task, result = (self.variables.get(f"ansible_failed_{name}") or {} for name in ("task", "result"))
+        if task.get("no_log", True) not in (None, False) or result.get("_ansible_no_log") or constants.DEFAULT_NO_LOG:
+            return "A task with no_log failed, so its message is not shown."
+        return str(result.get("msg") or "A task failed.")

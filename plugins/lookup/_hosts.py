@@ -5,24 +5,63 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: _hosts
 short_description: Name the hosts of a play of this collection's playbooks
-description: Private to this collection. With no plan it names all, so that the play's first task can say so.
+description:
+  - Private to this collection.
+  - With no plan it names all that were chosen, so that the play's first task can say so.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 options:
   _terms:
-    description: V(queued) or V(unmet).
+    description: V(chosen), which begins a playbook, or V(planned), V(reached), V(queued) or V(ending).
     required: true
 """
 
 from typing import Any
 
 from ansible import constants
+from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
+from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.values import is_unset
 from ..plugin_utils._rollout.ledger import Ledger
+from ..plugin_utils._rollout.patterns import NOBODY, chosen, exactly
+from ..plugin_utils._rollout.roster import Roster
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[str]:
-        ledger = Ledger(constants.DEFAULT_LOCAL_TMP)
-        hosts = ledger.read("unmet") if terms == ["unmet"] else (ledger.read("window") or {}).get("places")
-        return ["all"] if hosts is None else list(hosts) or ["!all"]
+        self._variables, self._ledger = variables, Ledger(constants.DEFAULT_LOCAL_TMP)
+        if terms == ["chosen"]:
+            self._ledger.clear()  # The same command may have run another of our playbooks.
+            self._ledger.write("gpu_hosts" in variables, "hosts_chosen")
+        roster = Roster(self._ledger)
+        if not roster.members:
+            return NOBODY if self._ledger.has("left_out") else self._chosen()
+        if terms == ["planned"]:
+            return exactly(roster.members_first)
+        if terms == ["reached"]:
+            return exactly(roster.reached or list(roster.members)[:1])
+        if terms == ["queued"]:
+            names = list((self._ledger.read("window") or {}).get("places", ()))
+            # Only in the operator's tasks can Ansible lose a host.
+            return self._outlasted(names, roster, may_all_fail=any(roster.members[name].has_tasks for name in names))
+        if ending := self._ledger.read("ending"):
+            names = list(dict.fromkeys((ending["reporter"], *ending["failing"])))
+            return self._outlasted(names, roster, may_all_fail=ending["reporter"] in ending["failing"])
+        return exactly(roster.members)
+
+    def _chosen(self) -> list[str]:
+        names = ("gpu_override_hosts", "gpu_hosts")
+        override, given = (self._templar.template(self._variables.get(name)) for name in names)
+        try:
+            return chosen(given if is_unset(override) else override, set(self._variables["groups"]["all"]))
+        except Refused as refusal:
+            raise AnsibleError(str(refusal)) from None
+
+    def _outlasted(self, names: list[str], roster: Roster, *, may_all_fail: bool) -> list[str]:
+        """Ansible runs no further play once all hosts of one have failed, so one that has no tasks stands by."""
+        others = (*roster.members_first, *self._variables.get("ansible_play_hosts_all", ())) if may_all_fail else ()
+        taken = set(names)
+        bystanders = [name for name in others if name not in taken][:1]
+        self._ledger.write(bystanders, "bystanders")
+        return exactly((*names, *bystanders))

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _rollout
-short_description: Queue, report on or fail the hosts of a playbook
+short_description: Queue, compare or judge the hosts of a playbook
 description: Private to this collection.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 """

@@ -6,6 +6,7 @@ import contextlib
 import gc
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,7 @@ from ._rollout.approval import fingerprints_in
 
 PLAYBOOK_VARIABLES = [name for name, row in VARIABLES.items() if row not in GROUPS["roles"]]
 # A plan for a thousand hosts must not travel to each of them.
-_FOR_HOSTS = [name for name in PLAYBOOK_VARIABLES if name != "approved_plan"]
-NO_PLAN = "No plan was made, so nothing was done. Run the playbook from its start, and do not skip the tag `always`."
+_FOR_HOSTS = [name for name in PLAYBOOK_VARIABLES if name not in ("approved_plan", "hosts")]
 _LOCAL = "Ansible cannot reboot a host over a local connection, so gpu_allow_reboot has no effect."
 _OMITTED = getattr(errors, "AnsibleValueOmittedError", ())
 
@@ -57,13 +57,19 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         with contextlib.suppress(errors.AnsibleConnectionFailure):  # The result says more than this would.
             super().cleanup(force)
 
+    def read(self, names: Iterable[str]) -> dict[str, Any]:
+        return read_declared(names, self.variables, self._evaluate, self._find_file)
+
     def read_variables(self, names: Iterable[str] = _FOR_HOSTS) -> None:
-        self.declare(read_declared(names, self.variables, self._evaluate, self._find_file))
+        self.declare(self.read(names))
+
+    def evaluate_plainly(self, variable: str) -> Any:
+        return _plain(self._evaluate(variable))
 
     def read_approval(self) -> Mapping[str, Any] | None:
         """The approved fingerprints by host, or None if no approval is asked for."""
         name = "gpu_approved_plan"
-        given = read_declared(["approved_plan"], self.variables, self._evaluate, self._find_file).get("approved_plan")
+        given = self.read(["approved_plan"]).get("approved_plan")
         if isinstance(given := structure(given, name), str):
             report = Path(self._find_file("approved_plan", given.strip())).read_text(encoding="utf-8", errors="replace")
             return fingerprints_in(report, name)
@@ -72,8 +78,7 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         return given
 
     def declare(self, declared: dict[str, Any]) -> None:
-        # Through JSON to shed Ansible's own types. A vaulted value is decrypted on the way.
-        self.declared = json.loads(json.dumps(declared, default=str))
+        self.declared = _plain(declared)
         with contextlib.suppress(Refused):  # The core says what is wrong with it.
             if self._connection.transport == "local" and not self.delegated and value_of(declared, "allow_reboot"):
                 self.declared, self._note = {**self.declared, "allow_reboot": False}, _LOCAL
@@ -129,7 +134,10 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         except _OMITTED:
             return ...
         except errors.AnsibleError as error:
-            raise Refused(f"{variable} cannot be evaluated: {error}") from None
+            row, why = VARIABLES.get(variable.removeprefix("gpu_").removeprefix("override_")), str(error)
+            if row and row.secret:  # Ansible's message quotes the value.
+                why = next(iter(re.findall(r"'\w+' is undefined", why)), "its template has an error.")
+            raise Refused(f"{variable} cannot be evaluated: {why}") from None
         return ... if isinstance(value, str) and value == self.variables.get("omit") else value
 
     def _find_file(self, name: str, path: str) -> str:
@@ -143,3 +151,8 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
             return os.path.abspath(path) if is_tasks else str(self._loader.get_real_file(os.path.abspath(path)))
         except errors.AnsibleError as error:
             raise Refused(f"gpu_{name} cannot be read: {error}") from None
+
+
+def _plain(value: object) -> Any:
+    """Through JSON to shed Ansible's own types. A vaulted value is decrypted on the way."""
+    return json.loads(json.dumps(value, default=str))

@@ -67,10 +67,4 @@ def chosen_tags(run: Collection[str], skipped: Collection[str], inherited: Colle
     """`inherited` are the tags that the operator has put on the import of our playbook, which stand for all of it."""
     own = set(inherited) - {"always"}
     implied = set() if "never" in own else {"all", "tagged" if own else "untagged"}
-    chosen = [tag for tag in TAGS if (tag in run or (own | implied) & set(run)) and tag not in skipped]
-    if not (chosen or own):
-        raise Refused(
-            f"The tags of this run select nothing of gpufleet.nvidia, whose tags are {', '.join(TAGS)}. "
-            "To leave an imported playbook out on purpose, give its import a tag of your own."
-        )
-    return chosen
+    return [tag for tag in TAGS if (tag in run or (own | implied) & set(run)) and tag not in skipped]

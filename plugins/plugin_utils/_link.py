@@ -6,9 +6,10 @@ import json
 import time
 from typing import Any
 
-from ..module_utils._drain.model.wanted import parse_drain
+from ..module_utils._drain.model.wanted import ON_HOST, parse_drain
 from ..module_utils._host.model.errors import GpufleetError
 from ..module_utils._variables import Declared, prefixed
+from ._recipients import FIRST_LOOKS, OF_THE_SCHEDULER, secrets_used_by, withholding
 from ._runtime import own_copy
 
 Reply = dict[str, Any]
@@ -45,12 +46,28 @@ class Link:
     def say(self, line: str) -> None:
         raise NotImplementedError
 
+    def note_facts(self, facts: str | None) -> None:
+        """Gets `ansible_facts.nvidia` as JSON whenever the host was looked at, and None when that may be outdated."""
+
     def call(self, operation: str, own: Declared | None = None, *, at_scheduler: bool = False, **details: Any) -> Reply:
-        drain = parse_drain(prefixed(self.declared, "drain_")) if at_scheduler else None
+        without_secrets = withholding(self.declared, but=())
+        drain = parse_drain(prefixed(without_secrets, "drain_")) if at_scheduler else None
         if bool(drain and drain.delegate) != self.delegated:
             raise Elsewhere(drain.delegate if drain else "")
-        request = {"operation": operation, "declared": {**self.declared, **(own or {})}, "details": details}
-        return self.execute(json.dumps(request), become=drain.become if drain else True)
+
+        def send(declared: Declared) -> Reply:
+            request = {"operation": operation, "declared": {**declared, **(own or {})}, "details": details}
+            reply = self.execute(json.dumps(request), become=drain.become if drain else True)
+            if facts := reply.pop("facts", None):
+                self.note_facts(facts)
+            return reply
+
+        if operation == "change" and details.get("then") != "finish":
+            self.note_facts(None)
+        if operation in FIRST_LOOKS and not (reply := send(without_secrets)).get("needs_secrets"):
+            return reply
+        runs_scheduler = operation == "drain" and details["stage"] not in ON_HOST
+        return send(withholding(self.declared, but=OF_THE_SCHEDULER if runs_scheduler else secrets_used_by(operation)))
 
     def plan(self, **details: Any) -> Reply:
         """A host that has no way to read its GPUs is asked again, with nvidia-ml-py lent to it."""

@@ -18,6 +18,7 @@ from .._health.system.rdma import read_rdma
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.platforms import as_declared
+from .._host.model.secrecy import require_sent
 from .._host.model.summary import summarize
 from .._host.session import Session
 from .._resources.workloads.model.pytorch import Installation
@@ -130,6 +131,7 @@ def _parse(declared: Declared) -> tuple[Acceptance, Benchmark]:
 
 
 def _usable_pytorch(session: Session, host: Host, wanted: Acceptance) -> Installation:
+    require_sent(wanted.environment)
     installation = inspect(session.machine, str(wanted.pytorch), session.timeout, wanted.environment)
     for gpu in host.working_gpus:
         verdict = judge(installation, gpu, host.driver)

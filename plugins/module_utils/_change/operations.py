@@ -6,6 +6,7 @@ Every import costs every host at every run, so each operation imports what only 
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,10 +15,15 @@ from .._host import store
 from .._host.machine import wait_for
 from .._host.model.consent import parse_consent
 from .._host.model.errors import GpufleetError, Locked, Refused
+from .._host.model.facts import describe_host
+from .._host.model.host import Host
 from .._host.model.plan import Plan
+from .._host.model.platforms import as_declared
 from .._host.model.runtime import BINDING
+from .._host.model.secrecy import SecretNeeded
 from .._host.session import Session
 from .._resources.boot.resource import OwnCopy
+from .._resources.driver.plan.fabric import fabric_problem
 from .._secrets import masked
 from .._variables import TAGS, Declared, prefixed, value_of
 from .holding import place_hold
@@ -46,14 +52,29 @@ def in_session(
             session.stop_services = parse_consent(declared).stop_services
             session.expected_gpus = value_of(declared, "expected_gpus")
         reply = work(session, declared, **details)
+        if reply.get("host") and session.last_seen:
+            reply["facts"] = _as_facts(session.last_seen, declared)
     except GpufleetError as error:
         reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}
+    except SecretNeeded:
+        reply = {"needs_secrets": True}
     except OSError as error:
         reply = {"failed": True, "status": "failed", "msg": f"The host reported an error: {error}."}
     finally:
         session.close()
     result: Reply = masked({**reply, "warnings": [*reply.get("warnings", ()), *session.warnings]}, declared)
     return result
+
+
+def _as_facts(host: Host, declared: Declared) -> str:
+    """As one text, which costs Ansible far less to carry than its thousands of values."""
+    instance_type = str(declared.get("instance_type", "")).strip() or None
+    host = as_declared(host, value_of(declared, "platform"), instance_type, value_of(declared, "private_ip"))
+    return json.dumps(describe_host(host, fabric_problem(host)))
+
+
+def _facts(session: Session, declared: Declared) -> Reply:
+    return {"facts": _as_facts(session.observe(), declared)}
 
 
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, rollback: bool = False, verb: str = "setup") -> Reply:
@@ -140,6 +161,7 @@ def _benchmark(session: Session, declared: Declared) -> Reply:
     wanted = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
     with holding_host(session, wanted):
         result = {**measure_host(session, wanted), "tolerance": wanted.tolerance}
+    result["facts"] = session.last_seen and _as_facts(session.last_seen, declared)
     return {**result, "held": hold.sentence} if (hold := load_hold(session.machine)) else result
 
 
@@ -155,6 +177,6 @@ _OPERATIONS: dict[str, Callable[..., Reply]] = {
     "hold": place_hold,
     **{
         work.__name__[1:]: work
-        for work in (_plan, _change, _wait, _note_halt, _refresh, _reboot, _drain, _benchmark, _record)
+        for work in (_facts, _plan, _change, _wait, _note_halt, _refresh, _reboot, _drain, _benchmark, _record)
     },
 }

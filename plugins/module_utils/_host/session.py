@@ -44,11 +44,13 @@ class Session:
         self.results: dict[str, Any] = {}
         # What a plan has prepared for its steps, such as a trial of a repository.
         self.scratch = contextlib.ExitStack()
+        self.last_seen: Host | None = None
         self._has_lock, self._lock_timeout = False, lock_timeout
 
     def observe(self) -> Host:
         """Read the host afresh."""
-        return observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
+        self.last_seen = observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
+        return self.last_seen
 
     def close(self) -> None:
         self.scratch.close()

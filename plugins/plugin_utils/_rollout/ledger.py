@@ -24,10 +24,21 @@ class Ledger:
         self._folder = Path(folder, "gpufleet")
         self._folder.mkdir(exist_ok=True)
 
+    def has(self, *key: str) -> bool:
+        return self._path(*key).exists()
+
     def read(self, *key: str) -> Any:
-        return json.loads(self._path(*key).read_text()) if self._path(*key).exists() else None
+        return json.loads(self._path(*key).read_text()) if self.has(*key) else None
+
+    def clear(self) -> None:
+        for entry in self._folder.iterdir():
+            entry.unlink()
 
     def write(self, value: object, *key: str) -> None:
+        """None removes the entry."""
+        if value is None:
+            self._path(*key).unlink(missing_ok=True)
+            return
         draft = self._path(*key).with_suffix(f".{os.getpid()}")
         draft.write_text(json.dumps(value))
         draft.replace(self._path(*key))

@@ -122,10 +122,10 @@ def _blockage(plans: Plans, work: Plans, verdicts: Verdicts, *, rollback: bool) 
     stuck = {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
     stuck |= {name for name in verdicts if verdicts[name]["status"] == "refused" and plans[name]["rollout"] == "first"}
     for plan in work.values():
-        # A host that cannot be reached cannot show its record, so those that waited for it have a note.
+        # A host that gave no plan has not shown its record, so those that waited for it have a note.
         note = plan["turn"]["halt"] or {"hosts": [], "steps": []}
         if rollback or any(step in note["steps"] for step in plan["steps"]):
-            stuck |= {name for name in note["hosts"] if plans.get(name, {}).get("status") == "unreachable"}
+            stuck |= {name for name in note["hosts"] if name in plans and "rollout" not in plans[name]}
     if not stuck:
         return None
     return (

@@ -10,8 +10,6 @@ from .benchmark import measure
 
 
 def survey(link: Link, verb: str, tags: list[str], *, check_mode: bool) -> Reply:
-    if not tags:
-        return {"status": "skipped", "msg": "The tags of this run leave it out."}
     if verb == "benchmark":
         return measure(link)
     upkeep = verb if verb in ("maintain", "repair") else None

@@ -38,10 +38,12 @@ argument_specs:
         no_log: true
       gpu_drain_kubectl:
         description:
-          - The kubectl program, or an argument list such as C([k3s, kubectl]). It needs C(gpu_drain_method).
+          - The program, or arguments such as C([k3s, kubectl]). It needs C(gpu_drain_method). It is kept out of
+            logs.
           - Unset means C(kubectl).
         type: list
         elements: raw
+        no_log: true
       gpu_drain_kubeconfig:
         description:
           - The absolute path of a kubeconfig, on the machine where kubectl runs. It needs C(gpu_drain_method).
@@ -59,18 +61,23 @@ argument_specs:
       gpu_drain_command:
         description:
           - The arguments that drain C({node}), for the C({reason}) that we give. It needs C(gpu_drain_method).
+            It is kept out of logs.
         type: list
         elements: raw
+        no_log: true
       gpu_drain_resume_command:
         description:
-          - The arguments that resume the node. It needs C(gpu_drain_method).
+          - The arguments that resume the node. It needs C(gpu_drain_method). It is kept out of logs.
         type: list
         elements: raw
+        no_log: true
       gpu_drain_status_command:
         description:
           - The arguments that exit with 0 if it is drained, and 1 if in service. It needs C(gpu_drain_method).
+            It is kept out of logs.
         type: list
         elements: raw
+        no_log: true
       gpu_drain_status_pattern:
         description:
           - A regular expression that matches the status of a drained node. It needs C(gpu_drain_method).
@@ -81,9 +88,11 @@ argument_specs:
         type: str
       gpu_drain_jobs_command:
         description:
-          - The arguments that print a line for each job on the node. It needs C(gpu_drain_method).
+          - The arguments that print a line for each job on the node. It needs C(gpu_drain_method). It is kept out
+            of logs.
         type: list
         elements: raw
+        no_log: true
       gpu_busy_timeout:
         description:
           - How long to wait for jobs. Unset means 0, or 3600 with a drain.

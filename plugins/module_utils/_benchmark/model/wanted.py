@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._host.model.errors import Refused
+from ..._host.model.secrecy import require_sent
 from ..._host.model.selector import Selector, parse_selector
 from ..._host.model.values import choice, is_unset, items, shown, structure, switch, whole_number
 
@@ -58,6 +59,7 @@ class Benchmark:
         """Equal for runs that may be compared. A digest, since a command can hold a secret."""
         if self.command is None:
             return _BUILT_IN
+        require_sent(self.command.argv)
         what = json.dumps([self.command.argv, self.command.metric.pattern])
         return f"command {hashlib.sha256(what.encode()).hexdigest()[:16]}"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._host.machine import Completed
 from ..._host.model.errors import GpufleetError
+from ..._host.model.secrecy import hidden, secrets_in
 from ..model.node import Node, Work
 from ..model.wanted import Argv, Commands, WantedDrain
 from .scheduler import Scheduler
@@ -18,7 +19,7 @@ class Command(Scheduler):
 
     def node(self, name: str) -> Node:
         commands = self._commands
-        done = self._run_for(name, commands.status)
+        done = self._run_for(name, "status_command", commands.status)
         if commands.status_pattern:
             drained = bool(commands.status_pattern.search(done.check().stdout))
         elif done.rc in (0, 1):
@@ -41,14 +42,21 @@ class Command(Scheduler):
         return Node(name, "us" if ours else "others")
 
     def work(self, name: str) -> Work:
-        listed = self._run_for(name, self._commands.jobs).check().stdout if self._commands.jobs else ""
+        listed = self._run_for(name, "jobs_command", jobs).check().stdout if (jobs := self._commands.jobs) else ""
+        listed = hidden(listed, self._secrets(name))
         return Work(tuple(" ".join(line.split()) for line in listed.splitlines() if line.strip()))
 
     def drain(self, name: str, reason: str) -> None:
-        self._run_for(name, self._commands.drain, reason).check()
+        self._run_for(name, "command", self._commands.drain, reason).check()
 
     def resume(self, name: str) -> None:
-        self._run_for(name, self._commands.resume).check()
+        self._run_for(name, "resume_command", self._commands.resume).check()
 
-    def _run_for(self, name: str, argv: Argv, reason: str = "") -> Completed:
-        return self._run(*(word.replace("{node}", name).replace("{reason}", reason) for word in argv))
+    def _run_for(self, name: str, variable: str, argv: Argv, reason: str = "") -> Completed:
+        filled = tuple(word.replace("{node}", name).replace("{reason}", reason) for word in argv)
+        return self._run_operators(filled, (f"gpu_drain_{variable}",), self._secrets(name))
+
+    def _secrets(self, name: str) -> set[str]:
+        commands = self._commands
+        argvs = (commands.drain, commands.resume, commands.status, commands.jobs)
+        return {secret for argv in argvs for secret in secrets_in(argv)} - {name}

@@ -12,6 +12,7 @@ from typing import Any
 from ..._host.machine import Completed
 from ..._host.model.errors import GpufleetError
 from ..._host.model.gpu import listed
+from ..._host.model.secrecy import secrets_in
 from ..model.devices import Devices, advertised, advertises
 from ..model.node import Node, Work
 from ..model.pods import Pod, budgets_over, gpu_agents, movable, over_budget, work_of
@@ -133,7 +134,8 @@ class Kubernetes(Scheduler):
         wanted = self.wanted
         options = [f"--kubeconfig={os.path.expanduser(wanted.kubeconfig)}"] if wanted.kubeconfig else []
         options += [f"--context={wanted.context}"] if wanted.context else []
-        return self._run(*wanted.kubectl, *options, *arguments)
+        ours = (*options, *arguments)
+        return self._run_operators((*wanted.kubectl, *ours), ("kubectl", *ours), set(secrets_in(wanted.kubectl)))
 
 
 def _node(found: dict[str, Any]) -> Node:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import abc
 import os
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from ..._host.machine import Completed, Machine
 from ..._host.model.errors import GpufleetError
+from ..._host.model.secrecy import hidden
 from ..model.devices import Devices
 from ..model.node import Node, Work
-from ..model.wanted import WantedDrain
+from ..model.wanted import Argv, WantedDrain
 
 
 class _SearchingMachine(Machine):
@@ -73,3 +75,13 @@ class Scheduler(abc.ABC):
             return self._machine.run(argv, environment={**self.wanted.environment, **environment})
         except OSError as error:
             raise GpufleetError(f"Cannot run {argv[0]}: {error.strerror}.") from error
+
+    def _run_operators(self, argv: Argv, shown_as: Argv, secrets: Collection[str]) -> Completed:
+        """For a command that the operator wrote, which no message may repeat. What it answers is left to be parsed."""
+        try:
+            done = self._run(*argv)
+        except GpufleetError as error:
+            said = str(error).replace(f"`{' '.join(argv)}`", f"`{' '.join(shown_as)}`")
+            raise type(error)(hidden(said, secrets)) from None
+        answer = hidden(done.stdout, secrets) if done.rc else done.stdout
+        return Completed(shown_as, done.rc, answer, hidden(done.stderr, secrets))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError
+from ..._host.model.secrecy import require_sent
 from .model.system import Distribution
 from .model.wanted import WantedDriver
 
@@ -42,6 +43,8 @@ class Repositories:
         from .system.packages.apt import Apt
         from .system.packages.dnf import Dnf
 
+        urls = (self.wanted.repository_url, self.wanted.repository_key_url, self.wanted.proxy)
+        require_sent(*(url.whole for url in urls if url))
         # A driver is most of a gigabyte, and /tmp may be in memory.
         self._scratch = Path(tempfile.mkdtemp(prefix="gpufleet-", dir=self.machine.sealed("/var/tmp")))
         kind = Dnf if self.distribution.family == "rpm" else Apt

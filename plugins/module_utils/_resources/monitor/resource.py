@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..._drain.model.wanted import parse_drain
+from ..._drain.model.wanted import FOR_THE_MONITOR, parse_drain
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
 from ..._variables import Declared, prefixed, value_of
 from ..base import Resource
-
-# The rest of gpu_drain_environment may be secret, and the file is not.
-_FOR_SLURM = ("PATH", "SLURM_CONF")
 
 
 class Monitor(Resource):
@@ -22,7 +19,7 @@ class Monitor(Resource):
         self.enabled: bool | None = value_of(declared, "monitor_enabled")
         drain, for_slurm = parse_drain(prefixed(declared, "drain_")), dict[str, Any]()
         if drain and drain.method == "slurm":
-            environment = {name: text for name, text in drain.environment.items() if name in _FOR_SLURM}
+            environment = {name: text for name, text in drain.environment.items() if name in FOR_THE_MONITOR}
             for_slurm = {"node": drain.node, "environment": {} if drain.delegate else environment}
         self.settings = {
             "textfile_dir": value_of(declared, "monitor_textfile_dir"),

@@ -1,0 +1,64 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The steps that end a playbook: each host's verdict and facts, and the report."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from ansible import constants
+from ansible.utils.display import Display
+
+from ..module_utils._host.model.errors import Refused
+from ..plugin_utils._action import CoreAction
+from ..plugin_utils._awx import slice_of
+from ..plugin_utils._link import Reply
+from ..plugin_utils._report.export import export
+from ..plugin_utils._report.outcomes import Outcomes, gpu_model
+from ..plugin_utils._report.publish import publish
+from ..plugin_utils._rollout.ledger import Ledger
+from ..plugin_utils._rollout.roster import NO_PLAN, Roster
+
+
+class ActionModule(CoreAction):
+    _requires_connection = False
+
+    def act(self) -> Reply:
+        self._ledger, arguments = Ledger(constants.DEFAULT_LOCAL_TMP), self._task.args
+        if arguments["step"] == "facts":
+            return self._facts(arguments["host"])
+        if not (ending := self._ledger.read("ending")):
+            raise Refused(NO_PLAN)
+        if arguments["step"] == "judge":
+            return self._judge(ending["failing"].get(self.name), reports=ending["reporter"] == self.name)
+        outcomes = {name: self._ledger.read("result", name) for name in ending["hosts"]}
+        return {**self._report(outcomes, ending["failing"], arguments["verb"]), **self._facts(self.name)}
+
+    def _judge(self, why: str | None, *, reports: bool) -> Reply:
+        if why == "unreachable":
+            verdict = {"unreachable": True, "msg": self._ledger.read("result", self.name)["msg"]}
+            return {"skipped": True} if reports and not self._task.args.get("has_reported") else verdict
+        return {"failed": True, "msg": f"{why}; the table below says why."} if why else {"skipped": True}
+
+    def _facts(self, name: str) -> Reply:
+        facts = self._ledger.read("facts", name)
+        return {"ansible_facts": {"nvidia": json.loads(facts)}} if facts else {}
+
+    def _report(self, outcomes: Outcomes, failing: dict[str, str], verb: str) -> Reply:
+        check_mode, slice_, roster = bool(self._task.check_mode), slice_of(self.variables), Roster(self._ledger)
+        directory = roster.folder("report_dir")
+        directory += f"/slice-{slice_}" if directory and slice_ else ""
+        result = publish(outcomes, verb, directory, check_mode=check_mode, diff=self._task.diff, failing=failing)
+        artifacts = result["ansible_stats"]["data"]
+        if slice_:  # AWX merges the slices' artifacts by their names.
+            artifacts[f"gpufleet_result_{slice_}"] = artifacts["gpufleet_result"]
+        if verb in ("setup", "rollback", "maintain", "repair"):
+            # A workflow gives it to its later jobs. The run that it was for uses it up.
+            planned = {name: each["fingerprint"] for name, each in outcomes.items() if each["fingerprint"]}
+            artifacts["gpu_approved_plan"] = planned if check_mode else ""
+        if verb == "audit" and (folder := roster.folder("export_dir")):
+            found = {name: self._ledger.read("outcome", name) for name in roster.members}
+            variables = {name: each["export"] for name, each in found.items() if each.get("export")}
+            models = {name: gpu_model(outcomes[name]) for name in variables}
+            Display().display(export(Path(folder).expanduser().absolute(), variables, models, check_mode=check_mode))
+        return result

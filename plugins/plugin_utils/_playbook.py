@@ -1,0 +1,80 @@
+"""What the actions share that take one host through a playbook. Private to this collection."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from dataclasses import asdict
+from pathlib import Path
+
+from ansible import constants, context
+
+from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._variables import TAGS, value_of
+from ._action import CoreAction
+from ._declared import chosen_tags
+from ._link import Reply
+from ._rollout.ledger import Ledger
+from ._rollout.roster import Member
+
+_COLLECTION = Path(__file__).resolve().parents[2]
+# A hold must not wait long for a driver that hangs, nor a failed host for the one that it failed on.
+_FACTS_TIMEOUT = 30
+
+
+class PlaybookAction(CoreAction):
+    @functools.cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(constants.DEFAULT_LOCAL_TMP)
+
+    def chosen_tags(self) -> list[str]:
+        """Empty if the run is for other plays. The playbook then has no members, and its later plays no hosts."""
+        tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
+        if not tags and all(map(_is_ours, context.CLIARGS["args"])):
+            raise Refused(f"The tags of this run select nothing of gpufleet.nvidia, whose tags are {', '.join(TAGS)}.")
+        return tags
+
+    def stay_out(self) -> Reply:
+        self.ledger.write(True, "left_out")
+        return {"skipped": True, "msg": "The tags of this run leave it out."}
+
+    def read_playbook_variables(self) -> None:
+        if "gpu_hosts" in self.variables and not self.ledger.read("hosts_chosen"):
+            raise Refused(
+                "gpu_hosts is set for this host, and Ansible chooses a play's hosts before it reads their variables. "
+                "Give it with -e, or under the `vars` of the import."
+            )
+        self.read_variables()
+        value_of(self.declared, "fail_on")
+
+    def enrol(self, status: str) -> Reply:
+        """Returns the task's result. A host that was not reached is not `ok`, and fails only with the report."""
+        member = Member(status != "unreachable", bool(self.declared.keys() & {"tasks_before", "tasks_after"}))
+        with contextlib.suppress(Refused):  # The report says what is wrong with them.
+            member.fail_on = value_of(self.declared, "fail_on") or []
+        for name in ("report_dir", "export_dir"):
+            with contextlib.suppress(Refused):
+                member.folders.update({key: str(text).strip() for key, text in self.read([name]).items()})
+        if "gpu_result" in self.variables:
+            with contextlib.suppress(Refused):
+                self.ledger.write({"gpu_result": self.evaluate_plainly("gpu_result")}, "earlier", self.name)
+        if not self.ledger.has("roster"):
+            self.ledger.write(list(self.variables["ansible_play_hosts_all"]), "roster")
+        self.ledger.write(asdict(member), "member", self.name)
+        return {} if member.reached else {"skipped": True, "msg": "It cannot be reached."}
+
+    def note_facts(self, facts: str | None) -> None:
+        self.ledger.write(facts, "facts", self.name)
+
+    def complete_facts(self, status: str) -> None:
+        """For a host that was not looked at, or not since it was last changed."""
+        if status not in ("unreachable", "refused") and not self.ledger.read("facts", self.name):
+            with contextlib.suppress(GpufleetError):
+                self.call("facts", {"timeout": min(value_of(self.declared, "timeout"), _FACTS_TIMEOUT)})
+
+
+def _is_ours(playbook: str) -> bool:
+    path = Path(playbook).resolve()
+    return playbook.startswith("gpufleet.nvidia.") or (
+        path.parent in (_COLLECTION, _COLLECTION / "playbooks") and (_COLLECTION / "playbooks" / path.name).exists()
+    )

@@ -1,0 +1,50 @@
+"""Which hosts take part in a playbook. Between its plays, only the ledger knows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from .ledger import Ledger
+
+NO_PLAN = "No plan was made, so nothing was done. Run the playbook from its start, and do not skip the tag `always`."
+_DROPPED = {"status": "unreachable", "msg": "Ansible has dropped it, since an earlier task failed or did not reach it."}
+
+
+@dataclass
+class Member:
+    """A host for which the playbook's first task ran. The tags, or a `when` on the import, may leave others out."""
+
+    reached: bool = True
+    has_tasks: bool = False
+    fail_on: list[str] = field(default_factory=list)
+    # gpu_report_dir and gpu_export_dir, where they are set.
+    folders: dict[str, str] = field(default_factory=dict)
+
+
+class Roster:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        # All hosts of the first play, in its order.
+        self.names: list[str] = ledger.read("roster") or []
+        self.members = {name: Member(**kept) for name in self.names if (kept := ledger.read("member", name))}
+
+    @property
+    def reached(self) -> list[str]:
+        return [name for name, member in self.members.items() if member.reached]
+
+    @property
+    def members_first(self) -> list[str]:
+        """A `run_once` task is judged by the first host alone, and would be skipped for one that is no member."""
+        return list(dict.fromkeys((*self.reached, *self.members, *self.names)))
+
+    def outcomes(self, playing: Collection[str]) -> dict[str, Any]:
+        """A host that Ansible has dropped gets no task, yet the others must know that it could not be looked at."""
+        found = {name: self._ledger.read("outcome", name) for name in self.members}
+        dropped = {name: dict(_DROPPED) for name in set(self.names) - set(playing) if not found.get(name)}
+        known = {**found, **dropped}
+        return {name: known[name] for name in self.names if name in known}
+
+    def folder(self, variable: str) -> str:
+        return next((each.folders[variable] for each in self.members.values() if variable in each.folders), "")
