@@ -13,7 +13,7 @@ description:
     refused, and another is never installed in its place.
   - If the new module does not build or load, the previous driver is put back.
   - A first install loads the module. Replacing a loaded one needs an idle host, and O(allow_reload) or O(allow_reboot).
-  - A driver from a C(.run) installer or from the Kubernetes GPU Operator is reported and left alone.
+  - A driver from a C(.run) installer, the host's image or the Kubernetes GPU Operator is reported and left alone.
   - Works with apt on Ubuntu and Debian, and with dnf on RHEL, Rocky Linux and Amazon Linux.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
@@ -109,13 +109,13 @@ driver:
   returned: unless an option is malformed
   type: dict
   contains:
-    status: {description: "V(ok), V(absent), V(not_loaded), V(mismatch) or V(unresponsive).", type: str}
+    status: {description: "V(ok), V(absent), V(not_loaded), V(starting), V(mismatch) or V(unresponsive).", type: str}
     loaded: {description: The version of the loaded module., type: str}
     on_disk: {description: The version of the module that the running kernel would load., type: str}
     library: {description: The version of the NVML library., type: str}
     cuda: {description: The newest CUDA version that the driver supports., type: str}
     kernel_module: {description: V(open) or V(proprietary)., type: str}
-    source: {description: "A value of O(source), V(runfile) or V(gpu-operator).", type: str}
+    source: {description: "A value of O(source), V(runfile), V(gpu-operator) or V(unpackaged).", type: str}
     pinned: {description: The version that the packages are pinned at., type: str}
     error: {description: "What is wrong, unless the status is V(ok).", type: str}
 steps:

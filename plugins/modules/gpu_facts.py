@@ -59,8 +59,8 @@ ansible_facts:
           type: dict
         driver:
           description:
-            - C(status) is V(ok), V(absent), V(not_loaded), V(mismatch), V(unreadable) or V(unresponsive), and
-              C(error) explains it.
+            - C(status) is V(ok), V(absent), V(not_loaded), V(starting), V(mismatch), V(unreadable) or
+              V(unresponsive), and C(error) explains it.
             - Versions C(loaded), C(on_disk), C(library), C(pinned) and C(cuda), with C(kernel_module) and C(source).
           type: dict
         fabric:

@@ -16,6 +16,7 @@ from .._benchmark.plan.judge import judge_siblings, judge_steadiness
 from .._benchmark.plan.results import describe_series
 from .._benchmark.plan.targets import choose_devices
 from .._health.model.finding import HOST, Finding
+from .._host.model.advice import with_hosts_commands
 from .._host.model.selector import parse_selector
 from .._host.program import run_programs
 from .._host.session import Session
@@ -84,7 +85,10 @@ class Stages:
     def within_host(self, mib: int, floor: float | None) -> Stage:
         alone = Place(0, 1, "127.0.0.1", "127.0.0.1", 0, mib)
         answer, findings = self._all_reduce(WITHIN, alone, self.wanted.timeout)
-        advice = "Look at `nvidia-smi nvlink -s`, `nvidia-smi topo -m` and Fabric Manager's log."
+        host = self.session.observe()
+        advice = with_hosts_commands(
+            "Look at `nvidia-smi nvlink -s`, `nvidia-smi topo -m` and Fabric Manager's log.", host
+        )
         if answer.problem:
             message = f"The all-reduce among the host's GPUs failed. {answer.problem}"
             return stage("failure", "", [Finding(WITHIN, HOST, "failure", message, advice), *findings])
@@ -92,7 +96,6 @@ class Stages:
         said = f"An all-reduce of {mib} MiB among the host's GPUs reached {figure(median, 'GB/s')}"
         if floor and median < floor:
             findings.append(Finding(WITHIN, HOST, "failure", f"{said}, below its floor of {figure(floor)}.", advice))
-        host = self.session.observe()
         kind = repr((sorted(host.device_ids), len(host.gpus), host.platform.name, host.platform.instance_type, mib))
         result = all_reduce_result("all_reduce", "all GPUs", answer.samples, floor)
         return stage("pass", f"{said}.", findings, [{**result, "kind": kind}])

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from .._health.model.finding import HOST, Finding, explained, failures
+from .._host.driver_files import job_environment
 from .._host.model.errors import Deferred
 from .._host.model.gpu import listed
 from .._host.model.host import Host
@@ -54,9 +56,10 @@ def measure_host(
     """Writes nothing. Under `to_record` are the arguments of `save_baselines`, if the run has earned that."""
     host = session.observe()
     devices, findings = choose_devices(host, wanted.gpus)
-    known = {} if wanted.baseline == "ignore" else load_baselines(session.machine, wanted.workload)
     if not devices:
         return _result(findings, [], f"Nothing was measured. {explained(findings)}")
+    workload = wanted.workload
+    known = {} if wanted.baseline == "ignore" else load_baselines(session.machine, workload)
     if session.check_mode:
         message = f"Would run on {listed(device.label for device in devices)}."
         return {**_result(findings, [], message), "passed": False if failures(findings) else None}
@@ -68,7 +71,7 @@ def measure_host(
     compared = [(series, comparable.get(baseline_key(series, devices))) for series in measured]
     findings += problems + _judge(compared, wanted, locked_clocks, gate=gate)
     results = [
-        {**describe_series(series, host, wanted.workload, locked_clocks), "baseline": baseline}
+        {**describe_series(series, host, workload, locked_clocks), "baseline": baseline}
         for series, baseline in compared
     ]
     if intruders := why_busy(session.observe(), devices):
@@ -80,7 +83,7 @@ def measure_host(
     if figures is not None and wanted.baseline == "ignore":
         figures.update(new)
     if new and wanted.baseline in _RECORDS and not failures(findings):
-        result["to_record"] = {"workload": wanted.workload, "medians": new, "driver": host.driver.loaded}
+        result["to_record"] = {"workload": workload, "medians": new, "driver": host.driver.loaded}
     return result
 
 
@@ -90,7 +93,8 @@ def _measure(
     # The children of the workload would inherit the way to the session's worker.
     session.gpus.close()
     if wanted.command:
-        measured, errors = run_command(wanted.command, wanted.warmup, devices)
+        with job_environment(session.machine, os.environ) as environment:
+            measured, errors = run_command(wanted.command, wanted.warmup, devices, environment)
         advice = "Run the command by hand, with CUDA_VISIBLE_DEVICES set to the device's UUID."
     else:
         whole, errors = run_built_in(session, host, devices, wanted.warmup + wanted.samples)

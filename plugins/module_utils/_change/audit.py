@@ -14,7 +14,7 @@ from .._health.plan.rdma import compute_ports, describe_ports
 from .._health.system.rdma import read_rdma
 from .._host import store, systemd
 from .._host.model.errors import Refused
-from .._host.model.host import Host
+from .._host.model.host import GPU_OPERATOR, Host
 from .._host.session import Session
 from .._resources.boot.files import read_boot_files
 from .._resources.boot.plan.adoption import as_variables, ecc_changed_at_boot, lost_at_boot
@@ -67,7 +67,7 @@ def _look_for_handwork(session: Session, host: Host, plan: dict[str, Any], decla
         files, locked = read_boot_files(machine), store.load_clocks(machine, host.boot_id)
         restored = files.saved if files.unit_enabled or not files.has_systemd else {}
         owns_mig = not other_mig_owners(machine, ignore_gpu_operator=is_handed_over)
-        has_daemon = systemd.is_enabled(machine, "nvidia-persistenced")
+        has_daemon = systemd.is_enabled(machine, "nvidia-persistenced") or host.driver.source == GPU_OPERATOR
         session.warnings += lost_at_boot(host, restored, locked, has_daemon=has_daemon, owns_mig=owns_mig)
         if "export_dir" in declared:
             plan["export"], left_out = as_variables(host, locked, owns_mig=owns_mig)

@@ -69,14 +69,23 @@ class Execution(abc.ABC):
         self._host: Host | None = None
 
     def advance(self) -> Reply:
-        session = self._session
+        session, seconds_left = self._session, 0.0
         if self._has_rebooted():
-            rebooting.await_boot(session, self._request())
+            request = self._request()
+            # That takes minutes, so the controller does the waiting, and says what for.
+            if rebooting.lacks_operators_driver(session, self._journal.change):
+                seconds_left = rebooting.operators_patience(request) - self._order.waited
+            else:
+                rebooting.await_boot(session, request)
         with session.writing():
             if self._claim().get("ending"):  # The reply was lost on its way.
                 return self._after_ending()
             if self._journal.is_going_down(session.machine.boot_id()):
                 return self._reply("reboot")
+            if seconds_left > 0:
+                return self._reply(
+                    "wait", waiting_for=["The GPU Operator's driver is not ready."], seconds=seconds_left
+                )
             try:
                 return self._go_on()
             except Exception as error:  # Whatever it was, the record must show that the change failed.

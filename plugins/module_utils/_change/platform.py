@@ -71,7 +71,7 @@ def check_minimum_driver(session: Session, host: Host, request: Request) -> Plan
     minimum = host.platform.minimum_driver
     if minimum is None or request.driver.absent:
         return Plan()
-    incoming = _incoming_version(session, host, request, minimum)
+    incoming = None if host.driver.is_foreign else _incoming_version(session, host, request, minimum)
     version = incoming or _present_version(host)
     if version is None or numeric(version) >= numeric(minimum):
         return Plan()

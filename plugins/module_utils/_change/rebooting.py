@@ -6,10 +6,12 @@ import time
 from typing import Any
 
 from .._drain.system.daemons import refuse_undrained
-from .._host import store, systemd
+from .._host import gpu_operator, store, systemd
+from .._host.driver_state import read_driver
 from .._host.machine import wait_for
+from .._host.model.advice import DRIVER_POD
 from .._host.model.errors import Deferred, GpufleetError
-from .._host.model.host import Host
+from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.plan import Plan
 from .._host.model.runtime import UNIT
 from .._host.session import Session
@@ -51,23 +53,40 @@ def order_reboot(session: Session, journal: Journal, host: Host, request: Reques
     journal.save()
 
 
+def operators_patience(request: Request) -> float:
+    """How long the GPU Operator's driver may take, once the host is back."""
+    return request["reboot_timeout"] or gpu_operator.START_SECONDS
+
+
+def lacks_operators_driver(session: Session, change: Change) -> bool:
+    """Just after a boot, only the record may tell that the GPU Operator is to bring one."""
+    if change["before"].get("driver", {}).get("source") != GPU_OPERATOR:
+        return False
+    return not session.observe().answers
+
+
 def await_boot(session: Session, request: Request) -> None:
     """SSH is up before the GPUs are. The boot restore needs the lock, so this goes without."""
     if not request.driver.absent:
         wait_for(lambda: not _driver_may_come(session), _DRIVER_WAIT, 2)
-    if not request.driver.wanted:  # Otherwise the driver's own steps start Fabric Manager, and wait for it.
+    # Otherwise the driver's own steps start Fabric Manager, and wait for it.
+    if not request.driver.wanted or read_driver(session.machine).is_foreign:
         wait_for(lambda: not _fabric_is_starting(session.observe()), DEFAULT_FABRIC_TIMEOUT, 2)
     wait_for(lambda: not systemd.has_job(session.machine, UNIT), _RESTORE_WAIT)
+    if session.machine.exists(gpu_operator.READY):
+        wait_for(lambda: not systemd.is_active(session.machine, gpu_operator.LATE_RESTORE), _RESTORE_WAIT)
 
 
 def require_gpus(host: Host, request: Request) -> None:
     if not (host.answers or request.driver.absent):
-        raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}.")
+        advice = f" Read the log of {DRIVER_POD}." * (host.driver.source == GPU_OPERATOR)
+        raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}.{advice}")
 
 
 def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]:
     """For the gpu_reboot role, which calls it before the reboot and again after it."""
-    if Journal(session, request.declared, run).has_rebooted:
+    if (journal := Journal(session, request.declared, run)).has_rebooted:
+        wait_for(lambda: not lacks_operators_driver(session, journal.change), operators_patience(request), 2)
         await_boot(session, request)
     with session.writing():
         journal, host = Journal(session, request.declared, run), request.observe(session)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 
+from .._host.model.advice import with_hosts_commands
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.session import Session
 from .._resources.driver.survey import next_boot_problems
+from .._resources.mig.owners import other_mig_owners
 from .gpu.state import RECOVERY
 from .gpu.table import GPU_CHECKS, check_gpus
 from .model.finding import Advice, Finding
@@ -44,7 +47,8 @@ def check_health(session: Session, host: Host) -> tuple[Finding, ...]:
     of_gpus, actions = _ask_the_driver(session, host)
     findings = [*check_count(host), check_driver(host, boot_problems), check_fabric(host), *of_gpus]
     findings += _read_the_log(session, host, actions)
-    return (*with_one_advice_for_each_cause(findings), *check_rdma(read_rdma(session.machine, host), host))
+    findings = [*with_one_advice_for_each_cause(findings), *check_rdma(read_rdma(session.machine, host), host)]
+    return tuple(replace(finding, advice=with_hosts_commands(finding.advice, host)) for finding in findings)
 
 
 def _ask_the_driver(session: Session, host: Host) -> tuple[list[Finding], dict[str, str]]:
@@ -54,10 +58,11 @@ def _ask_the_driver(session: Session, host: Host) -> tuple[list[Finding], dict[s
         checks = ("cuda", "mig", *_OF_GPUS)
         return [not_checked(check, "the driver does not answer", driver_advice(host)) for check in checks], {}
     if uuids := devices_to_probe(host):
-        cuda = check_cuda(probe_cuda(session.machine, uuids, session.timeout))
+        cuda = check_cuda(host, probe_cuda(session.machine, uuids, session.timeout))
     else:
         cuda = not_checked("cuda", "there is no device that CUDA could use", Advice("See the other findings."))
-    findings, readings = [cuda, *check_mig(host)], read_health(session, host)
+    is_mig_ours = not (any(gpu.mig.current for gpu in host.gpus) and other_mig_owners(session.machine))
+    findings, readings = [cuda, *check_mig(host, is_ours=is_mig_ours)], read_health(session, host)
     if isinstance(readings, str):
         return [*findings, *(not_checked(check, readings, Advice("Check again.")) for check in _OF_GPUS)], {}
     actions = {

@@ -14,14 +14,15 @@ from .._resources.driver.system.kernels import module_on_disk, running_release
 from .._resources.driver.system.system import (
     fabric_service,
     foreign_owner,
-    library_version,
+    is_known_system,
     read_distribution,
     read_installed,
 )
 from . import systemd
+from .driver_files import DriverPrograms, find_library
 from .machine import Machine
 from .model.errors import GpufleetError
-from .model.host import Driver, Fabric, PciDevice
+from .model.host import GPU_OPERATOR, Driver, Fabric, Means, PciDevice
 
 _MELLANOX = "0x15b3"
 
@@ -31,18 +32,23 @@ def read_driver(machine: Machine) -> Driver:
     banner = machine.read("/proc/driver/nvidia/version") or ""
     named = re.search(r"Kernel Module.*?\s(\d+\.\d+(?:\.\d+)?)\s", banner)
     on_disk = flavour = None
-    with contextlib.suppress(GpufleetError):
-        on_disk, flavour = module_on_disk(machine, running_release(machine))
-    installed = _installed(machine)
-    owner = foreign_owner(machine, installed) or installed.source
+    installed, library = _installed(machine), find_library(machine)
+    owner = foreign_owner(machine, installed, library) or installed.source
+    if owner != GPU_OPERATOR:  # Its module is built in its container, whatever the host's disk has.
+        with contextlib.suppress(GpufleetError):
+            on_disk, flavour = module_on_disk(machine, running_release(machine))
     return Driver(
         loaded=machine.value("/sys/module/nvidia/version") or (named[1] if named else None),
         on_disk=on_disk,
-        library=library_version(machine),
+        library=library.version if library else None,
         kernel_module=("open" if "Open Kernel Module" in banner else "proprietary") if banner else flavour,
         source=None if owner == "unknown" else owner,
         pinned=installed.pinned,
     )
+
+
+def read_means(machine: Machine) -> Means:
+    return Means(systemd.is_present(machine), is_known_system(machine), DriverPrograms(machine).smi_command())
 
 
 def read_fabric(machine: Machine, pci: tuple[PciDevice, ...]) -> Fabric:
@@ -79,9 +85,10 @@ def _management_bridges(machine: Machine) -> int:
 
 def _manager_version(machine: Machine) -> str | None:
     """The version that must equal the driver's. From 620 on, that is its library's and not the daemon's."""
-    if not machine.which("nv-fabricmanager"):
+    programs = DriverPrograms(machine)
+    if not programs.which("nv-fabricmanager"):
         return None
-    said = machine.run(["nv-fabricmanager", "-v"], timeout=10).stdout.split()
+    said = programs.run(["nv-fabricmanager", "-v"], timeout=10).stdout.split()
     version = next(filter(is_version, said), None)
     package = None if version else _installed(machine).fabric_manager
     return package.upstream if package else version

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from . import gpu_operator, systemd
+from .driver_files import find_library
 from .machine import Machine
 from .model.gpu import DAEMONS, WORKER, Gpu, Process, legible
 
@@ -58,7 +60,7 @@ def find_holders(machine: Machine) -> tuple[Holder, ...] | None:
             continue
         if files and not _is_our_worker(machine, pid):
             name = process_name(machine, pid)
-            service = _service(machine, pid) or DAEMONS.get(name or "")
+            service = _service(machine, pid, name)
             # A script's own name is in `comm` alone.
             is_monitor = not _MONITORS.isdisjoint((name, machine.value(f"/proc/{pid}/comm")))
             holders.append(Holder(Process(pid, name), files, service, is_monitor))
@@ -121,7 +123,9 @@ def describe_holders(machine: Machine, gpu: Gpu) -> str:
         advice.append(f"To let a run stop and restart a service, add it to gpu_stop_services: {', '.join(services)}.")
     if machine.exists("/sys/module/nvidia_drm"):
         names.append("the kernel module nvidia_drm")
-        advice.append("Unload that module with `modprobe -r nvidia_drm`.")
+        # modprobe knows only the modules in /lib/modules.
+        is_usual = (library := find_library(machine)) is None or library.is_in_usual_folder
+        advice.append(f"Unload that module with `{'modprobe -r' if is_usual else 'rmmod'} nvidia_drm`.")
     if not names:
         return f"No process has {gpu.label} open."
     return " ".join([f"{gpu.label} is held by {', '.join(names)}.", *advice])
@@ -143,7 +147,7 @@ def _open_devices(path: str) -> Iterator[str]:
     try:
         for descriptor in os.listdir(folder):
             try:
-                target = os.readlink(descriptor, dir_fd=folder)
+                target = os.readlink(descriptor, dir_fd=folder).removeprefix(gpu_operator.ROOT)
             except OSError:  # It has just been closed.
                 continue
             if target.startswith(("/dev/nvidia", "/dev/vfio/")):
@@ -157,6 +161,9 @@ def _is_our_worker(machine: Machine, pid: int) -> bool:
     return f"\nPPid:\t{os.getpid()}\n" in (machine.read(f"/proc/{pid}/status") or "")
 
 
-def _service(machine: Machine, pid: int) -> str | None:
-    found = re.search(r"/system\.slice/(?:.*/)?([^/\n]+)\.service$", machine.read(f"/proc/{pid}/cgroup") or "", re.M)
-    return found[1] if found else None
+def _service(machine: Machine, pid: int, name: str | None) -> str | None:
+    groups = machine.read(f"/proc/{pid}/cgroup") or ""
+    if found := re.search(r"/system\.slice/(?:.*/)?([^/\n]+)\.service$", groups, re.M):
+        return found[1]
+    # A daemon in a container, such as the GPU Operator's, is no service that could be stopped.
+    return DAEMONS.get(name or "") if systemd.is_present(machine) and not _CONTAINER_GROUP.search(groups) else None

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .backend import Fields, Reading
+from .driver_files import load_libraries
 from .machine import Machine
 from .model.errors import FUNCTION_NOT_FOUND, INVALID_ARGUMENT, NOT_FOUND, NOT_SUPPORTED, DeviceError, reason_for
 from .model.gpu import (
@@ -40,6 +41,7 @@ class Nvml:
         machine.name_as_worker()
         self._nvml = Binding(machine, lent)
         self._types = self._nvml.module
+        load_libraries(machine)
         self._nvml.Init()
 
     def read(self, addresses: Sequence[str]) -> Reading:

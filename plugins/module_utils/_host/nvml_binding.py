@@ -10,6 +10,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from .driver_files import SMI, DriverPrograms
 from .machine import Machine
 from .model.errors import FUNCTION_NOT_FOUND, DeviceError, GpufleetError
 from .model.runtime import BINDING, RUNTIME_FOLDER, unpacked
@@ -35,7 +36,7 @@ class Binding:
         sys.dont_write_bytecode = True
         if not machine.why_untrusted(f"{RUNTIME_FOLDER}/{BINDING}"):
             sys.path.insert(0, str(machine.path(RUNTIME_FOLDER)))
-        if lent and not machine.which("nvidia-smi"):
+        if lent and not DriverPrograms(machine).which(SMI):
             module = sys.modules["pynvml"] = types.ModuleType("pynvml")
             exec(unpacked(lent), vars(module))
         try:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from . import gpu_operator
 from .backend import Reading
-from .driver_state import read_driver, read_fabric
+from .driver_state import read_driver, read_fabric, read_means
 from .gpu_access import GpuAccess
 from .holders import find_holders, find_tenants, vfio_files
 from .machine import Machine
@@ -25,7 +26,7 @@ from .model.errors import (
     reason_for,
 )
 from .model.gpu import Gpu
-from .model.host import Driver, Host, PciDevice
+from .model.host import GPU_OPERATOR, UNPACKAGED, Driver, Host, PciDevice
 from .model.purpose import with_purpose
 from .pci import read_pci
 from .platform import read_platform
@@ -48,10 +49,15 @@ def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str],
         pci=pci,
         boot_id=machine.boot_id(),
         backend=access.name if reading else None,
+        means=read_means(machine),
     )
 
 
 def _ask(machine: Machine, access: GpuAccess, driver: Driver, addresses: list[str]) -> tuple[Driver, Reading | None]:
+    if driver.source == GPU_OPERATOR and gpu_operator.is_starting(machine):
+        return replace(driver, status="starting", error="the GPU Operator's driver is not ready yet"), None
+    if driver.source == GPU_OPERATOR and not (driver.loaded and driver.library):
+        return replace(driver, status="not_loaded", error="the GPU Operator's driver has not come up"), None
     # A sandbox can offer a GPU's device files and show neither the module nor the bus.
     sandboxed = not addresses and machine.exists("/dev/nvidiactl")
     if driver.loaded is None and not sandboxed:
@@ -74,6 +80,9 @@ def _ask(machine: Machine, access: GpuAccess, driver: Driver, addresses: list[st
         lacking = isinstance(error, NoProgram) or code in (LIBRARY_NOT_FOUND, NO_PERMISSION)
         why = reason_for(LIBRARY_NOT_FOUND) if isinstance(error, NoProgram) else str(error).rstrip(".")
         return replace(driver, status="unreadable" if lacking else "unresponsive", error=why), None
+    if driver.loaded and not driver.library:
+        # Only the module's own library answers, so there is one, though no file's name tells.
+        driver = replace(driver, library=driver.loaded, source=driver.source or UNPACKAGED)
     return replace(driver, status="ok", cuda=reading.cuda), reading
 
 

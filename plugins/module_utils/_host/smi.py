@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from . import smi_output
 from .backend import Fields, Reading
+from .driver_files import SMI, DriverPrograms
 from .machine import Machine
 from .model.catalogue import model_of
 from .model.errors import (
@@ -160,7 +161,7 @@ class Smi:
 
     def _run(self, *arguments: str, accept: str | None = None, also_fine: int = 0) -> str:
         """`accept` is a text, and `also_fine` an exit status, that does not mean failure for this command."""
-        done = self._machine.run(["nvidia-smi", *arguments], timeout=self._timeout)
+        done = DriverPrograms(self._machine).run([SMI, *arguments], timeout=self._timeout)
         if done.rc < 0:
             raise Unresponsive(f"nvidia-smi crashed with signal {-done.rc}.")
         if accept and accept in done.stdout:

@@ -12,6 +12,7 @@ from typing import Any
 from .._health.model.finding import Finding
 from .._health.system.probes import read_kernel_log
 from .._host import store
+from .._host.driver_files import SMI, DriverPrograms
 from .._host.model.errors import GpufleetError
 from .._host.model.gpu import Gpu
 from .._host.model.host import Host
@@ -38,7 +39,7 @@ def save_evidence(session: Session, host: Host, failed: Sequence[Finding]) -> di
             machine.write(f"{folder}/findings.json", json.dumps(case, indent=2) + "\n", private=True)
             _save_logs(session, host, folder)
             try:
-                machine.run([_BUG_REPORT], timeout=3 * session.timeout, cwd=opened).check()
+                DriverPrograms(machine).run([_BUG_REPORT], timeout=3 * session.timeout, cwd=opened).check()
             except GpufleetError as error:
                 session.warnings.append(f"The evidence has no whole bug report. {error}")
     except OSError as error:
@@ -95,8 +96,9 @@ def _serial_in_log(log: str, address: str) -> str | None:
 
 
 def _serial(session: Session, host: Host, gpu: Gpu) -> str | None:
-    query = ["nvidia-smi", "-i", gpu.pci_address, "--query-gpu=serial", "--format=csv,noheader"]
+    programs = DriverPrograms(session.machine)
+    query = [SMI, "-i", gpu.pci_address, "--query-gpu=serial", "--format=csv,noheader"]
     with contextlib.suppress(GpufleetError):
-        if host.answers and (serial := session.machine.run(query, timeout=session.timeout).stdout.strip()).isalnum():
+        if host.answers and (serial := programs.run(query, timeout=session.timeout).stdout.strip()).isalnum():
             return serial
     return _serial_in_log(read_kernel_log(session.machine, session.timeout) or "", gpu.pci_address)

@@ -10,7 +10,7 @@ from .._drain.model.hold import LONGEST_REASON, Hold
 from .._health.model.finding import Finding
 from .._host.model.consent import Consent
 from .._host.model.gpu import Gpu, listed
-from .._host.model.host import Host
+from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.plan import Step
 
 MOST_REPAIRS = 2
@@ -110,6 +110,7 @@ def _manager_is_down(host: Host, failed: Sequence[Finding]) -> bool:
     """One that runs is never restarted: that has been seen to break NCCL until a reboot."""
     fabric = host.fabric
     can_start = host.answers and fabric.required and fabric.manager_version == host.driver.loaded
+    can_start &= host.driver.source != GPU_OPERATOR  # It is in the driver's container, which a reboot starts anew.
     return can_start and not fabric.manager_active and any(each.check == "fabric" for each in failed)
 
 

@@ -18,7 +18,8 @@ from .._health.check import check_health
 from .._health.model.finding import Finding, explained, failures
 from .._host import store
 from .._host.machine import Machine
-from .._host.model.errors import GpufleetError, Refused
+from .._host.model.advice import mend_driver
+from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.model.summary import summarize
@@ -58,6 +59,8 @@ class Diagnosis:
 
 def diagnose(session: Session, host: Host, request: Request, tried: Collection[str] = ()) -> Diagnosis:
     """`tried` are the remedies that this turn could not make."""
+    if host.driver.is_starting:
+        raise Deferred(f"The host cannot be judged: {host.driver.error}. {mend_driver(host)}")
     findings, hold = check_health(session, host), load_hold(session.machine)
     failed = failures(findings, request["health_ignore"] or ())
     made, earlier = load_attempts(session.machine, hold)

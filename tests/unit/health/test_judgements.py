@@ -132,4 +132,4 @@ def test_a_module_on_disk_that_the_next_boot_would_break_on():
 
 
 def test_a_gpu_that_cuda_does_not_find():
-    assert check_cuda(CudaProbe(asked_for=8, found=7)).status == "failure"
+    assert check_cuda(Host(), CudaProbe(asked_for=8, found=7)).status == "failure"

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..._host.driver_files import job_environment
 from ..._host.machine import Machine
 from ..._host.program import Program, run_programs
 from ..._resources.workloads.system.pytorch import find_interpreter, unprivileged
@@ -44,19 +45,20 @@ def run_ranks(
     identity, commands = unprivileged(program), []
     with contextlib.suppress(ValueError, OSError):  # RDMA pins memory, and the ranks inherit this limit.
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
-    for request, own in ranks:
-        environment = {**identity["env"], "CUDA_MPS_PIPE_DIRECTORY": "/nonexistent", **(wanted.environment or {})}
-        inherited = [request["listener"]] if request.get("rank") == 0 else []
-        # NCCL never flushes its log, and -u also takes the buffer from C's stdout.
-        argv = [str(program), "-Bu", "-c", _SOURCE, json.dumps({**request, "deadline": deadline + 5})]
-        commands.append((argv, {**identity, "env": {**environment, **own}, "cwd": "/", "pass_fds": inherited}))
+    given = {**identity["env"], "CUDA_MPS_PIPE_DIRECTORY": "/nonexistent", **(wanted.environment or {})}
 
     def reason_to_stop(programs: Sequence[Program]) -> str | None:
         is_broken = "rank" in ranks[0][0] and any(each.exit_status for each in programs)
         return "was stopped, since another had failed" if is_broken else watch(programs)
 
-    with run_programs(commands, deadline, reason_to_stop) as programs:
-        return [_answer(each) for each in programs]
+    with job_environment(machine, given) as environment:
+        for request, own in ranks:
+            inherited = [request["listener"]] if request.get("rank") == 0 else []
+            # NCCL never flushes its log, and -u also takes the buffer from C's stdout.
+            argv = [str(program), "-Bu", "-c", _SOURCE, json.dumps({**request, "deadline": deadline + 5})]
+            commands.append((argv, {**identity, "env": {**environment, **own}, "cwd": "/", "pass_fds": inherited}))
+        with run_programs(commands, deadline, reason_to_stop) as programs:
+            return [_answer(each) for each in programs]
 
 
 def _answer(program: Program) -> Answer:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._health.gpu.links import PCIE, full_width
 from ..._health.system.probes import read_health
+from ..._host.driver_files import load_libraries
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError
 from ..._host.model.host import Host
@@ -35,7 +36,7 @@ def run_built_in(
     with contextlib.ExitStack() as stack:
         workers = {}
         for device in devices:
-            build = functools.partial(Workload, device.uuid, _nearby_cpus(machine, device))
+            build = functools.partial(_workload, machine, device)
             workers[device.uuid] = stack.enter_context(contextlib.closing(Worker(build, timeout)))
         pool = stack.enter_context(ThreadPoolExecutor(len(devices)))
 
@@ -64,6 +65,11 @@ def run_built_in(
         for metric, rounds in measured
     ]
     return series, errors
+
+
+def _workload(machine: Machine, device: Device) -> Workload:
+    load_libraries(machine, with_compilers=True)
+    return Workload(device.uuid, _nearby_cpus(machine, device))
 
 
 def _link_peaks(session: Session, host: Host, devices: Sequence[Device]) -> dict[str, Any]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..._host.model.errors import GpufleetError
 from ..._host.program import Program, run_programs
@@ -14,13 +13,15 @@ from ..plan.samples import find_samples
 PLACEHOLDER = "{device}"
 
 
-def run_command(command: Command, warmup: int, devices: Sequence[Device]) -> tuple[list[Series], dict[str, str]]:
+def run_command(
+    command: Command, warmup: int, devices: Sequence[Device], environment: Mapping[str, str]
+) -> tuple[list[Series], dict[str, str]]:
     """The series of the devices that finished, and what went wrong on each of the others, by UUID."""
     metric = Metric("command", command.unit, command.higher_is_better)
     commands = [
         (
             [argument.replace(PLACEHOLDER, device.uuid) for argument in command.argv],
-            {"env": {**os.environ, "CUDA_VISIBLE_DEVICES": device.uuid, "NVIDIA_VISIBLE_DEVICES": device.uuid}},
+            {"env": {**environment, "CUDA_VISIBLE_DEVICES": device.uuid, "NVIDIA_VISIBLE_DEVICES": device.uuid}},
         )
         for device in devices
     ]

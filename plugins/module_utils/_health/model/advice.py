@@ -11,5 +11,4 @@ POWER_CYCLE = Advice(
     "Power-cycle the host (in a cloud, stop and start it). If that does not help, have it serviced.", "power_cycle"
 )
 REPLACE = Advice("Take the GPU out of service, and ask its vendor for a replacement.", "replace")
-REPAIR_DRIVER = Advice("Run gpu_setup with gpu_driver_version set, which repairs the driver.", "configure")
 FOR_BREAKDOWN = {reason_for(GPU_LOST): REBOOT, reason_for(RESET_REQUIRED): RESET}

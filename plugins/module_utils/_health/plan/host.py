@@ -5,31 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..._host.model.advice import DRIVER_POD, how_to_change_driver, is_ours_to_manage, mend_driver
 from ..._host.model.gpu import Gpu, listed
-from ..._host.model.host import NVIDIA, Host
+from ..._host.model.host import GPU_OPERATOR, NVIDIA, Host
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
 from ..._resources.driver.plan.fabric import fabric_problem, is_rack_scale
-from ..model.advice import FOR_BREAKDOWN, POWER_CYCLE, REBOOT, REPAIR_DRIVER
+from ..model.advice import FOR_BREAKDOWN, POWER_CYCLE, REBOOT
 from ..model.finding import HOST, Advice, Finding, Status
 
-_START_FABRIC = Advice(
-    "Run gpu_setup with gpu_driver_version set, which installs and starts the matching Fabric Manager, "
-    "or read `journalctl -u nvidia-fabricmanager`.",
-    "configure",
-)
-_OTHER_DRIVER = Advice("To use it, run gpu_setup with a gpu_driver_version that serves every GPU.", "configure")
-_SYSTEM_NOT_READY = 802
-_CUDA_ADVICE = {
-    _SYSTEM_NOT_READY: Advice(f"The NVLink fabric is not ready, although nvidia-smi works. {REBOOT.text}", "reboot"),
-    803: Advice(f"libcuda and the loaded module differ in version. {REPAIR_DRIVER.text}", "configure"),
-    804: Advice(
-        "A cuda-compat package hides the driver's own libcuda. Remove it, or take it off the loader's path.",
-        "configure",
-    ),
-}
-_OTHER_CUDA_ADVICE = Advice(
-    "Check that the driver's CUDA library is installed and `modprobe nvidia_uvm` works, then reboot.", "reboot"
-)
+_SYSTEM_NOT_READY, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 802, 803, 804
 
 
 @dataclass(frozen=True)
@@ -76,6 +60,7 @@ def _count_problems(host: Host) -> Iterator[Finding]:
             "gpu_count", HOST, "warning", message, "Check that the platform is recognised rightly.", "configure"
         )
     unserved = {each.address for each in host.pci if not is_kept_for_guests(each) and mismatch_of(each, host.driver)}
+    other_driver = Advice(f"Change to a driver that serves every GPU, {how_to_change_driver(host)}.", "configure")
     answering = sum(gpu.error is None for gpu in host.gpus)
     for gpu in (each for each in host.gpus if each.error and host.answers):
         is_unserved = gpu.pci_address in unserved
@@ -84,19 +69,20 @@ def _count_problems(host: Host) -> Iterator[Finding]:
                 f"The PCI bus has {count} GPUs and the driver answers for {answering}, "
                 f"not for {gpu.pci_address}: {gpu.error}."
             )
-            cure = _OTHER_DRIVER if is_unserved else FOR_BREAKDOWN.get(gpu.error or "", POWER_CYCLE)
+            cure = other_driver if is_unserved else FOR_BREAKDOWN.get(gpu.error or "", POWER_CYCLE)
             yield Finding("gpu_count", gpu.label, "failure", message, *cure)
         elif is_unserved:
-            yield Finding("gpu_count", gpu.label, "warning", _left_out(gpu), *_OTHER_DRIVER)
+            yield Finding("gpu_count", gpu.label, "warning", _left_out(gpu), *other_driver)
 
 
 def driver_advice(host: Host) -> Advice:
     """For a driver that does not answer."""
     driver = host.driver
     if driver.status == "unreadable" and driver.library:
-        advice = "Check again as root, with nvidia-smi installed. On Ubuntu it is in the driver's nvidia-utils package."
-        return Advice(advice, "configure")
-    return REBOOT if driver.awaits_reboot or driver.status == "unresponsive" else REPAIR_DRIVER
+        # Beside a driver that is not from packages, that one would bring a second set of libraries.
+        package = " On Ubuntu it is in the driver's nvidia-utils package." * is_ours_to_manage(host)
+        return Advice(f"Check again as root, with nvidia-smi installed.{package}", "configure")
+    return REBOOT if driver.awaits_reboot or driver.status == "unresponsive" else Advice(mend_driver(host), "configure")
 
 
 def check_driver(host: Host, boot_problems: Sequence[str]) -> Finding:
@@ -127,10 +113,25 @@ def _fabric_advice(host: Host) -> Advice:
     if not host.answers:
         return driver_advice(host)
     if host.fabric.required:
-        return REBOOT if host.fabric.manager_active else _START_FABRIC
+        return REBOOT if host.fabric.manager_active else _start_fabric(host)
     if is_rack_scale(host):
         return Advice("The rack's switch trays run the fabric. Check them, and this host's partition.", "configure")
     return Advice("The fabric is run outside this guest. Replace the instance.", "replace")
+
+
+def _start_fabric(host: Host) -> Advice:
+    if host.driver.source == GPU_OPERATOR:
+        return Advice(f"It runs in {DRIVER_POD}. Restart that pod, or reboot, when the host is idle.", "reboot")
+    if not host.means.has_systemd:
+        text = "Start `nv-fabricmanager` of the driver's version, and read /var/log/fabricmanager.log if it ends."
+    elif is_ours_to_manage(host):
+        text = (
+            "Run gpu_setup with gpu_driver_version set, which installs and starts the matching Fabric Manager, "
+            "or read `journalctl -u nvidia-fabricmanager`."
+        )
+    else:
+        text = "Install and start the Fabric Manager of the driver's version, or read /var/log/fabricmanager.log."
+    return Advice(text, "configure")
 
 
 def devices_to_probe(host: Host) -> tuple[str, ...]:
@@ -139,20 +140,35 @@ def devices_to_probe(host: Host) -> tuple[str, ...]:
     return whole or tuple(device.uuid for gpu in host.working_gpus for device in gpu.mig_devices if device.uuid)[:1]
 
 
-def check_cuda(probe: CudaProbe) -> Finding:
+def check_cuda(host: Host, probe: CudaProbe) -> Finding:
     if probe.error:
-        advice = _CUDA_ADVICE.get(probe.code or 0, _OTHER_CUDA_ADVICE)
+        advice = _cuda_advice(host, probe.code)
         return Finding("cuda", HOST, "failure", f"CUDA does not initialise: {probe.error}", *advice)
     if probe.found < probe.asked_for:
         message = f"CUDA finds {probe.found} of the {probe.asked_for} devices that the driver lists."
-        return Finding("cuda", HOST, "failure", message, *_OTHER_CUDA_ADVICE)
+        return Finding("cuda", HOST, "failure", message, *_cuda_advice(host, None))
     return Finding("cuda", HOST, "pass", "CUDA initialises.")
 
 
-def check_mig(host: Host) -> tuple[Finding, ...]:
+def _cuda_advice(host: Host, code: int | None) -> Advice:
+    if code == _SYSTEM_NOT_READY:
+        return Advice(f"The NVLink fabric is not ready, although nvidia-smi works. {REBOOT.text}", "reboot")
+    if code == _DRIVER_MISMATCH:
+        return Advice(f"libcuda and the loaded module differ in version. {mend_driver(host)}", "configure")
+    if code == _COMPAT_NOT_SUPPORTED:
+        text = "A cuda-compat package hides the driver's own libcuda. Remove it, or take it off the loader's path."
+        return Advice(text, "configure")
+    module = "`modprobe nvidia_uvm` works" if host.driver.on_disk else "the module nvidia_uvm is loaded"
+    return Advice(f"Check that the driver's CUDA library is installed and {module}, then reboot.", "reboot")
+
+
+def check_mig(host: Host, *, is_ours: bool = True) -> tuple[Finding, ...]:
     """A warning only, since a scheduler may create instances on demand."""
     text = "Give it profiles in gpu_mig_layout, or turn MIG off, unless a scheduler creates its instances."
-    advice = Advice(text, "configure")
+    advice = Advice(
+        text if is_ours else "Give it instances, or turn MIG off, through the program that manages MIG here.",
+        "configure",
+    )
     found = tuple(
         Finding("mig", gpu.label, "warning", f"{gpu.label} has MIG on and no instances, so it runs nothing.", *advice)
         for gpu in host.working_gpus

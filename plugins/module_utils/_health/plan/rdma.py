@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..._host.model.gpu import Gpu, listed
-from ..._host.model.host import Host
+from ..._host.model.host import GPU_OPERATOR, Host
 from ..._host.model.platforms import title_of
 from ..model.finding import HOST, Advice, Finding
 from ..model.rdma import Port, Rdma
@@ -25,6 +25,11 @@ _CABLE = Advice("Check its cable, its transceiver and its port on the switch.")
 _LOAD_PEERMEM = Advice(
     "Load nvidia_peermem now and at every boot, or use the open kernel module on Linux 5.12 or later. If "
     "nvidia_peermem refuses to load, install OFED and then build the GPU driver again.",
+    "configure",
+)
+_ENABLE_RDMA = Advice(
+    "In the GPU Operator's ClusterPolicy, set driver.rdma.enabled, or choose the open kernel module on Linux "
+    "5.12 or later.",
     "configure",
 )
 
@@ -105,7 +110,9 @@ def _check_gpudirect(rdma: Rdma, host: Host) -> Finding:
     if way := gpudirect_of(rdma, host):
         return Finding(GPUDIRECT, HOST, "pass", f"The cards can reach the GPUs' memory through {way}.")
     message = "The cards cannot reach the GPUs' memory, so traffic between hosts goes through the CPU's."
-    return Finding(GPUDIRECT, HOST, "warning", message, *_LOAD_PEERMEM)
+    return Finding(
+        GPUDIRECT, HOST, "warning", message, *(_ENABLE_RDMA if host.driver.source == GPU_OPERATOR else _LOAD_PEERMEM)
+    )
 
 
 def _why_not_judged(rdma: Rdma, host: Host) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ..._host import store
 from ..._host.cuda import Cuda, CudaError
+from ..._host.driver_files import load_libraries
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError, Refused
 from ..._host.model.host import Host
@@ -41,6 +42,7 @@ def read_health(session: Session, host: Host) -> dict[str, Readings] | str:
 def probe_cuda(machine: Machine, uuids: Sequence[str], timeout: float) -> CudaProbe:
     def initialise() -> Cuda:
         machine.name_as_worker()
+        load_libraries(machine)
         return Cuda(uuids)
 
     try:

@@ -11,6 +11,8 @@ DISPLAY = "0300"
 PLATFORMS = ("lambda", "aws", "xe9680", "generic")
 BACKENDS = ("auto", "nvml", "nvidia-smi")
 DEFAULT_TIMEOUT = 120
+# The sources of a driver that is not the package manager's.
+RUNFILE, GPU_OPERATOR, UNPACKAGED = FOREIGN_SOURCES = ("runfile", "gpu-operator", "unpackaged")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Platform:
 
 @dataclass(frozen=True)
 class Driver:
-    status: str = "absent"  # ok, absent, not_loaded, mismatch, unreadable or unresponsive
+    status: str = "absent"  # ok, absent, not_loaded, starting, mismatch, unreadable or unresponsive
     loaded: str | None = None
     on_disk: str | None = None
     library: str | None = None
@@ -66,6 +68,15 @@ class Driver:
     pinned: str | None = None
     # What is wrong, unless the status is ok.
     error: str | None = None
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.source in FOREIGN_SOURCES
+
+    @property
+    def is_starting(self) -> bool:
+        """The GPU Operator has yet to bring it up, and is not late."""
+        return self.status == "starting"
 
     @property
     def awaits_reboot(self) -> bool:
@@ -84,6 +95,17 @@ class Fabric:
 
 
 @dataclass(frozen=True)
+class Means:
+    """What advice can count on."""
+
+    has_systemd: bool = True
+    # It is a system whose driver packages this collection knows.
+    has_packages: bool = True
+    # As an administrator types it. None: there is none.
+    nvidia_smi: str | None = "nvidia-smi"
+
+
+@dataclass(frozen=True)
 class Host:
     platform: Platform = Platform()
     driver: Driver = Driver()
@@ -95,6 +117,7 @@ class Host:
     backend: str | None = None
     # It is being made into an image. Its `pci` and `fabric` are those of the machines that are to boot it.
     is_image: bool = False
+    means: Means = Means()
 
     @property
     def answers(self) -> bool:

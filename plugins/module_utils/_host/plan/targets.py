@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from ..model.errors import Refused
+from ..model.advice import mend_driver
+from ..model.errors import Deferred, Refused
 from ..model.gpu import Gpu, each_of
 from ..model.host import Host
 from ..model.plan import Plan, combined
@@ -37,4 +38,5 @@ def plan_each(host: Host, targets: Iterable[tuple[Gpu, T]], planner: Callable[[G
 
 def require_driver(host: Host) -> None:
     if host.working_gpus and not host.answers:
-        raise Refused(f"The GPUs cannot be changed: {host.driver.error}. Set gpu_driver_version, or repair the driver.")
+        ending = Deferred if host.driver.is_starting else Refused
+        raise ending(f"The GPUs cannot be changed: {host.driver.error}. {mend_driver(host)}")

@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 
-from ..._host.machine import wait_for
+from ..._host import gpu_operator, systemd
+from ..._host.driver_state import read_driver
+from ..._host.machine import Machine, wait_for
 from ..._host.model.consent import Consent
 from ..._host.model.errors import GpufleetError
-from ..._host.model.host import Host
+from ..._host.model.host import GPU_OPERATOR, Host
 from ..._host.session import Session
 from ..._host.store import load_saved
 from ..mig.owners import other_mig_owners
@@ -18,6 +20,7 @@ from .plan.parts import without
 from .restore import restore
 
 _DRIVER_WAIT = 60
+_LATE = "--after-gpu-operator"
 
 
 class _BootSession(Session):
@@ -28,9 +31,17 @@ class _BootSession(Session):
 
 
 def main() -> int:
-    session = _BootSession()
+    is_operators = read_driver(Machine()).source == GPU_OPERATOR
+    # By the time that the Operator's driver is there, pods may be too.
+    session = Session() if is_operators else _BootSession()
     try:
-        _restore(session)
+        if not is_operators:
+            _restore(session)
+        elif systemd.is_present(session.machine) and _LATE not in sys.argv:
+            _hand_on(session)
+        elif load_saved(session.machine) or needs_boot_refresh(session.machine):
+            _await_operator(session)
+            _restore(session)
     except GpufleetError as error:
         sys.stderr.write(f"{error}\n")
         return 1
@@ -39,6 +50,21 @@ def main() -> int:
         lines = [*(f"{step.target}: {step.summary}" for step in session.steps), *session.warnings]
         sys.stdout.writelines(f"{line}\n" for line in lines)
     return 0
+
+
+def _hand_on(session: Session) -> None:
+    """The kubelet waits for this unit, and the Operator's driver for the kubelet. So another unit does the work."""
+    unit = gpu_operator.LATE_RESTORE
+    description = "--description=Restore the settings of NVIDIA GPUs, once the GPU Operator's driver is ready"
+    command = [sys.executable, "-I", sys.argv[0], _LATE]
+    session.machine.run(["systemd-run", "--quiet", "--no-block", f"--unit={unit}", description, *command]).check()
+    session.warnings.append(f"{unit}.service waits for the GPU Operator's driver.")
+
+
+def _await_operator(session: Session) -> None:
+    """Without the lock, which a check or a run may need in these minutes."""
+    if not wait_for(lambda: session.observe().answers, gpu_operator.START_SECONDS, interval=2):
+        raise GpufleetError(f"Nothing was restored: {session.observe().driver.error}.")
 
 
 def _restore(session: Session) -> None:

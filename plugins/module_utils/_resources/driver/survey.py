@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..._host.model.consent import Consent
 from ..._host.model.errors import Refused
-from ..._host.model.host import Host, PciDevice
+from ..._host.model.host import GPU_OPERATOR, UNPACKAGED, Host, PciDevice
 from ..._host.model.plan import Plan
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
 from ..._host.session import Session
@@ -70,11 +70,15 @@ def _plan(session: Session, situation: Situation, repositories: Repositories) ->
     host, system, wanted = situation.host, situation.system, situation.wanted
     if not wanted.absent and not any(device.is_gpu for device in host.pci):
         return Plan(warnings=("The host has no NVIDIA GPU, so its driver is left alone.",))
+    owner = preflight.owner_of(host, system)
+    # The Operator's container does not read the host's modprobe files, and leaving a driver alone takes no packages.
+    if owner == GPU_OPERATOR or (
+        host.driver.is_foreign and not system.distribution.family and not wanted.module_options
+    ):
+        return preflight.plan_foreign(host, owner or UNPACKAGED, wanted)
     preflight.check_host(system, wanted)
-    if system.foreign_owner:
-        plan = preflight.plan_foreign(host, system, wanted)
-        # The operator's container does not read the host's modprobe files.
-        return plan if system.foreign_owner == "gpu-operator" else plan + plan_options_only(situation)
+    if owner:
+        return preflight.plan_foreign(host, owner, wanted) + plan_options_only(situation)
     if wanted.absent:
         return plan_absent(situation, _sourcer(repositories).source_removal(system))
     if wanted.version is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from ..._host import systemd
+from ..._host import gpu_operator, systemd
 from ..._host.machine import Machine
 
 _OPERATOR_MARKERS = ("/run/nvidia/validations", "/run/nvidia/driver/usr", "/var/log/pods/*_nvidia-mig-manager-*")
@@ -20,7 +20,7 @@ def other_mig_owners(machine: Machine, *, ignore_gpu_operator: bool = False) -> 
             "nvidia-mig-manager.service is enabled, and applies its own MIG layout at every boot. To hand over, run "
             "`systemctl disable nvidia-mig-manager.service`; gpu_mig_parted_file keeps its configuration in use."
         )
-    if not ignore_gpu_operator and any(machine.glob(marker) for marker in _OPERATOR_MARKERS):
+    if not ignore_gpu_operator and (any(map(machine.glob, _OPERATOR_MARKERS)) or gpu_operator.is_starting(machine)):
         owners.append(
             "The Kubernetes GPU Operator runs on this host, and its MIG manager would undo the layout. To hand over, "
             "label the node nvidia.com/gpu.deploy.mig-manager=false, and set gpu_mig_ignore_gpu_operator."

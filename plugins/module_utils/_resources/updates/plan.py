@@ -13,7 +13,7 @@ from ..driver.model.packages import Change, Installed, Package
 from ..driver.model.system import System, Toolchain
 from ..driver.plan.headers import headers_for, tools_for
 from ..driver.plan.prebuilt import SOURCE, missing_modules, module_packages
-from ..driver.plan.preflight import secure_boot_problem
+from ..driver.plan.preflight import needs_module_on_disk, secure_boot_problem
 from ..workloads.model.containers import TOOLKIT_PACKAGES
 from .model import KERNEL, RESOURCE, Module, Update
 
@@ -36,9 +36,7 @@ def review_updates(changes: Sequence[Change]) -> None:
 
 
 def lacks_module(host: Host, system: System) -> bool:
-    """The GPU Operator builds its own at boot, and on an unknown system none can be looked up."""
-    is_ours_to_tell = system.foreign_owner != "gpu-operator" and system.distribution.family is not None
-    return is_ours_to_tell and host.driver.library not in (None, system.next_boot.module)
+    return needs_module_on_disk(host, system) and host.driver.library not in (None, system.next_boot.module)
 
 
 def plan_module(host: Host, system: System, offers: Sequence[Package], toolchain: Toolchain, *, dkms: bool) -> Module:

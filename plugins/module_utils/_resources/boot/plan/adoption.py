@@ -10,6 +10,7 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import Gpu, joined, listed, named, on_off, ranges
 from ...._host.model.host import Host
+from ...driver.model.naming import SOURCE_TITLES
 from ...driver.model.versions import numeric
 from ...driver.model.wanted import SOURCES
 from ...mig.plan.steps import plan_gpu_mig
@@ -17,6 +18,7 @@ from ...settings.plan import LockedClocks
 from .saved import Saved, mig_entry, saved_mig, saved_settings
 
 _KEEP = "To prevent that, export the host with gpu_export_dir and run gpu_setup."
+_SET_AGAIN = "The host has no systemd to restore that, so have its own start-up set it again."
 
 
 def lost_at_boot(host: Host, restored: Saved, locked: LockedClocks, *, has_daemon: bool, owns_mig: bool) -> list[str]:
@@ -34,7 +36,8 @@ def lost_at_boot(host: Host, restored: Saved, locked: LockedClocks, *, has_daemo
         ]
         losses[joined(lost)].append(gpu.label)
     parts = [f"the {lost} of {named(labels)}" for lost, labels in losses.items() if lost]
-    return [f"The next reboot would lose {', and '.join(parts)}. {_KEEP}"] if parts else []
+    advice = _KEEP if host.means.has_systemd else _SET_AGAIN
+    return [f"The next reboot would lose {', and '.join(parts)}. {advice}"] if parts else []
 
 
 def ecc_changed_at_boot(host: Host) -> list[str]:
@@ -68,10 +71,17 @@ def as_variables(host: Host, locked: LockedClocks, *, owns_mig: bool) -> tuple[d
     variables["gpu_settings"] = _entries(
         host, lambda gpu: _own_settings(gpu, locked) if gpu.settings.persistence_mode else {}
     )
-    return {name: value for name, value in variables.items() if value not in (None, [])}, list(_left_out(host, locked))
+    return {name: value for name, value in variables.items() if value not in (None, [])}, list(
+        _left_out(host, locked, owns_mig=owns_mig)
+    )
 
 
-def _left_out(host: Host, locked: LockedClocks) -> Iterator[str]:
+def _left_out(host: Host, locked: LockedClocks, *, owns_mig: bool) -> Iterator[str]:
+    if host.driver.source not in SOURCES:
+        owner = SOURCE_TITLES[host.driver.source or "unknown"]
+        yield f"The driver is not exported, since it was installed by {owner}. gpu_setup leaves such a driver alone."
+    if not owns_mig and (split := [gpu.label for gpu in host.working_gpus if gpu.mig.current]):
+        yield f"The MIG layout of {named(split)} is not exported, since another program manages it."
     if waiting := [gpu.label for gpu in host.working_gpus if gpu.mig.current != gpu.mig.pending]:
         yield f"The MIG layout of {named(waiting)} is not exported, since a change of mode waits for a reboot."
     if waiting := [gpu.label for gpu in host.working_gpus if gpu.ecc.current != gpu.ecc.pending]:

@@ -97,9 +97,7 @@ class DriverRun:
         if unmet := [*plan.refusals, *(f"{step.target}: {step.summary}." for step in plan.steps)]:
             raise GpufleetError(f"After the change, the driver is not as wanted. Still to do: {' '.join(unmet)}")
         wanted, driver = self.repositories.wanted, self.host.driver
-        # The GPU Operator keeps its nvidia-smi and libraries in a container.
-        should_answer = wanted.version and self.host.working_gpus and self.system.foreign_owner != "gpu-operator"
-        if should_answer and not (wanted.absent or plan.reboots or self.host.answers):
+        if wanted.version and self.host.working_gpus and not (wanted.absent or plan.reboots or self.host.answers):
             raise GpufleetError(
                 f"Driver {driver.library or driver.loaded} is installed, but does not work: {driver.error}."
             )

@@ -91,6 +91,7 @@ SOURCE_TITLES = {
     "debian": "Debian's archive",
     "runfile": "NVIDIA's .run installer",
     "gpu-operator": "the Kubernetes GPU Operator",
+    "unpackaged": "something other than a package, such as the host's image",
     "unknown": "something other than a known package",
 }
 

@@ -48,7 +48,7 @@ class System:
     running: Kernel
     next_boot: Kernel
     installed: Installed = field(default_factory=Installed)
-    # runfile, gpu-operator or unknown, if the driver is not a package manager's.
+    # runfile, gpu-operator, unpackaged or unknown, if the driver is not a package manager's.
     foreign_owner: str | None = None
     # Whether the package manager is able to keep a pin: dnf needs a plugin.
     can_pin: bool = True

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._host.model.errors import Refused
+from ...._host.model.advice import mend_driver
+from ...._host.model.errors import Deferred, Refused
 from ...._host.model.gpu import listed
-from ...._host.model.host import DISPLAY, Host
+from ...._host.model.host import DISPLAY, GPU_OPERATOR, RUNFILE, UNPACKAGED, Host
 from ...._host.model.plan import Plan
 from ..model.actions import Target
 from ..model.naming import SOURCE_TITLES, sources_for
@@ -17,8 +18,9 @@ from ..model.wanted import INSTALLED, WantedDriver
 from .hardware import check_hardware, choose_flavour, gpus_to_drive
 
 _HOW_TO_TAKE_OVER = {
-    "runfile": "To move to packages, remove it first with nvidia-uninstall.",
-    "gpu-operator": "Change the driver in the operator's ClusterPolicy, or turn its driver off first.",
+    RUNFILE: "To move to packages, remove it first with nvidia-uninstall.",
+    GPU_OPERATOR: "Change the driver in the operator's ClusterPolicy, or turn its driver off first.",
+    UNPACKAGED: "To move to packages, remove it first, or use an image without a driver.",
     "unknown": "To move to packages, remove it first.",
 }
 
@@ -114,22 +116,41 @@ def compiler_problem(toolchain: Toolchain) -> str | None:
     )
 
 
-def plan_foreign(host: Host, system: System, wanted: WantedDriver) -> Plan:
+def owner_of(host: Host, system: System) -> str | None:
+    """Of a driver that is not the package manager's. Some show only by answering."""
+    return system.foreign_owner or (UNPACKAGED if host.driver.source == UNPACKAGED else None)
+
+
+def plan_foreign(host: Host, owner: str, wanted: WantedDriver) -> Plan:
     """A driver that is not the package manager's is reported and left alone."""
-    owner = system.foreign_owner or "unknown"
+    if host.driver.is_starting and not wanted.absent:
+        raise Deferred(f"The driver cannot be checked: {host.driver.error}. {mend_driver(host)}")
     version = host.driver.library or host.driver.loaded
     found = f"Driver {version or 'of unknown version'} was installed by {SOURCE_TITLES[owner]}"
     same_kind = wanted.source is None and wanted.kernel_module in (None, host.driver.kernel_module)
     if version and not wanted.absent and same_kind and (wanted.version is None or wanted.accepts(version)):
-        return Plan(warnings=(f"{found}. It is left as it is, and is not pinned.",))
+        is_unheard = owner == GPU_OPERATOR and wanted.module_options
+        options = " It reads no gpu_driver_module_options: give those in the ClusterPolicy." if is_unheard else ""
+        return Plan(warnings=(f"{found}. It is left as it is, and is not pinned.{options}",))
     raise Refused(f"{found}, so it is not this collection's to replace or remove. {_HOW_TO_TAKE_OVER[owner]}")
+
+
+def needs_module_on_disk(host: Host, system: System) -> bool:
+    """Whether the kernel that boots next must have the driver's module in /lib/modules."""
+    owner, running = owner_of(host, system), system.running
+    # The GPU Operator builds its own at boot, and on an unknown system none can be looked up.
+    if owner == GPU_OPERATOR or system.distribution.family is None:
+        return False
+    # What has loaded a module from elsewhere will do so again. It is known to have one for this kernel alone.
+    is_from_elsewhere = owner == UNPACKAGED and host.driver.loaded and running.module is None
+    return not (is_from_elsewhere and system.next_boot.release == running.release)
 
 
 def boot_problems(host: Host, system: System, toolchain: Toolchain) -> tuple[str, ...]:
     """Why a reboot now would bring the host up without a working driver."""
     library, kernel = host.driver.library, system.next_boot
-    # With no driver there is none to lose, and on an unknown system no module can be looked up.
-    if library is None or system.foreign_owner == "gpu-operator" or system.distribution.family is None:
+    # With no driver there is none to lose.
+    if library is None or not needs_module_on_disk(host, system):
         return ()
     cure = f'A run with gpu_driver_version: "{library}" repairs that.'
     if system.foreign_owner or not (system.installed.uses_dkms or system.installed.source == "ubuntu"):

@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...._host.model.advice import how_to_change_driver
 from ...._host.model.gpu import Gpu, listed
 from ...._host.model.host import Driver, Host
 from ...driver.model.versions import numeric
@@ -69,7 +70,7 @@ def remedy(installation: Installation, host: Host, verdicts: Sequence[Verdict]) 
     }
     index = min(needs, key=lambda each: needs[each] is not None, default=None)
     if causes <= set(DRIVER_CAUSES) and (index is None or needs[index]):
-        return Remedy(None, "Upgrade the driver, with gpu_driver_version.")
+        return Remedy(None, f"Upgrade the driver, {how_to_change_driver(host)}.")
     if index is None:
         capabilities = ";".join(sorted({str(gpu.compute_capability) for gpu in gpus}, key=numeric))
         return Remedy(

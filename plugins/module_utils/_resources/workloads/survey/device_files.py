@@ -7,6 +7,7 @@ from typing import Any
 
 from ...._host.holders import read_minors
 from ...._host.machine import Machine
+from ...._host.model.advice import mend_driver
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
@@ -38,9 +39,7 @@ def plan_files(
             if not host.answers:
                 if before == after or host.driver.awaits_reboot:
                     return Plan(warnings=(f"Cannot check {title}: {host.driver.error}.",))
-                raise Refused(
-                    f"Cannot write {title}: {host.driver.error}. Set gpu_driver_version, or repair the driver."
-                )
+                raise Refused(f"Cannot write {title}: {host.driver.error}. {mend_driver(host)}")
             plan += _plan_content(machine, host, resource, after, wanted)
     except Refused as refusal:
         return Plan(refusals=(str(refusal),))

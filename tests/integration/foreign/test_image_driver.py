@@ -1,0 +1,103 @@
+"""A driver that came with the host's image, and that no package owns."""
+
+import shutil
+
+import pytest
+from support.driver_hosts import DriverHost
+from support.health import advice, examine, problems
+from support.modules import BACKENDS, facts
+from support.turns import converge, reboots
+from support.upkeep import maintain
+
+pytestmark = pytest.mark.slow
+VERSION = "580.178.04"
+HOST = f"host=generic,gpus=h100-80gb-sxm,driver={VERSION}"
+
+
+def image(fleet, spec=HOST, **options):
+    host = fleet.light(spec)
+    host.inject("image-driver", **options)
+    return host
+
+
+def found(host, **arguments):
+    return [facts(host, **arguments)["driver"][key] for key in ("status", "library", "source")]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("prefix", ["/usr/local/nvidia", "/srv/gpu/current"])
+def test_it_is_found_through_the_loaders_cache_and_left_as_it_is(fleet, prefix, backend):
+    host = image(fleet, prefix=prefix)
+    assert found(host, backend=backend) == ["ok", VERSION, "unpackaged"]
+    ended = [converge(host, {"backend": backend, "driver_version": each}) for each in ("installed", VERSION, "595")]
+    assert ([each["status"] for each in ended], host.log()) == (["ok", "ok", "refused"], [])
+    assert "It is left as it is" in ended[0]["warnings"][0]
+
+
+def test_the_library_that_the_loader_takes_first_is_the_one_that_counts(fleet):
+    host = image(fleet)
+    (host.root / "usr/lib64").mkdir()
+    (host.root / "usr/lib64/libnvidia-ml.so.535.104.12").touch()
+    (host.root / "usr/lib64/libnvidia-ml.so.1").symlink_to("libnvidia-ml.so.535.104.12")
+    assert found(host) == ["ok", VERSION, "unpackaged"]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_one_that_the_loader_does_not_know_is_used_unless_another_user_could_have_put_it_there(fleet, backend):
+    host = image(fleet, prefix="/home/kubernetes/bin/nvidia")
+    (host.root / "etc/ld.so.cache").write_text("damaged")
+    (fleet.folder / "host/cached-libraries").unlink()
+    assert (found(host, backend=backend), problems(examine(host))) == (["ok", VERSION, "unpackaged"], set())
+    (host.root / "home/kubernetes").chmod(0o777)
+    assert found(host, backend=backend) == ["unreadable", None, None]
+
+
+def test_a_library_that_no_file_points_to_counts_since_it_answers(fleet):
+    host = image(fleet)
+    (host.root / "etc/ld.so.cache").unlink()
+    shutil.move(host.root / "usr/local/nvidia", host.root / "elsewhere")
+    (fleet.folder / "host/cached-libraries").unlink()
+    (fleet.folder / "host/cached-libraries").symlink_to(host.root / "elsewhere/lib64")
+    assert found(host) == ["ok", VERSION, "unpackaged"]
+    assert converge(host, {"driver_version": "installed"})["status"] == "ok"
+
+
+def test_an_audit_says_why_it_is_not_exported_and_advises_no_setup_that_cannot_keep_a_setting(fleet):
+    host = image(fleet)
+    host.run(host.root / "usr/local/nvidia/bin/nvidia-smi", "-pm", "1", check=True)
+    audited = converge(host, {"export_dir": "x"}, verb="audit")
+    assert (audited["status"], "gpu_driver_version" in audited["export"]) == ("ok", False)
+    lost, left_out = (next(text for text in audited["warnings"] if word in text) for word in ("would lose", "exported"))
+    assert ("gpu_setup" in lost, "no systemd" in lost, "such as the host's image" in left_out) == (False, True, True)
+
+
+def test_advice_names_its_own_nvidia_smi_and_never_a_version_to_set(fleet):
+    host = image(fleet)
+    host.inject("xid", gpu=0, code=119)
+    assert "`/usr/local/nvidia/bin/nvidia-smi -r`" in " ".join(advice(examine(host)))
+    host.inject("unloaded")
+    said = " ".join([*advice(examine(host)), converge(host, {"ecc_enabled": False})["msg"]])
+    assert ("gpu_driver_version" in said, "host's image" in said) == (False, True)
+
+
+def test_no_driver_package_is_advised_on_a_system_that_has_none(fleet):
+    host = fleet.light("host=aws-g4dn,driver=none")
+    assert "gpu_driver_version" in " ".join(advice(examine(host)))
+    (host.root / "etc/os-release").write_text('ID="sles"\nID_LIKE="suse"\n')
+    assert advice(examine(host)) == {"Install the driver by this system's own means."}
+
+
+@pytest.mark.booted
+def test_no_package_is_put_over_it_and_it_is_rebooted_into_its_own_kernel_alone(fleet):
+    tools = DriverHost(fleet, f"host=aws-g4dn,driver={VERSION}")
+    tools.inject("image-driver")
+    assert "cuda-compat-13-0" in tools.packages()
+    for version in ("installed", VERSION):
+        tools.assert_settled(version=version)
+    assert "host's image" in tools.unmet("refused", version="595", allow_reboot=True)
+    assert problems(examine(tools.host)) == set()
+    ended = converge(tools.host, {"ecc_enabled": False, "allow_reboot": True})
+    assert (ended["status"], reboots(tools.host)) == ("changed", 1), ended["msg"]
+    kernels = tools.sh("ls /boot/vmlinuz*")
+    ended = maintain(tools.host, {"maintain_upgrade": "all", "allow_reboot": True})
+    assert (ended["status"], tools.sh("ls /boot/vmlinuz*")) == ("refused", kernels), ended["msg"]
