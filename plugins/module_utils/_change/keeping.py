@@ -62,11 +62,13 @@ def giving_up_at_last(session: Session, change: Change, request: Request) -> Ite
         session.warnings.append(f"What was set by hand cannot be put back. {error}")
 
 
+def is_mig_handed_over(session: Session, request: Request) -> bool:
+    """By the GPU Operator, now or for the run that saved a layout."""
+    return request.ignores_gpu_operator or any("mig" in each for each in store.load_saved(session.machine).values())
+
+
 def _restore(session: Session, host: Host, saved: Saved, request: Request) -> None:
-    is_handed_over = request.ignores_gpu_operator or any(
-        "mig" in each for each in store.load_saved(session.machine).values()
-    )
-    owned = other_mig_owners(session.machine, ignore_gpu_operator=is_handed_over)
+    owned = other_mig_owners(session.machine, ignore_gpu_operator=is_mig_handed_over(session, request))
     # Instances that exist now were made by the host's own means.
     theirs = {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances}
     restore(session, without(saved, theirs), request.consent)

@@ -73,6 +73,9 @@ def _ask(machine: Machine, access: GpuAccess, driver: Driver, addresses: list[st
         code = error.code if isinstance(error, DeviceError) else None
         if code == VERSION_MISMATCH:
             return _mismatched(driver), None
+        if code == DRIVER_NOT_LOADED and driver.source == GPU_OPERATOR:
+            # Its device files are in its container, and only root makes them on the host.
+            return replace(driver, status="unreadable", error="the driver's device files cannot be opened"), None
         if code == DRIVER_NOT_LOADED or driver.loaded is None:
             return _unloaded(driver), None
         if isinstance(error, NoProgram) and driver.library:

@@ -81,7 +81,13 @@ def reason_for(failed: Sequence[Finding]) -> str:
 
 
 def treat(
-    host: Host, failed: Sequence[Finding], consent: Consent, tried: Collection[str], earlier: Sequence[Attempt]
+    host: Host,
+    failed: Sequence[Finding],
+    consent: Consent,
+    tried: Collection[str],
+    earlier: Sequence[Attempt],
+    *,
+    owns_mig: bool,
 ) -> Treatment:
     """`tried` are the kinds that this hold has had, and `earlier` the attempts of the holds before it."""
     manager_is_down = _manager_is_down(host, failed)
@@ -92,7 +98,9 @@ def treat(
         return Treatment((), CHRONIC)
     gpus = [gpu_of(host, each) for each in failed if each.remedy == "reset" and each.check != "cuda"]
     ladder = [Remedy("fabric")] if manager_is_down and "reboot" not in names else []
-    if gpus and all(gpus) and "reboot" not in names:
+    # The GPU Operator makes its layout again after a boot, and would not notice that a reset has wiped it.
+    loses_layout = not owns_mig and any(gpu.mig.current for gpu in gpus if gpu)
+    if gpus and all(gpus) and "reboot" not in names and not loses_layout:
         ladder.append(Remedy("reset", tuple({gpu.pci_address: gpu for gpu in gpus if gpu}.values())))
     # A reboot does all that the others do, so nothing is worth trying after it.
     untried = [each for each in (*ladder, Remedy("reboot")) if not {each.kind, "reboot"} & set(tried)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._change.holding import RELEASE, describe_hold, hold_step, wanted_hold
+from .._change.keeping import is_mig_handed_over
 from .._change.plan.record import is_unfinished
 from .._change.request import Request
 from .._change.survey import UNFINISHED
@@ -24,6 +25,7 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.model.summary import summarize
 from .._host.session import Session
+from .._resources.mig.owners import runs_gpu_operator
 from .._variables import Declared
 from .evidence import EVIDENCE, NEW_FINDINGS
 from .history import load_attempts
@@ -65,7 +67,8 @@ def diagnose(session: Session, host: Host, request: Request, tried: Collection[s
     failed = failures(findings, request["health_ignore"] or ())
     made, earlier = load_attempts(session.machine, hold)
     if failed:
-        treatment = treat(host, failed, request.consent, [*made, *tried], earlier)
+        owns_mig = not runs_gpu_operator(session.machine) or is_mig_handed_over(session, request)
+        treatment = treat(host, failed, request.consent, [*made, *tried], earlier, owns_mig=owns_mig)
     elif hold and not request.releases and is_chronic(host, hold, earlier):
         treatment = Treatment((), f"{hold.sentence} {CHRONIC}")
     else:

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...module_utils._health.model.finding import HOST, Finding
+from ...module_utils._host.model.host import FOREIGN_SOURCES, GPU_OPERATOR
 from .outcomes import Outcome, Outcomes, gpu_model, gpus_of, name_gpus
 
 _Gpu = Mapping[str, Any]
 _ADVICE = "If that is not intended, give these hosts the same wanted state and run gpu_setup."
+_OF_THE_DRIVER = ("The driver", "The kernel module", "Fabric Manager")
 _OF_HARDWARE = {
     "GPU count": "Look for the GPUs in `lspci -d 10de:`, and for Xid errors in the kernel log.",
     "RDMA": "Look for the cards in `lspci` and in /sys/class/infiniband, and check their cables.",
@@ -29,8 +31,8 @@ def with_peer_findings(outcomes: Outcomes) -> dict[str, Outcome]:
                     groups[(*kind, trait)][name] = value
     found = defaultdict(list)
     for (*_kind, trait), values in groups.items():
-        advice = _OF_HARDWARE.get(trait, _ADVICE)
         for name, message in _disagreements(trait, values):
+            advice = _advice(trait, outcomes[name]["host"].get("driver_source"))
             found[name].append(Finding("peers", HOST, "warning", message, advice, "configure").describe())
     return {name: {**outcome, "findings": outcome["findings"] + found[name]} for name, outcome in outcomes.items()}
 
@@ -43,6 +45,14 @@ def describe_host(outcome: Outcome) -> str:
     traits = {"driver": outcome["host"].get("driver"), "ECC": _across(gpus, _ecc), "MIG": _across(gpus, _layout)}
     parts = [" + ".join(f"{count} x {model}" for model, count in models.items())]
     return ", ".join([*parts, *(f"{name} {value}" for name, value in traits.items() if value)]) + "."
+
+
+def _advice(trait: str, source: str | None) -> str:
+    if source == GPU_OPERATOR and trait in (*_OF_THE_DRIVER, "The MIG layout"):
+        return "If that is not intended, change it through the GPU Operator."
+    if source in FOREIGN_SOURCES and trait in _OF_THE_DRIVER:
+        return "If that is not intended, change it in the way that the driver was installed."
+    return _OF_HARDWARE.get(trait, _ADVICE)
 
 
 def _disagreements(trait: str, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.peers import with_peer_findings
 from support.acceptance import Steps, install_stand_in
 from support.driver_hosts import HGX, DriverHost
 from support.health import advice, examine, problems
@@ -166,6 +167,35 @@ def test_a_repair_takes_the_least_remedy_that_can_work_there(fleet, fault, optio
     assert (ended["status"], remedies_made(host), scheduler.drained) == ("changed", made, False), ended["msg"]
     assert (host.root / ended["case"]["evidence"][1:] / "nvidia-bug-report.log.gz").exists()
     assert all(gpu["serial"] for gpu in ended["case"]["gpus"])
+
+
+def test_no_reset_wipes_a_layout_that_only_the_operator_would_make_again(fleet):
+    host, base = node(fleet), {"expected_gpus": 2}
+    smi(host, "-i", "1", "-mig", "1")
+    smi(host, "mig", "-i", "1", "-cgi", "3g.40gb", "-C")
+    host.inject("xid", gpu=1, code=119)
+    ended, writes = repair(host, base | {"allow_reload": True}), len(host.log())
+    assert (ended["status"], "a reboot needs gpu_allow_reboot" in ended["msg"]) == ("held", True)
+    assert (repair(host, base | REPAIRING)["status"], remedies_made(host)) == ("changed", ["reboot"])
+    assert [entry["kind"] for entry in host.log()[writes:]] == ["reboot"]
+
+
+def test_hosts_that_differ_in_the_operators_driver_are_sent_to_the_operator(fleet):
+    hosts = [node(fleet, f"{name}=aws-g4dn,driver={each}") for name, each in (("a", VERSION), ("b", "570.172.08"))]
+    outcomes = with_peer_findings({host.name: converge(host, {}, verb="audit") for host in hosts})
+    said = {each["advice"] for each in outcomes["b"]["findings"] if each["check"] == "peers"}
+    assert said == {"If that is not intended, change it through the GPU Operator."}
+
+
+def test_a_daemon_in_the_operators_container_is_not_offered_as_a_service_to_stop(fleet):
+    host = node(fleet, "host=aws-p4d")
+    (host.root / "run/systemd/system").mkdir(parents=True)
+    (host.root / "usr/bin/systemctl").symlink_to(shutil.which("false"))
+    host.inject("holder", name="dcgm-exporter", pid=4200)
+    (host.root / "proc/4200/cgroup").write_text(f"0::/kubepods.slice/cri-containerd-{'ab' * 32}.scope\n")
+    host.inject("xid", gpu=1, code=119)
+    said = str(repair(host, {"allow_reload": True}))
+    assert ("dcgm-exporter (pid 4200)" in said, "gpu_stop_services" in said) == (True, False), said
 
 
 @pytest.mark.booted

@@ -1,6 +1,7 @@
 """A driver that came with the host's image, and that no package owns."""
 
 import shutil
+import subprocess
 
 import pytest
 from support.driver_hosts import DriverHost
@@ -34,8 +35,10 @@ def test_it_is_found_through_the_loaders_cache_and_left_as_it_is(fleet, prefix, 
     assert "It is left as it is" in ended[0]["warnings"][0]
 
 
-def test_the_library_that_the_loader_takes_first_is_the_one_that_counts(fleet):
+@pytest.mark.parametrize("cache_format", ["new", "compat"])
+def test_the_library_that_the_loader_takes_first_is_the_one_that_counts(fleet, cache_format):
     host = image(fleet)
+    subprocess.run(["/sbin/ldconfig", "-r", host.root, "-c", cache_format], check=True)
     (host.root / "usr/lib64").mkdir()
     (host.root / "usr/lib64/libnvidia-ml.so.535.104.12").touch()
     (host.root / "usr/lib64/libnvidia-ml.so.1").symlink_to("libnvidia-ml.so.535.104.12")

@@ -78,6 +78,8 @@ def _count_problems(host: Host) -> Iterator[Finding]:
 def driver_advice(host: Host) -> Advice:
     """For a driver that does not answer."""
     driver = host.driver
+    if driver.status == "unreadable" and driver.is_foreign and host.means.nvidia_smi:
+        return Advice("Check again as root.", "configure")
     if driver.status == "unreadable" and driver.library:
         # Beside a driver that is not from packages, that one would bring a second set of libraries.
         package = " On Ubuntu it is in the driver's nvidia-utils package." * is_ours_to_manage(host)

@@ -14,6 +14,7 @@ def summarize(host: Host) -> dict[str, Any]:
         "instance_type": host.platform.instance_type,
         "driver": host.driver.loaded,
         "driver_status": host.driver.status,
+        "driver_source": host.driver.source,
         "kernel_module": host.driver.kernel_module,
         "fabric_manager": host.fabric.manager_version,
         "gpus": [_gpu(gpu) for gpu in host.gpus],

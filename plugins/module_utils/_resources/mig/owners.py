@@ -20,7 +20,7 @@ def other_mig_owners(machine: Machine, *, ignore_gpu_operator: bool = False) -> 
             "nvidia-mig-manager.service is enabled, and applies its own MIG layout at every boot. To hand over, run "
             "`systemctl disable nvidia-mig-manager.service`; gpu_mig_parted_file keeps its configuration in use."
         )
-    if not ignore_gpu_operator and (any(map(machine.glob, _OPERATOR_MARKERS)) or gpu_operator.is_starting(machine)):
+    if not ignore_gpu_operator and runs_gpu_operator(machine):
         owners.append(
             "The Kubernetes GPU Operator runs on this host, and its MIG manager would undo the layout. To hand over, "
             "label the node nvidia.com/gpu.deploy.mig-manager=false, and set gpu_mig_ignore_gpu_operator."
@@ -31,6 +31,10 @@ def other_mig_owners(machine: Machine, *, ignore_gpu_operator: bool = False) -> 
             "cluster's MIG jobs, set it to N and restart the LSF daemons."
         )
     return tuple(owners)
+
+
+def runs_gpu_operator(machine: Machine) -> bool:
+    return any(map(machine.glob, _OPERATOR_MARKERS)) or gpu_operator.is_starting(machine)
 
 
 def _lsf_managing_mig(machine: Machine) -> str | None:
