@@ -5,10 +5,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 COMPILE := .venv/bin/uv pip compile --quiet --no-header --no-annotate
 
-.PHONY: help setup setup-tests lock check test test-dkms hardware-kit demo bench
+.PHONY: help setup setup-tests lock check test test-all test-exhaustive test-dkms hardware-kit demo bench
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 17
 
 setup: ## Install the simulator, Ansible and the development tools
 	@scripts/setup.sh
@@ -27,8 +27,14 @@ lock: setup ## Pin requirements/*.in; UPGRADE=--upgrade moves the pins
 check: setup ## Run ruff, mypy and the quick tests
 	@.venv/bin/python scripts/suite.py --quick
 
-test: setup-tests ## Run every check and test; ONLY="sanity xe9680" picks stages
+test: setup-tests ## Run every check, and test every feature; ONLY="sanity xe9680" picks stages
 	@.venv/bin/python scripts/suite.py $(ONLY)
+
+test-all: setup-tests ## Add the further distributions, old cores and full sweeps
+	@.venv/bin/python scripts/suite.py --scope=all $(ONLY)
+
+test-exhaustive: setup-tests ## Run only what test-all adds to test
+	@.venv/bin/python scripts/suite.py --scope=exhaustive $(ONLY)
 
 test-dkms: setup ## Build NVIDIA's real module with the real DKMS, on a simulated host
 	@.venv/bin/pytest -s tests/dkms

@@ -24,6 +24,15 @@ class Stage:
     name: str
     command: tuple[str, ...]
     boots_hosts: bool = False
+    exhaustive: bool = False
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which stages run, by whether they are exhaustive, and which of pytest's tests."""
+
+    exhaustive: tuple[bool, ...]
+    marks: str
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,16 @@ QUICK_CHECKS = [
     Stage("format", ("ruff", "format", "--check")),
     Stage("mypy", ("mypy",)),
 ]
-QUICK_TESTS = ("-m", "not slow and not booted")
+QUICK_TESTS = ("-m", "not slow and not booted and not exhaustive", f"--numprocesses={CORES}")
+# Many tests wait for a reboot, a job or a timeout, and the further workers use that time.
+WORKERS = CORES + 2
+SCOPES = {
+    "features": Scope((False,), "not exhaustive"),
+    "exhaustive": Scope((True,), "exhaustive"),
+    "all": Scope((False, True), ""),
+}
+# Each of these only repeats a feature on another platform.
+EXHAUSTIVE_SCENARIOS = {"rocky"}
 SLOW_CHECKS = [
     Stage("sanity", (sys.executable, "scripts/sanity.py")),
     Stage("ansible-lint", ("ansible-lint",)),
@@ -53,7 +71,8 @@ def scenarios() -> list[Stage]:
     for file in sorted(PROJECT.glob("extensions/molecule/*/molecule.yml")):
         name = file.parent.name
         light = all(host.get("light") for host in yaml.safe_load(file.read_text())["platforms"])
-        stages.append(Stage(f"molecule {name}", ("molecule", "test", "--scenario-name", name), boots_hosts=not light))
+        command = ("molecule", "test", "--scenario-name", name)
+        stages.append(Stage(f"molecule {name}", command, not light, name in EXHAUSTIVE_SCENARIOS))
     return stages
 
 
@@ -82,7 +101,7 @@ def run_pytest(*options: str) -> tuple[Outcome, list[str]]:
     """The outcome, and a line for each reason that tests were skipped for."""
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        command = ("pytest", "-q", "-rfE", f"--numprocesses={CORES}", "--dist=worksteal", f"--junitxml={report}")
+        command = ("pytest", "-q", "-rfE", "--dist=worksteal", f"--junitxml={report}")
         outcome = run(Stage("pytest", (*command, *options)), live=True)
         skips = ElementTree.parse(report).iter("skipped") if report.exists() else []
     reasons = Counter(_reason(skip) for skip in skips if skip.get("type") != "pytest.xfail")
@@ -98,6 +117,7 @@ def _reason(skip: ElementTree.Element) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="ruff, mypy and the tests that are not slow or booted")
+    parser.add_argument("--scope", choices=SCOPES, default="features", help="features and exhaustive make up all")
     parser.add_argument("only", nargs="*", metavar="STAGE", help="run only these checks and scenarios")
     arguments = parser.parse_args()
     started = time.monotonic()
@@ -105,7 +125,9 @@ def main() -> int:
     named = {stage.name.removeprefix("molecule "): stage for stage in all_stages()}
     if unknown := set(arguments.only) - {*named, "pytest"}:
         parser.error(f"no stage is called {', '.join(sorted(unknown))}; choose from {', '.join(named)}, pytest")
-    chosen = arguments.only or [*named, "pytest"]
+    scope = SCOPES[arguments.scope]
+    chosen = arguments.only or [*(name for name in named if named[name].exhaustive in scope.exhaustive), "pytest"]
+    tests = QUICK_TESTS if arguments.quick else ("-m", scope.marks, f"--numprocesses={WORKERS}", "--durations=10")
     stages = QUICK_CHECKS if arguments.quick else [stage for name, stage in named.items() if name in chosen]
 
     left_out = []
@@ -113,11 +135,11 @@ def main() -> int:
         left_out = [f"{stage.name}: {reason}" for stage in stages if stage.boots_hosts]
         stages = [stage for stage in stages if not stage.boots_hosts]
 
-    with ThreadPoolExecutor(max(1, CORES // 2) if "pytest" in chosen else CORES) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         running = pool.map(run, stages)
         tested = []
         if "pytest" in chosen:
-            outcome, skipped = run_pytest(*(QUICK_TESTS if arguments.quick else ("--durations=10",)))
+            outcome, skipped = run_pytest(*tests)
             tested = [outcome]
             left_out += skipped
     outcomes = [*running, *tested]

@@ -16,6 +16,8 @@ from unittest import mock
 from support.pythons import PROJECT
 
 MODULES = "ansible_collections.gpufleet.nvidia.plugins.modules"
+# Ansible imports these only as a module runs. The server passes over a name that it cannot import.
+_IMPORTED_LATE = [f"ansible.module_utils._internal._json._profiles._module_legacy_{way}" for way in ("c2m", "m2c")]
 _STARTING = threading.Lock()
 
 
@@ -40,7 +42,7 @@ def _server(libraries):
     sources = (*PROJECT.glob("plugins/modules/*.py"), *PROJECT.glob("plugins/module_utils/**/*.py"))
     parts = (path.relative_to(PROJECT / "plugins").with_suffix("").parts for path in sources if path.stem != "__init__")
     modules = [".".join((MODULES.rpartition(".")[0], *each)) for each in parts]
-    context.set_forkserver_preload([__name__, *modules])
+    context.set_forkserver_preload([__name__, "support.watched.core", *_IMPORTED_LATE, *modules])
     with mock.patch.dict(os.environ, LD_LIBRARY_PATH=libraries, PYTHONPATH=f"{PROJECT}/collections:{PROJECT}/tests"):
         multiprocessing.forkserver.ensure_running()
     return context

@@ -23,7 +23,7 @@ def records(host):
 
 
 @pytest.mark.parametrize("rebooted", [False, True])
-@at_every_write(5)
+@at_every_write(6)
 def test_killed_at_every_write_beside_a_job(fleet, rebooted, step):
     for nth in itertools.count(step, step):
         host = fleet.light(f"h{nth}=generic,gpus=h100-80gb-sxm*2")
@@ -48,7 +48,7 @@ def test_killed_at_every_write_beside_a_job(fleet, rebooted, step):
 
 
 @pytest.mark.parametrize(("verb", "reconnects"), [("setup", False), ("setup", True), ("rollback", False)])
-@at_every_write(7)
+@at_every_write(11)
 def test_killed_at_every_write_with_a_drain_and_a_reboot(fleet, verb, reconnects, step):
     """If the controller lives on, the same run goes on. GPU 1 has a layout that was made by hand."""
     for nth in itertools.count(step, step):

@@ -91,7 +91,7 @@ def test_a_rollback_after_a_maintenance_does_not_reach_back_to_the_setup_before_
     assert query(host, "power.limit") == ["70.00 W"]
 
 
-@at_every_write(4)
+@at_every_write(6)
 def test_a_turn_that_is_cut_off_at_any_write_is_finished_with_one_reboot(fleet, step):
     for nth in range(step, 100, step):
         host = fleet.light(f"h{nth}=aws-g4dn")

@@ -246,7 +246,7 @@ def test_a_fault_that_is_ignored_is_left_alone(fleet):
 
 
 @pytest.mark.parametrize("fault", ["ecc-errors", "lost"])
-@at_every_write(5)
+@at_every_write(9)
 def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fault, step):
     for nth in range(step, 100, step):
         host, scheduler = node(fleet, f"h{nth}=generic")
