@@ -1,4 +1,4 @@
-"""The nvidia-smi back end. A process can take seconds, so a whole host is read with six at most."""
+"""The nvidia-smi back end. A process can take seconds, so a whole host is read with about six."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ _CODES_BY_TEXT = {
     "n use by another": IN_USE,
 }
 _CUDA_OF_BRANCH_470 = "11.4"
+_CUDA_MAJOR_OF_BRANCH_580 = 13
 
 
 class Smi:
@@ -111,7 +112,7 @@ class Smi:
         if any(gpu.pci_address not in rows for gpu in report.gpus):
             raise smi_output.UnknownOutput("list of GPUs", query)
         gpus = [_identified(gpu, *rows[gpu.pci_address]) for gpu in report.gpus]
-        return Reading(report.cuda, tuple(self._with_instances(self._with_profiles(gpus))))
+        return Reading(report.cuda, tuple(self._with_instances(self._with_profiles(gpus, report.cuda))))
 
     def _query(self, cuda: str | None, *only: str) -> str:
         # Branch 470 is known to have no compute_cap. Any other is asked.
@@ -123,24 +124,29 @@ class Smi:
                     raise
         return self._run(*only, "--query-gpu=pci.bus_id,index", "--format=csv,noheader")
 
-    def _with_profiles(self, gpus: list[Gpu]) -> list[Gpu]:
-        # With MIG off, some drivers list profiles and some fail, which must not cost the GPUs that have it on.
-        asked = [gpu for gpu in gpus if gpu.mig.current] or [gpu for gpu in gpus if gpu.mig.current is not None]
-        if not asked:
+    def _with_profiles(self, gpus: list[Gpu], cuda: str | None) -> list[Gpu]:
+        """With MIG off, some GPUs list profiles from 580 on. Others fail, which must not cost those that have it on."""
+        capable = [gpu for gpu in gpus if gpu.mig.current is not None]
+        enabled = [gpu for gpu in capable if gpu.mig.current]
+        if not capable:
             return gpus
+        is_recent = int((cuda or "0").partition(".")[0]) >= _CUDA_MAJOR_OF_BRANCH_580
+        profiles: dict[int, list[MigProfile]] = {}
         fields = Fields()
-
-        def read() -> dict[int, list[MigProfile]]:
-            table = self._list("-lgip", asked)
-            return smi_output.parse_profiles(table, self._list("-lgipp", asked) if "MIG " in table else "")
-
-        profiles = fields.get("mig.profiles", read) or {}
+        if enabled and enabled != capable and is_recent:
+            profiles = Fields().get("mig.profiles", lambda: self._profiles(capable)) or {}
+        if not profiles or any(gpu.index not in profiles for gpu in enabled):
+            profiles = fields.get("mig.profiles", lambda: self._profiles(enabled or capable)) or {}
         return [
             replace(gpu, profiles=tuple(profiles[gpu.index]))
             if gpu.index in profiles
             else replace(gpu, unavailable={**gpu.unavailable, **fields.unavailable})
             for gpu in gpus
         ]
+
+    def _profiles(self, gpus: list[Gpu]) -> dict[int, list[MigProfile]]:
+        table = self._list("-lgip", gpus)
+        return smi_output.parse_profiles(table, self._list("-lgipp", gpus) if "MIG " in table else "")
 
     def _with_instances(self, gpus: list[Gpu]) -> list[Gpu]:
         asked = [gpu for gpu in gpus if gpu.mig.current]

@@ -42,6 +42,16 @@ def test_a_split_host(fleet):
     }
 
 
+def test_a_refusal_to_list_profiles_with_mig_off_does_not_cost_the_gpus_that_have_it_on(fleet):
+    host = fleet.light("h=generic,gpus=a100-40gb*2")
+    split(host, 1, "3g.20gb@4")
+    program = host.root / "usr/bin/nvidia-smi"
+    simulated = program.rename(program.with_name("simulated"))
+    program.write_text(f'#!/bin/sh\ncase "$*" in mig*,*) echo Not Supported; exit 3;; esac\nexec {simulated} "$@"\n')
+    program.chmod(0o755)
+    assert facts(host, backend="nvml") == facts(host, backend="nvidia-smi") | {"backend": "nvml"}
+
+
 @pytest.mark.parametrize("spec", ["xe9680-h100", "aws-p4d,driver=470.82.01"])
 def test_a_full_host_takes_one_initialisation_or_six_processes(fleet, spec):
     host = fleet.light(f"h={spec}")
