@@ -12,6 +12,7 @@ from support.commands import clean_environment, list_inventory
 from support.cores import core_bin
 from support.lambda_cloud import KEY, instance, lambda_cloud
 from support.modules import facts
+from support.sweeps import further
 
 pytestmark = pytest.mark.slow
 WANTED = {"gpu_mig_layout": [{"profiles": {"7g": 1}}], "gpu_benchmark_samples": 5}
@@ -59,7 +60,7 @@ def outcome(job):
     return status, artifacts["gpufleet_result"]["hosts"]["a"]["status"]
 
 
-@pytest.mark.parametrize("core", ["oldest", "newest"])
+@pytest.mark.parametrize("core", [further("oldest"), "newest"])
 def test_every_template_runs_with_its_surveys_defaults(fleet, tmp_path, core):
     host, awx = fleet.light("a=lambda-h100-pcie,binding=none"), Controller(tmp_path, core)
     outcomes, artifacts = {}, None
