@@ -14,7 +14,7 @@ from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._draining import Draining, WaitNotice
 from ..plugin_utils._link import Elsewhere, Reply
 from ..plugin_utils._options import ask_for_plan
-from ..plugin_utils._roles import ROLES
+from ..plugin_utils._roles import EXPECTATIONS, ROLES
 from ..plugin_utils._runtime import with_runtime
 
 
@@ -31,7 +31,7 @@ class ActionModule(CoreAction):
         if role.needs and self.declared.get(role.needs) in (None, []):
             return {"changed": False, "skipped": True, "msg": f"gpu_{role.needs} is not set."}
         options = {
-            name.removeprefix(role.prefix): value_of(self.declared, name) if VARIABLES[name].kind.choices else value
+            name.removeprefix(role.prefix): value_of(self.declared, name) if _is_parsed_here(name) else value
             for name, value in self.declared.items()
             if name not in role.not_options
         }
@@ -44,6 +44,7 @@ class ActionModule(CoreAction):
     def _plan(self) -> Reply:
         plan = self.with_notes(ask_for_plan(self))
         plan["warnings"] += [*near_misses(self.variables), *without_effect(self.declared)]
+        plan |= {"failed": True} if plan.get("gpus_missing") else {}
         return {**plan, "changed": bool(self._task.check_mode) and plan["status"] == "would_change"}
 
     def _benchmark(self) -> Reply:
@@ -72,3 +73,8 @@ class ActionModule(CoreAction):
         except Elsewhere as machine:
             return {"delegate": str(machine), "draining": asdict(draining)}
         return {**draining.result, "warnings": draining.warnings}
+
+
+def _is_parsed_here(name: str) -> bool:
+    """The module's option for it is stricter than the variable, or less so."""
+    return bool(VARIABLES[name].kind.choices) or name in EXPECTATIONS

@@ -26,6 +26,22 @@ requirements:
   - Python 3.9 or later
 """
 
+    EXPECTS = r"""
+options:
+  expected_gpus:
+    description:
+      - How many GPUs the host should have, in place of what its platform or its record says.
+      - A module that needs GPUs fails on a host that should have some and has none.
+    type: int
+  platform:
+    description: The platform, in place of the one that is detected.
+    type: str
+    choices: [lambda, aws, xe9680, generic]
+  instance_type:
+    description: The instance type of a host that cannot tell its own, as on Lambda.
+    type: str
+"""
+
     CONSENT = r"""
 options:
   allow_reboot:

@@ -11,7 +11,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ._host.model.consent import parse_consent
 from ._host.model.errors import GpufleetError, Refused
-from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT
+from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.plan import Difference
 from ._host.session import Session
 
@@ -21,6 +21,9 @@ ArgumentSpec = dict[str, dict[str, Any]]
 GPU_OPTIONS: ArgumentSpec = {
     "backend": {"type": "str", "choices": list(BACKENDS), "default": "auto"},
     "timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
+    "expected_gpus": {"type": "int"},
+    "platform": {"type": "str", "choices": list(PLATFORMS)},
+    "instance_type": {"type": "str"},
 }
 # Ansible's `bool` refuses "Disabled", and its `list` cuts JSON at the commas.
 CONSENT_OPTIONS: ArgumentSpec = {
@@ -42,8 +45,12 @@ def run_module(
     work: Callable[[Session, Options], Mapping[str, object] | None],
     *,
     changes_host: bool = True,
+    needs_gpus: bool = True,
 ) -> None:
-    """Run `work`, and exit with what it returns and, for a module that changes things, with the session's account."""
+    """Run `work`, and exit with what it returns and, for a module that changes things, with the session's account.
+
+    Without `needs_gpus`, it is for `work` to report that a host has none of the GPUs that it should have.
+    """
     module = open_module({**GPU_OPTIONS, **argument_spec})
     options = module.params
     session = Session(
@@ -55,7 +62,10 @@ def run_module(
     try:
         if not 1 <= session.timeout <= _MAX_TIMEOUT:
             raise Refused(f"timeout is {session.timeout}. Use 1 to {_MAX_TIMEOUT} seconds.")
-        session.expected_gpus = options.get("expected_gpus")
+        if (options["expected_gpus"] or 0) < 0:
+            raise Refused(f"expected_gpus is {options['expected_gpus']}. Use 0 or more.")
+        session.expected_gpus, session.needs_gpus = options["expected_gpus"], needs_gpus
+        session.platform, session.instance_type = options["platform"], (options["instance_type"] or "").strip() or None
         with contextlib.suppress(Refused):  # `work` refuses it, in its own way.
             session.stop_services = parse_consent(options).stop_services
         result.update(work(session, options) or {})

@@ -17,6 +17,7 @@ description:
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common
+  - gpufleet.nvidia._common.expects
 attributes:
   check_mode:
     description: Can run in check mode.

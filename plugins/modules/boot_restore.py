@@ -15,6 +15,7 @@ description:
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common
+  - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.changes
   - gpufleet.nvidia._common.layout
   - gpufleet.nvidia._common.settings

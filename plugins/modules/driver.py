@@ -18,6 +18,7 @@ description:
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common
+  - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.changes
   - gpufleet.nvidia._common.consent
 options:

@@ -14,15 +14,9 @@ description:
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common
+  - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.reads
 options:
-  platform:
-    description: The platform to report in place of the one that is detected.
-    type: str
-    choices: [lambda, aws, xe9680, generic]
-  instance_type:
-    description: The instance type of a host that cannot tell its own, as on Lambda.
-    type: str
   private_ip:
     description: The private address to report in place of the one that is detected.
     type: str
@@ -89,10 +83,10 @@ ansible_facts:
           elements: dict
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import ArgumentSpec, Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.facts import describe_host
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import PLATFORMS
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.platforms import as_declared
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.plan.presence import why_gpus_are_missing
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.fabric import fabric_problem
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import value_of
@@ -100,19 +94,16 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import 
 
 def gather(session: Session, options: Options) -> dict[str, object]:
     private_ip = value_of(options, "private_ip")
-    host = as_declared(session.observe(), options["platform"], options["instance_type"], private_ip)
+    host = as_declared(session.observe(), None, None, private_ip)
+    if missing := why_gpus_are_missing(host):
+        session.warnings.append(missing)
     if empty := [gpu.label for gpu in host.gpus if gpu.mig.current and not gpu.mig_devices]:
         session.warnings.append(f"MIG is on with no instances, so CUDA cannot use {', '.join(empty)}.")
     return {"ansible_facts": {"nvidia": describe_host(host, fabric_problem(host))}}
 
 
 def main() -> None:
-    spec: ArgumentSpec = {
-        "platform": {"type": "str", "choices": list(PLATFORMS)},
-        "instance_type": {"type": "str"},
-        "private_ip": {"type": "str"},
-    }
-    run_module(spec, gather, changes_host=False)
+    run_module({"private_ip": {"type": "str"}}, gather, changes_host=False, needs_gpus=False)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ description:
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common
+  - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.changes
 options:
   environment_enabled:

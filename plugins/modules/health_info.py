@@ -12,12 +12,9 @@ description:
   - A sick host does not fail the task. Test RV(healthy), or use the C(gpu_health) role.
   - Safe beside running jobs. CUDA is initialised in a child process, which makes no context on any GPU.
 author: gpufleet.nvidia contributors (!UNKNOWN)
-options:
-  expected_gpus:
-    description: How many GPUs the host should have, in place of what its platform or its record says.
-    type: int
 extends_documentation_fragment:
   - gpufleet.nvidia._common
+  - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.reads
 notes:
   - Most hosts let only root read the kernel's log. Without root, the C(xid) check is then a warning.
@@ -84,7 +81,7 @@ def examine(session: Session, _options: Options) -> dict[str, object]:
 
 
 def main() -> None:
-    run_module({"expected_gpus": {"type": "int"}}, examine, changes_host=False)
+    run_module({}, examine, changes_host=False, needs_gpus=False)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,10 @@ msg:
   description: Why, where the status needs a reason.
   returned: success
   type: str
+gpus_missing:
+  description: True, for a host that is refused because it should have GPUs and has none.
+  returned: for such a host
+  type: bool
 steps:
   description: The steps in their order, each with C(resource), C(target), C(summary) and C(interrupts).
   returned: success

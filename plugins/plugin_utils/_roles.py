@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from ..module_utils._variables import GROUPS, TAGS
 
+# Every role that looks at the GPUs must know how many there should be.
+EXPECTATIONS = ("expected_gpus", "platform", "instance_type")
+
 
 class Role(NamedTuple):
     summary: str
@@ -21,7 +24,8 @@ class Role(NamedTuple):
 
     @property
     def variables(self) -> list[str]:
-        return [name for each in self.reads for name in ([row.name for row in GROUPS.get(each, ())] or [each])]
+        names = [name for each in self.reads for name in ([row.name for row in GROUPS.get(each, ())] or [each])]
+        return list(dict.fromkeys([*names, *EXPECTATIONS * ("access" in self.reads)]))
 
 
 def _handover(summary: str, description: str, *reads: str) -> Role:
@@ -90,7 +94,7 @@ ROLES = {
     "gpu_health": Role(
         "Check that the GPUs are fit for work",
         "It registers `gpu_health_result`, and fails the host if a check fails. Warnings do not fail it.",
-        ("expected_gpus", "access"),
+        ("access",),
         "health_info",
     ),
     "gpu_lambda": Role(
@@ -107,7 +111,8 @@ ROLES = {
     ),
     "gpu_plan": Role(
         "Plan all that a GPU host needs",
-        "It changes nothing, and registers what `plan_info` returns as `gpu_plan_result`.",
+        "It changes nothing, and registers what `plan_info` returns as `gpu_plan_result`. Of the hosts whose plan is "
+        "refused, it fails only one that should have GPUs and has none.",
         (*_ALL, "monitor"),
     ),
     "gpu_platform": Role(
@@ -116,7 +121,7 @@ ROLES = {
         "warns of missing GPUs and switches, and fails a host whose plan is refused.",
         ("platform", "access"),
         "gpu_facts",
-        not_options=("required_platform", "platform_cloud_init_timeout", "expected_gpus"),
+        not_options=("required_platform", "platform_cloud_init_timeout"),
     ),
     "gpu_reboot": Role(
         "Reboot once, if a wanted change waits for it",

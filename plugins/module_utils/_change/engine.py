@@ -19,6 +19,7 @@ from .holding import RELEASE
 from .keeping import restore_kept
 from .plan.history import what_stays
 from .plan.record import disturbs, has_disturbed, has_way_back, is_unfinished, kinds_of, lacks_layout, latest_steps
+from .platform import plan_cloud_init
 from .request import Request
 from .retreat import is_unusable, put_driver_back
 from .safeguards import AFTER, BEFORE, is_gated, tasks_step
@@ -33,12 +34,8 @@ class Engine(Execution):
         if (hold := load_hold(session.machine)) and not (request.releases or has_begun):
             return self._stop("held", str(hold))
         host = self._host = request.observe(session)
-        if host.platform.cloud_init == "running" and host.platform.name in ("aws", "lambda"):
-            # User data often installs packages or a driver, and SSH is up long before it ends.
-            patience = request["platform_cloud_init_timeout"]
-            why = f"cloud-init is still running. gpu_platform_cloud_init_timeout allows {patience} s, and 0 goes ahead."
-            if waiting := patience and self._wait(Plan(deferrals=(why,)), patience):
-                return waiting
+        if waiting := self._wait(plan_cloud_init(host, request), request["platform_cloud_init_timeout"]):
+            return waiting
         if self._has_rebooted():
             rebooting.require_gpus(host, request)
             host = self._host = restore_kept(session, journal, host, request)

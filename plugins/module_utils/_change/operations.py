@@ -51,6 +51,8 @@ def in_session(
         with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
             session.stop_services = parse_consent(declared).stop_services
             session.expected_gpus = value_of(declared, "expected_gpus")
+            session.platform = value_of(declared, "platform")
+            session.instance_type = str(value_of(declared, "instance_type") or "").strip() or None
         reply = work(session, declared, **details)
         if reply.get("host") and session.last_seen:
             reply["facts"] = _as_facts(session.last_seen, declared)
@@ -102,7 +104,7 @@ def _change(session: Session, declared: Declared, order: Mapping[str, Any], then
     if "image_for" in declared and not (order.get("upkeep") or order["rollback"]):
         from .._image.build import ImageBuild
 
-        return ImageBuild(session, declared, order["tags"]).build(order.get("approved"))
+        return ImageBuild(session, declared, order["tags"]).build(order.get("approved"), order.get("waited", 0))
     kind: type[Execution] = Engine
     if order.get("upkeep") == "repair":
         from .._repair.execution import Repair
@@ -121,6 +123,7 @@ def _wait(session: Session, _declared: Declared, seconds: float) -> Reply:
         host = session.observe()
         return host.busy_reasons(), host.platform.cloud_init
 
+    session.expected_gpus = 0  # The plan has said what there is to say of them.
     before = in_the_way()
     # What is in the way may have gone since the plan, or be something that only a plan sees.
     longest = min(seconds, _LONGEST_WAIT if before not in (((), None), ((), "done")) else 5)
@@ -159,6 +162,7 @@ def _benchmark(session: Session, declared: Declared) -> Reply:
     from .._benchmark.run import holding_host, measure_host
 
     wanted = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
+    session.needs_gpus = True
     with holding_host(session, wanted):
         result = {**measure_host(session, wanted), "tolerance": wanted.tolerance}
     result["facts"] = session.last_seen and _as_facts(session.last_seen, declared)

@@ -6,13 +6,12 @@ from .._host.model.gpu import listed
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.platforms import title_of, unexpected_gpus
+from .._host.plan.presence import why_gpus_are_missing
 from .._host.session import Session
 from .._resources.driver.model.actions import Transact
 from .._resources.driver.model.versions import branch_of, is_version, numeric
 from .._resources.driver.model.wanted import INSTALLED
 from .request import Request
-
-_REPAIR = "Repair or replace the host or, if the GPUs were removed on purpose, set gpu_expected_gpus."
 
 
 def plan_platform(session: Session, host: Host, request: Request) -> Plan:
@@ -21,7 +20,7 @@ def plan_platform(session: Session, host: Host, request: Request) -> Plan:
     if platform.unsupported:
         return _refusal(f"{platform.unsupported} Leave the host out of the inventory.")
     if not host.gpus:
-        return _refusal(f"{platform.shortfall} {_REPAIR}") if platform.shortfall else Plan()
+        return _refusal(why) if (why := why_gpus_are_missing(host)) else Plan()
     if request["required_platform"] not in (None, platform.name):
         return _refusal(
             f"This run is for {request['required_platform']} hosts, and this host is {platform.name}. "
@@ -32,6 +31,15 @@ def plan_platform(session: Session, host: Host, request: Request) -> Plan:
         + _check_image(host, request)
         + check_minimum_driver(session, host, request)
     )
+
+
+def plan_cloud_init(host: Host, request: Request) -> Plan:
+    """User data often installs packages or a driver, and SSH is up long before it ends."""
+    patience = request["platform_cloud_init_timeout"]
+    if not (patience and host.platform.cloud_init == "running" and host.platform.name in ("aws", "lambda")):
+        return Plan()
+    why = f"cloud-init is still running. gpu_platform_cloud_init_timeout allows {patience} s, and 0 goes ahead."
+    return Plan(deferrals=(why,))
 
 
 def _refusal(text: str) -> Plan:

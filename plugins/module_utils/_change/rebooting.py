@@ -14,6 +14,7 @@ from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.plan import Plan
 from .._host.model.runtime import UNIT
+from .._host.plan.presence import require_expected_gpus
 from .._host.session import Session
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
 from .._resources.driver.plan.fabric import fabric_problem
@@ -102,6 +103,7 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
             refuse_second_reboot(host, staged_reboots(session, host, request).reboots, journal.change)
             _leave(session, journal)
             return {"rebooted": True, "warnings": journal.turn["warnings"]}
+        require_expected_gpus(host)
         staged = staged_reboots(session, host, request)
         if not request["retry_reboot"]:
             refuse_second_reboot(host, staged.reboots, journal.change)

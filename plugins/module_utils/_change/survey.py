@@ -14,6 +14,7 @@ from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step, combined
 from .._host.model.summary import summarize
+from .._host.plan.presence import why_gpus_are_missing
 from .._host.session import Session
 from .._resources.base import Resource
 from .._resources.boot.resource import Boot, OwnCopy
@@ -131,6 +132,7 @@ def describe_plan(
         request = request_for(session, declared, tags, rollback=rollback)
         host = request.observe(session)
         result.update(host=summarize(host), in_effect=request.in_effect(host))
+        result.update({"gpus_missing": True} if why_gpus_are_missing(host) else {})
         plan = plan_host(session, host, request, change)[0]
         status, why = _status(host, plan, request)
         if RELEASE in plan.steps and not is_half_made and (sick := why_not_released(session, host, request, plan)):

@@ -10,7 +10,9 @@ from .gpu_access import GpuAccess
 from .machine import Machine
 from .model.host import DEFAULT_TIMEOUT, Host
 from .model.plan import Difference, Plan, Step
+from .model.platforms import as_declared
 from .observe import observe
+from .plan.presence import ONLY_SOFTWARE, may_have_lost_gpus, require_expected_gpus
 
 # Longer than the boot restore may run.
 _LOCK_TIMEOUT = 330
@@ -33,6 +35,11 @@ class Session:
         self.stop_services: tuple[str, ...] = ()
         # The operator's word on how many GPUs the host should have.
         self.expected_gpus: int | None = None
+        # And on what it is.
+        self.platform: str | None = None
+        self.instance_type: str | None = None
+        # The next look refuses a host that should have GPUs and has none.
+        self.needs_gpus = False
         # Steps that were taken or, in check mode, would be. They are reported on failure too.
         self.steps: list[Step] = []
         self.warnings: list[str] = []
@@ -49,8 +56,16 @@ class Session:
 
     def observe(self) -> Host:
         """Read the host afresh."""
-        self.last_seen = observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
-        return self.last_seen
+        host = observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
+        if self.platform or self.instance_type:
+            host = as_declared(host, self.platform, self.instance_type, None)
+        if self.needs_gpus:
+            self.needs_gpus = False  # What is lost in the middle of a change is that change's to report.
+            require_expected_gpus(host)
+        if may_have_lost_gpus(host) and ONLY_SOFTWARE not in self.warnings and self.machine.which("nvidia-smi"):
+            self.warnings.append(ONLY_SOFTWARE)
+        self.last_seen = host
+        return host
 
     def close(self) -> None:
         self.scratch.close()

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .._change.plan.approval import require_approved
-from .._change.platform import check_minimum_driver
+from .._change.platform import check_minimum_driver, plan_cloud_init
 from .._change.request import Request
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
@@ -45,7 +45,9 @@ class ImageBuild:
         self._session = _ImageSession(timeout=session.timeout, check_mode=session.check_mode)
         self._session.image = parse_image(declared["image_for"], "gpu_image_for")
         self._session.scratch, self._session.warnings = session.scratch, session.warnings
-        if session.observe().gpus:
+        self._session.expected_gpus = session.expected_gpus = 0  # It has nvidia-smi once the driver is in.
+        self._builder = session.observe()
+        if self._builder.gpus:
             raise Refused(
                 "gpu_image_for is for a host without a GPU, and this host has one. Unset it to set the host up."
             )
@@ -75,8 +77,14 @@ class ImageBuild:
             "turn": {"kinds": [], "busy": False, "stale": False, "halt": None},
         }
 
-    def build(self, approved: list[dict[str, str]] | None) -> dict[str, Any]:
+    def build(self, approved: list[dict[str, str]] | None, waited: float) -> dict[str, Any]:
         session, machine = self._session, self._session.machine
+        left = self._request["platform_cloud_init_timeout"] - waited
+        reply = {"next": "end", "steps": [], "begun": [], "unfinished": False}
+        if waiting_for := plan_cloud_init(self._builder, self._request).deferrals:
+            if left > 0:
+                return {**reply, "next": "wait", "waiting_for": waiting_for, "seconds": left}
+            return {**reply, "status": "deferred", "msg": " ".join(waiting_for)}
         ending = {
             "status": "changed",
             "msg": f"The module for {session.image.title} is built, and has not been loaded.",
@@ -92,7 +100,7 @@ class ImageBuild:
             finally:
                 self._remove_traces(new_keys)
         steps = [step.describe() for step in session.steps]
-        return {**ending, "next": "end", "steps": steps, "begun": [], "unfinished": False}
+        return {**reply, **ending, "steps": steps}
 
     def _plan(self) -> Plan:
         session, host, request = self._session, self._session.observe(), self._request

@@ -88,3 +88,15 @@ argument_specs:
           - After how long one call to the driver is abandoned.
           - Unset means C(120).
         type: int
+      gpu_expected_gpus:
+        description:
+          - How many GPUs it should have, whatever its platform or record says.
+        type: int
+      gpu_platform:
+        description:
+          - The platform, in place of the one that is detected. One of C(lambda), C(aws), C(xe9680), C(generic).
+        type: str
+      gpu_instance_type:
+        description:
+          - The instance type of a host that cannot tell its own, as on Lambda.
+        type: str

@@ -3,7 +3,8 @@
 argument_specs:
   main:
     short_description: Plan all that a GPU host needs
-    description: It changes nothing, and registers what C(plan_info) returns as C(gpu_plan_result).
+    description: It changes nothing, and registers what C(plan_info) returns as C(gpu_plan_result). Of the hosts
+      whose plan is refused, it fails only one that should have GPUs and has none.
     options:
       gpu_driver_version:
         description:

@@ -211,6 +211,8 @@ THE_RULE = {"_host/paths.py", "_host/files.py"}
 # These open only /proc and /dev/null.
 ONLY_THE_KERNELS = {"_host/machine.py", "_host/holders.py", "_host/worker.py", "_monitor/check.py"}
 ONLY_THE_KERNELS |= {"_accept/system/background.py"}
+# This writes only in a temporary folder that it has made.
+TEMPORARY = {"_host/driver_files.py"}
 # These get their paths from `sealed` or `own_folder`.
 SEALED = {"_resources/boot/apply.py", "_resources/driver/repositories.py", "_resources/driver/system/modules.py"}
 SEALED |= {f"_resources/driver/system/packages/{name}.py" for name in ("apt", "dnf", "kept", "manager")}
@@ -231,7 +233,7 @@ def goes_by_path(call):
 def test_the_core_has_no_other_way_to_a_file():
     core = PROJECT / "plugins/module_utils"
     found = {str(path.relative_to(core)) for path in core.rglob("*.py") if any(map(goes_by_path, calls(path)))}
-    assert found == THE_RULE | ONLY_THE_KERNELS | SEALED
+    assert found == THE_RULE | ONLY_THE_KERNELS | TEMPORARY | SEALED
     unchecked = [
         (name, ast.unparse(call))
         for name in SEALED
