@@ -2,7 +2,7 @@
 # Environment files, CDI and gres.conf through a new layout, a new driver and a reboot, with Debian's real slurmd.
 platforms:
   - name: node-01
-    model: generic,gpus=h100-80gb-pcie*2,driver=570.172.08,with=slurmd+slurmctld+slurm-client
+    model: generic,gpus=h100-80gb-pcie*2,driver=570.172.08,with=slurmd+slurmctld+munge
 provisioner:
   inventory:
     group_vars:

@@ -130,9 +130,9 @@ def test_an_upgrade_of_the_collection_is_no_drift_and_takes_no_turn(fleet):
         converge(host, {"mig_layout": WHOLE})
         current = copy.read_bytes()
         copy.write_bytes(b"an earlier version")
-    assert set(run_playbook(fleet, playbook="gpu_audit.yml", gpu_mig_layout=WHOLE).statuses.values()) == {"ok"}
+    assert set(roll_out(hosts, {"mig_layout": WHOLE}, verb="audit").statuses.values()) == {"ok"}
     assert copies[0].read_bytes() != current
-    run = run_playbook(fleet, gpu_mig_layout=WHOLE)
+    run = roll_out(hosts, {"mig_layout": WHOLE})
     assert (set(run.statuses.values()), events(run)) == ({"ok"}, [])
     assert [copy.read_bytes() for copy in copies] == [current] * 2
 

@@ -6,7 +6,7 @@ import os
 import sys
 import zipimport
 
-_compile = zipimport._compile_source
+_compile = getattr(zipimport, "_compile_source", None)  # Before Python 3.8 there is none, and nothing changes.
 _known = None
 
 
