@@ -28,7 +28,8 @@ def run_forked(host, module, text=""):
     with tempfile.TemporaryDirectory() as scratch:
         stdin, stdout, stderr = streams = [Path(scratch, name) for name in ("stdin", "stdout", "stderr")]
         stdin.write_text(text)
-        with _STARTING:
+        # Each fork would otherwise import the main script, and with that all of pytest.
+        with _STARTING, mock.patch.object(sys.modules["__main__"], "__file__", None, create=True):
             task = (module, streams, host.root, os.environ | host.environment)
             process = _server(":".join(libraries)).Process(target=_run, args=task)
             process.start()
