@@ -5,11 +5,12 @@
   gather_facts: false
   timeout: 0
   tasks:
-    # For a run that skips `always`. These tags are also what --list-tags shows.
-    - name: Refuse a run that has skipped the plan
+    # A run that skips `always` gets here too, and is refused. These tags are also what --list-tags shows.
+    - name: See which hosts are left
       gpufleet.nvidia._rollout:
-        step: require_plan
+        step: roll_call
       run_once: true # noqa: run-once[task]
+      register: gpufleet_roll_call
       tags: [driver, ecc, mig, settings, workloads]
 
     - name: Work out how each host ended
@@ -36,7 +37,10 @@
       always:
         - name: Report through one host
           ansible.builtin.include_tasks: ../tasks/report.yml
-          when: inventory_hostname == lookup('gpufleet.nvidia._ledger', 'ending').reporter
+          loop: "{{ lookup('gpufleet.nvidia._ledger', 'batches', inventory_hostname) | list }}"
+          loop_control:
+            loop_var: gpufleet_batch
+            label: "{{ gpufleet_batch.hosts | length }} of the hosts"
           vars:
             # That `when` goes on seeing the earlier result, if there was one.
             gpu_result: "{{ lookup('gpufleet.nvidia._ledger', 'earlier', inventory_hostname).gpu_result }}"

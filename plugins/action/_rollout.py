@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import time
+import uuid
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..plugin_utils._report.outcomes import outcome_of
 from ..plugin_utils._report.peers import with_peer_findings
 from ..plugin_utils._report.prose import wrapped
 from ..plugin_utils._rollout.benchmark import compare
-from ..plugin_utils._rollout.ending import choose_reporter, why_failing
+from ..plugin_utils._rollout.ending import choose_reporter, in_batches, why_failing
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.queue import arrange, summarize
 from ..plugin_utils._rollout.roster import NO_PLAN, Member, Roster
@@ -31,9 +32,10 @@ class ActionModule(CoreAction):
         roster, step, verb = Roster(self._ledger), self._task.args["step"], self._task.args.get("verb")
         if not roster.members:
             raise Refused(NO_PLAN)
-        if step == "require_plan":
-            return {"skipped": True}
-        found = roster.outcomes(self.variables["ansible_play_hosts"])
+        if step == "roll_call":
+            self._ledger.write(token := uuid.uuid4().hex, "roll_call")
+            return {"skipped": self.name not in roster.reached, "token": token}
+        found = roster.outcomes(self.variables["ansible_play_hosts"], self._was_in_roll_call)
         if step == "queue":
             self._queue(found, verb)
         elif step == "compare":
@@ -43,6 +45,11 @@ class ActionModule(CoreAction):
         else:
             self._conclude(roster, found, verb)
         return {} if self.name in roster.reached else {"skipped": True}
+
+    def _was_in_roll_call(self, name: str) -> bool:
+        """What a `run_once` task registers goes to a host that has failed too, but not to one that is unreachable."""
+        token = self._ledger.read("roll_call")
+        return bool(token) and self.variables["hostvars"][name].get("gpufleet_roll_call", {}).get("token") == token
 
     def _queue(self, plans: dict[str, Reply], verb: str) -> None:
         forks = int(self.variables["ansible_forks"])
@@ -65,6 +72,6 @@ class ActionModule(CoreAction):
         playing = set(self.variables["ansible_play_hosts"])
         reporter = choose_reporter([name for name in roster.members if name in playing], outcomes, failing)
         seen = (name for name, each in outcomes.items() if each["status"] != "unreachable" and name != reporter)
-        with_facts = [name for name in seen if self._ledger.has("facts", name)]
-        ending = {"hosts": list(outcomes), "with_facts": with_facts, "failing": failing, "reporter": reporter}
-        self._ledger.write(ending, "ending")
+        with_facts = {name for name in seen if self._ledger.has("facts", name)}
+        self._ledger.write(in_batches(list(outcomes), with_facts, self._task.when), "batches", reporter)
+        self._ledger.write({"hosts": list(outcomes), "failing": failing, "reporter": reporter}, "ending")

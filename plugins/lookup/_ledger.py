@@ -26,6 +26,6 @@ from ..plugin_utils._rollout.roster import NO_PLAN
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[Any]:
         ledger = Ledger(constants.DEFAULT_LOCAL_TMP)
-        if not ledger.has("roster"):
+        if terms[0] == "batches" and not ledger.has("ending"):
             raise AnsibleError(NO_PLAN)
         return [ledger.read(*map(str, terms)) or {}]

@@ -44,6 +44,10 @@ class Page:
                 assert " ".join(part.split()) in " ".join(run.output.split()), f"{part}\nis not in\n{run.output}"
         return run
 
+    def skip(self):
+        """Passes over all up to the end of the next output."""
+        del self._blocks[: [kind for _path, kind, _text in self._blocks].index("text") + 1]
+
     def again(self, command=None, *, fails=False):
         self._command = command or self._command
         run = self._shell(self._command) or self._run_here()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from .._report.outcomes import MET, Outcome, Outcomes, concerns
@@ -22,3 +23,15 @@ def why_failing(outcome: Outcome, fail_on: Collection[str], *, owes_reboot: bool
 def choose_reporter(candidates: Collection[str], outcomes: Outcomes, failing: Collection[str]) -> str:
     """A host that has failed still runs a block's `always`. One that is unreachable does not, so it comes last."""
     return min(candidates, key=lambda name: (outcomes[name]["status"] == "unreachable", name in failing))
+
+
+def in_batches(hosts: Sequence[str], with_facts: Collection[str], conditions: object) -> list[dict[str, Any]]:
+    """The hosts that get their result and facts in one loop.
+
+    Older cores let the import's `when` see what each item of a loop has set, so one that reads these gets no loop.
+    """
+    batches = [[name] for name in hosts] if re.search("gpu_result|nvidia", str(conditions)) else [list(hosts)]
+    return [
+        {"hosts": batch, "with_facts": [name for name in batch if name in with_facts], "is_last": batch is batches[-1]}
+        for batch in batches
+    ]

@@ -67,7 +67,13 @@ def _with_canaries_first(places: Mapping[str, Place]) -> list[str]:
 
 def summarize(plans: Plans, window: Window) -> Iterator[str]:
     changing = [name for name in window.places if plans[name]["status"] == "would_change"]
-    counts = count_statuses({name: dict(plan) for name, plan in plans.items() if name not in changing})
+    counts = count_statuses(
+        {
+            name: {"status": "left out earlier" if plan.get("dropped") else plan["status"]}
+            for name, plan in plans.items()
+            if name not in changing
+        }
+    )
     others = ", ".join(f"{count} {status}" for status, count in counts.items())
     at_once = min(window.size, window.forks, window.total)
     pace = f", {at_once} at a time" * (window.total > 1)

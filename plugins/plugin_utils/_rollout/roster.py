@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from .ledger import Ledger
 
 NO_PLAN = "No plan was made, so nothing was done. Run the playbook from its start, and do not skip the tag `always`."
-_DROPPED = {"status": "unreachable", "msg": "Ansible has dropped it, since an earlier task failed or did not reach it."}
+_LOST = {"status": "unreachable", "msg": "Ansible has left it out after an earlier task, which says why."}
+_FAILED_EARLIER = {"status": "not_started", "msg": "An earlier task failed on it, so Ansible has left it out."}
 
 
 @dataclass
@@ -39,12 +40,12 @@ class Roster:
         """A `run_once` task is judged by the first host alone, and would be skipped for one that is no member."""
         return list(dict.fromkeys((*self.reached, *self.members, *self.names)))
 
-    def outcomes(self, playing: Collection[str]) -> dict[str, Any]:
+    def outcomes(self, playing: Collection[str], is_reachable: Callable[[str], bool]) -> dict[str, Any]:
         """A host that Ansible has dropped gets no task, yet the others must know that it could not be looked at."""
         found = {name: self._ledger.read("outcome", name) for name in self.members}
-        dropped = {name: dict(_DROPPED) for name in set(self.names) - set(playing) if not found.get(name)}
-        known = {**found, **dropped}
-        return {name: known[name] for name in self.names if name in known}
+        for name in set(self.names) - set(playing):
+            found[name] = found.get(name) or {**(_FAILED_EARLIER if is_reachable(name) else _LOST), "dropped": True}
+        return {name: found[name] for name in self.names if name in found}
 
     def folder(self, variable: str) -> str:
         return next((each.folders[variable] for each in self.members.values() if variable in each.folders), "")

@@ -9,6 +9,7 @@ from support.checkout import copy_repository
 from support.commands import output_of, run
 from support.cores import core_bin, pinned_environment
 from support.modules import PROJECT, Run, facts
+from support.sweeps import further
 
 pytestmark = pytest.mark.slow
 PLUGIN_FOLDERS = {"module": "modules", "inventory": "inventory"}
@@ -54,12 +55,13 @@ def test_the_main_job_runs_by_its_collection_name(fleet, repository, tarball, tm
     output = output_of("ansible-playbook", "-i", fleet.inventory, "gpufleet.nvidia.gpu_setup", "-e", wanted, **options)
     assert Run(0, output).statuses == {"a": "changed"}
     noise = re.findall(r"^(?:skipping|included|\[WARNING|\[DEPRECATION).*", output, re.M)
-    assert noise == ["skipping: no hosts matched"], "only the play that fails hosts has none"
-    assert len(output.splitlines()) < 50, output
+    # No host is to fail, and no other is to get facts. One file is included, for the report.
+    assert sorted(line.split(":")[0] for line in noise) == ["included", *["skipping"] * 3], output
+    assert len(output.splitlines()) < 70, output
     assert facts(host)["gpus"][0]["settings"]["power_limit"] == 65
 
 
-@pytest.mark.parametrize("core", ["oldest", "newest"])
+@pytest.mark.parametrize("core", [further("oldest"), "newest"])
 def test_ansible_doc_renders_every_plugin_and_role(tarball, tmp_path, core):
     options = install(tarball, tmp_path, core)
     names = {
@@ -78,6 +80,7 @@ def test_ansible_doc_renders_every_plugin_and_role(tarball, tmp_path, core):
         assert set(re.findall(r"^> .*?gpufleet\.nvidia\.(\w+)", done.stdout.lower(), re.M)) == set(short)
 
 
+@pytest.mark.exhaustive
 def test_galaxys_importer_accepts_the_tarball(tarball, tmp_path):
     programs = pinned_environment("galaxy", PROJECT / "requirements/galaxy/importer.txt", "3.13")
     done = run("python", "-m", "galaxy_importer.main", tarball, folder=programs, cwd=tmp_path)

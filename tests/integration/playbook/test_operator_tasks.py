@@ -6,6 +6,7 @@ import pytest
 from support.cores import core_bin
 from support.mig import query
 from support.modules import run_playbook
+from support.sweeps import further
 from support.turns import Scheduler
 
 pytestmark = pytest.mark.slow
@@ -17,7 +18,7 @@ def saved(fleet, name, *tasks):
     return str(fleet.folder / name)
 
 
-@pytest.mark.parametrize("core", ["oldest", "newest"])
+@pytest.mark.parametrize("core", [further("oldest"), "newest"])
 def test_they_run_around_the_steps_of_a_drained_host_and_not_without_a_change(fleet, core):
     host, seen = fleet.light("h=aws-g4dn"), fleet.folder / "seen"
     scheduler = Scheduler(host)

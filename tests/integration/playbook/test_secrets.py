@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import VARIABLES
 from support.mirror_gate import PASSWORD, start_gate
 from support.modules import run_playbook
+from support.sweeps import further
 from support.turns import Scheduler
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
@@ -26,13 +27,16 @@ def secrets(distribution, key, proxy_port):
 
 @pytest.mark.parametrize(
     ("system", "distribution", "key", "prefix"),
-    [("ubuntu", "ubuntu2404", "3bf863cc.pub", "gpu_"), ("rocky", "rhel9", "D42D0685.pub", "gpu_override_")],
+    [("ubuntu", "ubuntu2404", "3bf863cc.pub", "gpu_"), further("rocky", "rhel9", "D42D0685.pub", "gpu_override_")],
 )
 def test_a_marked_value_appears_nowhere(fleet, system, distribution, key, prefix):
     host = fleet.boot(f"h=aws-g4dn,os={system},driver=580.105.08,repo=missing")
-    assert secrets(distribution, key, 80).keys() == {name for name, row in VARIABLES.items() if row.secret}
+    commands = {name for name in VARIABLES if name.startswith("drain_") and name.endswith(("command", "kubectl"))}
+    assert secrets(distribution, key, 80).keys() | commands == {name for name, row in VARIABLES.items() if row.secret}
     start_gate(host)
-    wanted = Scheduler(host).variables | {
+    scheduler = Scheduler(host).variables
+    scheduler["gpu_drain_command"].append(MARK)
+    wanted = scheduler | {
         "gpu_driver_version": "580.178.04",
         "gpu_driver_repository_key_fingerprint": host.run("cat", "/usr/share/gpusim/fingerprint").stdout.strip(),
         "gpu_allow_reload": True,

@@ -7,6 +7,7 @@ import yaml
 from support.cores import core_bin
 from support.mig import placed, query
 from support.modules import run_playbook
+from support.sweeps import further
 from support.turns import reboot
 
 pytestmark = pytest.mark.slow
@@ -42,11 +43,13 @@ def test_an_import_with_a_tag_of_the_operators_is_chosen_and_left_out_by_it(flee
     host, site = fleet.light("h=lambda-h100-pcie"), fleet.folder / "site.yml"
     site.write_text(yaml.safe_dump([{"ansible.builtin.import_playbook": "gpufleet.nvidia.gpu_setup", "tags": "gpu"}]))
     run = run_playbook(fleet, "--tags=users", playbook=site, **WANTED)
-    assert (run.rc, run.statuses, host.log()) == (0, {"h": "skipped"}, []), run.output
+    assert (run.rc, "skipping: [h]" in run.output, "STATUS" in run.output, host.log()) == (0, True, False, []), (
+        run.output
+    )
     assert run_playbook(fleet, "--tags=gpu", playbook=site, **WANTED).statuses == {"h": "changed"}
 
 
-@pytest.mark.parametrize("core", ["oldest", "newest"])
+@pytest.mark.parametrize("core", [further("oldest"), "newest"])
 def test_starting_at_any_later_task_fails_with_the_cause(fleet, core):
     host = fleet.light("h=lambda-h100-pcie")
     listed = run_playbook(fleet, "--list-tasks", core=core_bin(core)).output

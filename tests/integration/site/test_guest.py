@@ -1,0 +1,163 @@
+"""The playbooks among a user's own plays."""
+
+import json
+import re
+
+import pytest
+import yaml
+from support.mig import query
+from support.modules import facts, run_playbook
+from support.site import DEAD, LATER, Witness, on_each_core, ours, play, recap, run_site, went_on
+from support.sweeps import sampled
+from support.turns import Scheduler, converge, roll_out
+
+pytestmark = pytest.mark.slow
+T4 = "aws-g4dn"
+POWER = {"gpu_settings": {"power_limit": 60}}
+EARLIER = play({"ansible.builtin.ping": None})
+PLAYBOOKS = ["gpu_setup", "aws_setup", "gpu_audit", "gpu_rollback", "gpu_maintain", "gpu_repair", "gpu_benchmark"]
+PLAYBOOKS += ["gpu_accept"]
+# Any module that is run on it fails.
+SWITCH = {"ansible_connection": "local", "ansible_python_interpreter": "/bin/false"}
+
+
+@on_each_core
+@pytest.mark.parametrize(("canary_is", "status"), [(DEAD, "unreachable"), (SWITCH, "not_started")])
+def test_the_others_wait_for_a_failed_canary_that_an_earlier_play_has_dropped(fleet, core, canary_is, status):
+    canary, other = fleet.light(f"a={T4}", f"b={T4}")
+    canary.inject("fail-write", nth=1)
+    assert roll_out([canary, other], {"settings": POWER["gpu_settings"]}).statuses["b"] == "not_started"
+    run = run_site(fleet, EARLIER, ours(), core=core, hosts={"a": canary_is}, **POWER)
+    assert (run.statuses, other.log()) == ({"a": status, "b": "not_started"}, []), run.output
+
+
+@on_each_core
+def test_only_the_hosts_in_trouble_fail_and_later_plays_know_how_each_ended(fleet, core):
+    good, busy, refused, held = fleet.light(*(f"{name}=lambda-h100-pcie" for name in ("good", "busy", "bad", "held")))
+    busy.inject("busy", gpu=0)
+    converge(held, {"hold": "new fans"})
+    hosts = {"dead": DEAD, "bad": {"gpu_settings": {"power_limit": 9}}}
+    wanted = {"gpu_mig_layout": [{"profiles": {"3g": 2}}], "gpu_report_dir": str(fleet.folder / "report")}
+    witness = Witness(fleet)
+    run = run_site(fleet, ours(), LATER, witness.play, core=core, hosts=hosts, **wanted)
+
+    ended = {"good": "changed", "busy": "deferred", "bad": "refused", "held": "held", "dead": "unreachable"}
+    assert (run.statuses, went_on(run), run.rc) == (ended, {"good", "held"}, 4), run.output
+    counts = {name: (each["failed"], each["unreachable"]) for name, each in recap(run).items() if name in ended}
+    assert counts == {"good": (0, 0), "busy": (1, 0), "bad": (1, 0), "held": (0, 0), "dead": (0, 1)}
+    assert recap(run)["dead"]["ok"] == 0
+    assert witness["result"] == json.loads((fleet.folder / "report/report.json").read_text())["hosts"]
+    assert witness["facts"] == {host.name: facts(host) for host in (good, busy, refused, held)}
+    assert [device["profile"] for device in witness["facts"]["good"]["devices"]] == ["3g.40gb"] * 2
+
+
+@on_each_core
+@pytest.mark.parametrize("playbook", sampled(PLAYBOOKS, ["gpu_setup", "gpu_accept"]))
+def test_gpu_hosts_chooses_and_the_site_goes_on_when_all_of_them_fail(fleet, core, playbook):
+    fleet.light(f"a={T4}")
+    hosts, witness = {"switch": SWITCH, "dead": DEAD, "a": {"gpu_timeout": "soon"}}, Witness(fleet)
+    chosen = ours(playbook, vars={"gpu_hosts": "a,dead"})
+    run = run_site(fleet, chosen, LATER, witness.play, core=core, hosts=hosts)
+    assert (run.statuses, went_on(run), run.rc) == ({"a": "refused", "dead": "unreachable"}, {"switch"}, 4), run.output
+    assert {name: result["status"] for name, result in witness["result"].items()} == run.statuses
+
+
+@on_each_core
+@pytest.mark.parametrize("playbook", sampled(PLAYBOOKS, ["gpu_setup", "gpu_benchmark"]))
+def test_a_when_on_the_import_works_though_it_is_false_for_the_first_host(fleet, core, playbook):
+    _first, second = fleet.light(f"a={T4}", f"b={T4}")
+    witness = Witness(fleet)
+    chosen = ours(playbook, when="inventory_hostname == 'b'")
+    run = run_site(fleet, chosen, LATER, witness.play, core=core, hosts={"a": SWITCH}, **POWER)
+    assert (list(run.statuses), went_on(run), run.rc) == (["b"], {"a", "b"}, 0), run.output
+    assert witness["facts"] == {"b": facts(second)}
+    assert witness["result"]["b"]["status"] == ("changed" if playbook.endswith("setup") else "ok")
+
+
+@on_each_core
+def test_a_when_may_read_what_an_earlier_import_left(fleet, core):
+    right, drifted, failing = fleet.light(f"a={T4}", f"b={T4}", f"c={T4}")
+    converge(right, {"settings": POWER["gpu_settings"]})
+    failing.inject("fail-write", nth=1)
+    drift = ["gpu_result.status == 'would_change'", "ansible_facts.nvidia.gpus[0].settings.power_limit != 60"]
+    witness, audit = Witness(fleet), ours("gpu_audit", when="gpu_result is not defined")
+    run = run_site(fleet, audit, ours(when=drift), LATER, witness.play, core=core, gpu_batch_size=1, **POWER)
+    ended = {name: result["status"] for name, result in witness["result"].items()}
+    assert (ended, went_on(run), run.rc) == ({"a": "ok", "b": "changed", "c": "failed"}, {"a", "b"}, 2), run.output
+    assert witness["facts"] == {host.name: facts(host) for host in (right, drifted, failing)}
+
+
+@on_each_core
+def test_the_only_host_cannot_be_reached(fleet, core):
+    fleet.light(f"a={T4}")
+    run = run_site(fleet, ours("gpu_audit"), core=core, hosts={"a": DEAD}, gpu_report_dir=str(fleet.folder / "report"))
+    assert (run.statuses, run.rc, recap(run)["a"]["unreachable"]) == ({"a": "unreachable"}, 4, 1), run.output
+    assert json.loads((fleet.folder / "report/report.json").read_text())["counts"] == {"unreachable": 1}
+
+
+@on_each_core
+def test_a_host_whose_variables_ansible_cannot_use_fails_alone(fleet, core):
+    fleet.light(f"a={T4}")
+    hosts = {"b": {"ansible_host": "{{ nowhere }}"}, "c": {"ansible_connection": "pigeon"}}
+    witness = Witness(fleet)
+    run = run_site(fleet, ours("gpu_audit"), LATER, witness.play, core=core, hosts=hosts)
+    assert (run.statuses["a"], went_on(run), run.rc) == ("ok", {"a"}, 2), run.output
+    assert witness["result"]["a"]["status"] == "ok"
+    assert {run.statuses[name] for name in hosts} == {"not_started"}
+
+
+def test_the_site_goes_on_when_the_only_changing_host_is_lost_in_the_operators_tasks(fleet):
+    fleet.light(f"a={T4}")
+    lost = fleet.folder / "own.yml"
+    lost.write_text(yaml.safe_dump([{"ansible.builtin.ping": None, "vars": DEAD}]))
+    wanted = POWER | {"gpu_tasks_before": str(lost)}
+    run = run_site(fleet, ours(vars={"gpu_hosts": "!web"}), LATER, hosts={"web": SWITCH}, **wanted)
+    assert (went_on(run), run.rc) == ({"web"}, 4), run.output
+
+
+@on_each_core
+@pytest.mark.parametrize("playbook", sampled(PLAYBOOKS, ["gpu_setup"]))
+def test_tags_for_other_plays_leave_no_trace(fleet, core, playbook):
+    host, witness = fleet.light(f"a={T4}"), Witness(fleet)
+    plays = (ours(playbook), LATER | {"tags": "web"}, witness.play | {"tags": "web"})
+    run = run_site(fleet, *plays, options=["--tags=web"], core=core, gpu_report_dir=str(fleet.folder / "report"))
+    assert (run.rc, went_on(run), any(host.calls().values()), witness["result"]) == (0, {"a"}, False, {}), run.output
+    assert not (fleet.folder / "report").exists()
+
+
+@on_each_core
+def test_any_name_works(fleet, core):
+    names = ["gpu node 1", "rack1:b", "gpu,2", "!gpu", "gpu", "größe*"]
+    hosts = dict(zip(names, fleet.light(*(f"h{number}={T4}" for number in range(len(names)))), strict=True))
+    inventory = yaml.safe_load(fleet.inventory.read_text())["all"]["hosts"]
+    add = {"name": "{{ item.key }}", "groups": "odd", "ansible_connection": "local", "ansible_become": False}
+    add["ansible_python_interpreter"] = "{{ item.value }}"
+    pythons = {name: inventory[host.name]["ansible_python_interpreter"] for name, host in hosts.items()}
+    first = play({"ansible.builtin.add_host": add, "loop": "{{ pythons | dict2items }}"}, hosts="localhost")
+    for name in names[:4]:
+        hosts[name].inject("xid", gpu=0, code=79)
+    wanted = POWER | {"gpu_health_ignore": ["xid", "recovery"], "gpu_batch_size": "100%"}
+    setup, audit = ours(vars={"gpu_hosts": "odd", **wanted}), ours("gpu_audit", vars={"gpu_hosts": "{{ groups.odd }}"})
+    run = run_site(fleet, first | {"vars": {"pythons": pythons}}, setup, audit, LATER | {"hosts": "odd"}, core=core)
+    assert [query(host, "power.limit") for host in hosts.values()] == [["60.00 W"]] * len(names), run.output
+    assert (went_on(run), run.rc) == (set(names[4:]), 2), run.output
+
+
+@on_each_core
+def test_the_operators_strategy_and_time_limit_do_not_reach_our_tasks(fleet, core):
+    hosts = fleet.light(f"a={T4}", f"b={T4}")
+    own = {host.name: Scheduler(host).variables for host in hosts}
+    own["a"]["gpu_drain_jobs_command"] = ["sleep", "1.1"]
+    plays = [ours(name) for name in ("gpu_setup", "gpu_audit", "gpu_benchmark", "gpu_accept")]
+    settings = {"ANSIBLE_STRATEGY": "free", "ANSIBLE_TASK_TIMEOUT": "1"}
+    run = run_site(fleet, *plays, core=core, hosts=own, environment=settings, **POWER)
+    rows = re.findall(r"^HOST .*\n((?:.+\n)+)", run.output, re.M)
+    assert (run.rc, len(rows), "WARNING" in run.output) == (0, 4, False), run.output
+    assert [query(host, "power.limit") for host in hosts] == [["60.00 W"]] * 2
+
+
+def test_gpu_hosts_in_the_inventory_is_refused_before_any_host_is_reached(fleet):
+    host = fleet.light(f"a={T4}")
+    run = run_playbook(fleet, gpu_hosts="gpus", **POWER)
+    assert (run.statuses, "Give it with -e" in run.table["a"][1], host.log()) == ({"a": "refused"}, True, [])
+    assert not any(host.calls().values())
