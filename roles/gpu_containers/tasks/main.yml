@@ -3,6 +3,7 @@
   gpufleet.nvidia._role:
     role: gpu_containers
     defaults: {containers_enabled: true}
+  timeout: 0
   register: gpu_containers_result
 
 - name: Refresh at every boot

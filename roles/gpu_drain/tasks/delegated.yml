@@ -4,6 +4,7 @@
     role: gpu_drain
     delegated: true
     earlier: "{{ gpu_drain_result.draining }}"
+  timeout: 0
   delegate_to: "{{ gpu_drain_result.delegate }}"
   register: gpu_drain_result
 
@@ -11,6 +12,7 @@
   gpufleet.nvidia._role:
     role: gpu_drain
     earlier: "{{ gpu_drain_result.draining }}"
+  timeout: 0
   register: gpu_drain_result
 
 - name: Go on at the machine that talks to the scheduler

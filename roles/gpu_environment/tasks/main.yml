@@ -3,6 +3,7 @@
   gpufleet.nvidia._role:
     role: gpu_environment
     defaults: {environment_enabled: true}
+  timeout: 0
   register: gpu_environment_result
 
 - name: Refresh at every boot

@@ -3,6 +3,7 @@
 - name: Gather the GPU facts once cloud-init has finished
   gpufleet.nvidia._role:
     role: gpu_platform
+  timeout: 0
   register: gpu_platform_facts
   until: >-
     gpu_platform_facts.ansible_facts.nvidia.platform.cloud_init | default('') != 'running'

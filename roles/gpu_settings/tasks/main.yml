@@ -2,4 +2,5 @@
 - name: Apply the GPU settings
   gpufleet.nvidia._role:
     role: gpu_settings
+  timeout: 0
   register: gpu_settings_result

@@ -3,6 +3,7 @@
   gpufleet.nvidia._role:
     role: gpu_slurm
     defaults: {slurm_enabled: true}
+  timeout: 0
   register: gpu_slurm_result
 
 - name: Refresh at every boot

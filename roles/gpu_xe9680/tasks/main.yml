@@ -3,6 +3,7 @@
   ansible.builtin.wait_for_connection:
     timeout: "{{ gpu_reboot_timeout | default(1800, true) }}"
     sleep: 10
+  timeout: 0
 
 - name: Check the variant, its GPUs and its switches
   ansible.builtin.include_role:
