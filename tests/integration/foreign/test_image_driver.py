@@ -104,3 +104,10 @@ def test_no_package_is_put_over_it_and_it_is_rebooted_into_its_own_kernel_alone(
     kernels = tools.sh("ls /boot/vmlinuz*")
     ended = maintain(tools.host, {"maintain_upgrade": "all", "allow_reboot": True})
     assert (ended["status"], tools.sh("ls /boot/vmlinuz*")) == ("refused", kernels), ended["msg"]
+
+
+@pytest.mark.booted
+def test_a_packaged_driver_that_has_just_been_removed_is_not_taken_for_an_images(fleet):
+    tools = DriverHost(fleet, f"host=aws-g4dn,driver={VERSION}")
+    ended = converge(tools.host, {"driver_state": "absent", "allow_reboot": True})
+    assert (ended["status"], tools.facts()["driver"]["status"]) == ("changed", "absent"), ended["msg"]

@@ -82,7 +82,10 @@ class DriverRun:
 
     def _take(self, plan: Plan) -> None:
         change = DriverChange(self.session, self.host, self.system, self.repositories, self.consent)
-        change.run(plan.steps)
+        try:
+            change.run(plan.steps)
+        finally:
+            self.session.gpus.close()  # It would go on answering from a library that is no longer there.
         if change.left_to_reboot:
             self.consent = replace(self.consent, reload=False)
 
