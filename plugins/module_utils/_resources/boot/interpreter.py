@@ -89,7 +89,7 @@ def _require_usable(machine: Machine, path: str, *, is_in_use: bool) -> None:
         raise Refused("a unit cannot name that path")
     _require_sealed(program)
     resolved = os.path.realpath(program).removeprefix(str(machine.root).rstrip("/"))
-    if not all(_is_there_at_boot(machine, each) for each in {path, resolved}):
+    if not all(_is_there_at_boot(machine, each) for each in (path, resolved)):
         raise Refused("it is not on a disk that is there at boot")
     if not (is_in_use and _is_running_us(program)):  # That spares most runs a process.
         _require_sealed(_run(program, _CAN_RUN))
