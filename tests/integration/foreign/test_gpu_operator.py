@@ -13,7 +13,7 @@ from support.acceptance import Steps, install_stand_in
 from support.driver_hosts import HGX, DriverHost
 from support.health import advice, examine, problems
 from support.modules import BACKENDS, facts, run_module
-from support.turns import Scheduler, converge, reboot, reboots
+from support.turns import Scheduler, WatchedLink, converge, reboot, reboots
 from support.upkeep import REPAIRING, gpufleet, maintain, remedies_made, repair, stored
 
 pytestmark = pytest.mark.slow
@@ -111,6 +111,15 @@ def test_ecc_and_settings_are_proved_once_the_operators_driver_is_back(fleet, ba
     query = ("--query-gpu=ecc.mode.current,power.limit", "--format=csv,noheader")
     assert smi(host, *query).stdout == "Disabled, 500.00 W\n" * 2
     assert converge(host, declared)["status"] == "ok"
+
+
+def test_the_reboot_role_waits_for_the_operators_driver_too(fleet):
+    host = node(fleet, "host=aws-g4dn", seconds=3)
+    assert run_module(host, "ecc", enabled=False)["reboot_required"]
+    link = WatchedLink(host, {"ecc_enabled": False, "allow_reboot": True})
+    link.await_reboot(link.call("reboot", run="one")["boot_id"], 60)
+    assert not (host.root / READY).exists()
+    assert link.call("reboot", run="one").get("rebooted")
 
 
 def test_a_driver_that_does_not_come_back_fails_the_change_in_time(fleet):
