@@ -15,6 +15,7 @@ from gpusim.light import LightHost
 from gpusim.spec import parse_spec
 from support.data import skip_or_fail
 from support.reuse import place_code, spare_compiling
+from support.reuse.forks import Forks
 
 GPUSIM = Path(sys.executable).with_name("gpusim")
 
@@ -25,7 +26,7 @@ def require_bootable():
 
 
 class Host:
-    """`root` and `environment` belong to light hosts, and `shared` to booted ones."""
+    """`root` and `environment` belong to light hosts, and `shared` and `forks` to booted ones."""
 
     def __init__(self, fleet, name):
         self._fleet = fleet
@@ -37,6 +38,7 @@ class Host:
         if self.booted:
             self._record = Record.load(fleet.folder, name)
             self.shared, self.python = self._record.shared, "python3"
+            self.forks = Forks(self._fork_server)
         else:
             light = LightHost(fleet.folder, name)
             self.root, self.python, self.environment = light.root, light.python, light.environment
@@ -46,6 +48,9 @@ class Host:
         """The folder, as a booted host sees it, from which its Python can import the collection's modules."""
         place_code(self.shared / "code")
         return Path(SHARED, "code")
+
+    def _fork_server(self):
+        return inside(self._record, ["env", f"--chdir={self.code}", str(self.python), "-m", "fork_server"])
 
     def run(self, *argv, check=False, **options):
         """Run a command on the host, and return the CompletedProcess with its output as text."""
@@ -72,6 +77,7 @@ class Host:
 class FleetFixture:
     def __init__(self, folder, *, precompiled=False):
         self._fleet, self._precompiled = Fleet(folder), precompiled
+        self._booted = []
         self.folder = self._fleet.folder
         self.inventory = self._fleet.inventory
 
@@ -88,6 +94,7 @@ class FleetFixture:
         specs = [parse_spec(text) for text in texts]
         self._fleet.up(specs, light=light)
         hosts = [Host(self._fleet, spec.name) for spec in specs]
+        self._booted += [] if light else hosts
         if self._precompiled:
             for host in hosts:
                 spare_compiling(host)
@@ -95,6 +102,8 @@ class FleetFixture:
 
     def down(self):
         self._fleet.down()
+        for host in self._booted:
+            host.forks.close()
 
 
 def open_fleet():

@@ -50,10 +50,11 @@ def run_module(host, name, *, check=False, diff=False, user=None, **arguments):
 def start(host, module, arguments, *, check=False, diff=False, user=None):
     arguments = arguments | {"_ansible_check_mode": check, "_ansible_diff": diff, "_ansible_no_log": True}
     request = json.dumps({"ANSIBLE_MODULE_ARGS": arguments})
-    if host.light and not user:
-        return run_forked(host, module, request)
-    as_user = ("setpriv", f"--reuid={user}") if user else ()
-    return host.run(*as_user, "env", f"--chdir={host.code}", host.python, "-m", module, input=request)
+    if not user:
+        return run_forked(host, module, request) if host.light else host.forks.run(module, request)
+    return host.run(
+        "setpriv", f"--reuid={user}", "env", f"--chdir={host.code}", host.python, "-m", module, input=request
+    )
 
 
 def execute(host, name, arguments, **how):

@@ -45,6 +45,7 @@ def _code():
     (code / "ansible/__init__.py").touch()
     shutil.copytree(PROJECT / "plugins", code / "ansible_collections/gpufleet/nvidia/plugins")
     shutil.copytree(HERE.with_name("watched"), code / "support/watched")
+    shutil.copy(HERE / "fork_server.py", code)
     compileall.compile_dir(code, quiet=2)
     return code
 
