@@ -63,8 +63,13 @@ def near_misses(variables: Iterable[str]) -> Iterator[str]:
             yield f"{variable} is not a variable of gpufleet.nvidia, and is ignored. Is it {head}{meant}?"
 
 
-def chosen_tags(run: Collection[str], skipped: Collection[str], inherited: Collection[str]) -> list[str]:
+def chosen_tags(
+    run: Collection[str], skipped: Collection[str], inherited: Collection[str], *, has_other_plays: bool = False
+) -> list[str]:
     """`inherited` are the tags that the operator has put on the import of our playbook, which stand for all of it."""
     own = set(inherited) - {"always"}
     implied = set() if "never" in own else {"all", "tagged" if own else "untagged"}
-    return [tag for tag in TAGS if (tag in run or (own | implied) & set(run)) and tag not in skipped]
+    chosen = [tag for tag in TAGS if (tag in run or (own | implied) & set(run)) and tag not in skipped]
+    if not (chosen or own or has_other_plays):
+        raise Refused(f"The tags of this run select nothing of gpufleet.nvidia, whose tags are {', '.join(TAGS)}.")
+    return chosen

@@ -10,7 +10,7 @@ from pathlib import Path
 from ansible import constants, context
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
-from ..module_utils._variables import TAGS, value_of
+from ..module_utils._variables import value_of
 from ._action import CoreAction
 from ._declared import chosen_tags
 from ._link import Reply
@@ -29,10 +29,9 @@ class PlaybookAction(CoreAction):
 
     def chosen_tags(self) -> list[str]:
         """Empty if the run is for other plays. The playbook then has no members, and its later plays no hosts."""
-        tags = chosen_tags(self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"], self._task.tags)
-        if not tags and all(map(_is_ours, context.CLIARGS["args"])):
-            raise Refused(f"The tags of this run select nothing of gpufleet.nvidia, whose tags are {', '.join(TAGS)}.")
-        return tags
+        run, skipped = self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"]
+        is_alone = all(map(_is_ours, context.CLIARGS["args"]))
+        return chosen_tags(run, skipped, self._task.tags, has_other_plays=not is_alone)
 
     def stay_out(self) -> Reply:
         self.ledger.write(True, "left_out")
