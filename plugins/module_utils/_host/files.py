@@ -37,6 +37,14 @@ class Files:
             self.sealed(os.path.dirname(path))
         return self.path(path)
 
+    def is_sealed(self, path: str) -> bool:
+        """For what we can do without."""
+        try:
+            self.sealed(path)
+        except (Refused, OSError):
+            return False
+        return True
+
     def why_untrusted(self, path: str) -> str | None:
         """Names a link on the way that will not be followed, so that a plan can refuse before anything is changed."""
         try:

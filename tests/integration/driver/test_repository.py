@@ -33,6 +33,17 @@ def test_a_missing_repository_is_added_only_with_the_expected_key(boot, os):
     assert not any(summary.startswith("repository") for summary in summaries(later))
 
 
+def test_a_users_folder_of_packages_does_not_stand_in_the_way(boot):
+    host = boot("aws-g4dn,driver=580.105.08")
+    host.sh(
+        "mkdir /srv/debs; printf 'Package: own\\nVersion: 1\\nArchitecture: all\\n' >/srv/debs/Packages; "
+        "chown -R ubuntu /srv/debs; echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list.d/own.list; "
+        "apt-get update; test -L /var/lib/apt/lists/_srv_debs_._Packages"
+    )
+    plan = host.module("plan_info", driver_version="580.178.04", allow_reboot=True)
+    assert plan["status"] == "would_change", plan["msg"]
+
+
 def test_a_repository_that_the_host_has_is_not_added_again(boot):
     host = boot("aws-g4dn,driver=none")
     host.sh("rm /var/lib/apt/lists/*_*")

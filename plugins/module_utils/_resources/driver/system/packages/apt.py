@@ -70,7 +70,8 @@ class Apt(PackageManager):
         if not lists.exists():
             # Starting from the host's lists saves downloads, and serves for a repository that does not answer.
             (lists / "partial").mkdir(parents=True)
-            for path in self.machine.glob("/var/lib/apt/lists/*_*"):
+            # That of a file: repository is a link into it, and apt makes it again.
+            for path in filter(self.machine.is_sealed, self.machine.glob("/var/lib/apt/lists/*_*")):
                 with contextlib.suppress(FileNotFoundError):  # An update of the host's own is under way.
                     shutil.copy2(self.machine.sealed(path), lists)
         update = self._apt("apt-get", "update")

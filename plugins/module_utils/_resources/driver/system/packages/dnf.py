@@ -22,6 +22,7 @@ from .repository import Repository
 
 _REPOSITORY_FILE = "/etc/yum.repos.d/gpufleet-nvidia.repo"
 _KEY_FILE = "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpufleet-nvidia"
+_CACHE = "/var/cache/dnf"
 _MODULE = "nvidia-driver"
 # `dnf shell` reports these and still exits with 0. A repository that does not answer is only warned of.
 _FAILURE = re.compile(
@@ -181,9 +182,9 @@ class Dnf(PackageManager):
         cache = self.scratch / "cache"
         if not cache.exists():
             cache.mkdir()
-            if os.geteuid() == 0 and self.machine.exists("/var/cache/dnf"):
+            if os.geteuid() == 0 and self.machine.exists(_CACHE) and self.machine.is_sealed(_CACHE):
                 skipped = shutil.ignore_patterns("packages", "*.pid")
-                shutil.copytree(self.machine.sealed("/var/cache/dnf"), cache, ignore=skipped, dirs_exist_ok=True)
+                shutil.copytree(self.machine.sealed(_CACHE), cache, ignore=skipped, dirs_exist_ok=True)
         settings = [f"cachedir={cache}", "*.skip_if_unavailable=true"]
         if not lasting:
             settings += [f"logdir={self.scratch}/log", f"persistdir={self.scratch}/state"]
