@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import grp
 import os
+import pwd
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from pathlib import Path
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY
 _MOST_LINKS = 40
+_STAFF = 50
 
 
 class Untrusted(PermissionError):
@@ -125,7 +128,7 @@ def is_ours_alone(status: os.stat_result, path: str | Path) -> bool:
     """No other user can write to it."""
     if not _is_us(status.st_uid) or status.st_mode & stat.S_IWOTH:
         return False
-    return not status.st_mode & stat.S_IWGRP or (status.st_gid in (0, os.getegid()) and not _has_acl(path))
+    return not status.st_mode & stat.S_IWGRP or (_has_only_us(status.st_gid) and not _has_acl(path))
 
 
 def _keeps_ours(status: os.stat_result, path: str) -> bool:
@@ -135,6 +138,17 @@ def _keeps_ours(status: os.stat_result, path: str) -> bool:
 
 def _is_us(user: int) -> bool:
     return user in (0, os.geteuid())
+
+
+def _has_only_us(group: int) -> bool:
+    """Debian has long given /usr/local to a group with no members. Any other may have some in a directory service."""
+    if group != _STAFF:
+        return group in (0, os.getegid())
+    try:
+        entry = grp.getgrgid(group)
+    except KeyError:
+        return False
+    return entry.gr_name == "staff" and not entry.gr_mem and all(user.pw_gid != group for user in pwd.getpwall())
 
 
 def _has_acl(path: str | Path) -> bool:

@@ -1,7 +1,9 @@
 """Root follows no link that another user controls."""
 
 import ast
+import grp
 import os
+import pwd
 import stat
 
 import pytest
@@ -90,6 +92,19 @@ def test_roots_own_links_are_followed(root, mode):
     machine.write("/srv/parent/folder/new/file", "new")
     machine.remove("/srv/parent/folder/file")
     assert [str(path.relative_to(root)) for path in sorted(root.glob("vault/**/*"))] == ["vault/new", "vault/new/file"]
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "first_group", "is_followed"),
+    [("staff", [], 100, True), ("staff", ["user"], 100, False), ("staff", [], 50, False), ("ftp", [], 100, False)],
+)
+def test_debians_staff_is_another_user_only_with_members(root, monkeypatch, name, members, first_group, is_followed):
+    monkeypatch.setattr(grp, "getgrgid", lambda number: grp.struct_group((name, "x", number, members)))
+    monkeypatch.setattr(pwd, "getpwall", lambda: [pwd.struct_passwd(("user", "x", OTHER, first_group, "", "/", ""))])
+    os.chown(root / "srv/parent", 0, 50)
+    (root / "srv/parent").chmod(0o2775)
+    link(root / "srv/parent/folder", "../../vault")
+    assert Machine().read("/srv/parent/folder/file") == (SECRET if is_followed else None)
 
 
 def test_roots_link_does_not_vouch_for_the_next_one(root):
