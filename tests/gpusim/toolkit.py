@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +42,7 @@ def main(folder: str, argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="nvidia-ctk")
     parser.add_argument("command", nargs=2)
     parser.add_argument("--output")
+    parser.add_argument("--library-search-path", action="append")
     parser.add_argument("--runtime", default="docker")
     for flag in ("--control-devices", "--load-kernel-modules"):
         parser.add_argument(flag, action="store_true")
@@ -48,7 +51,7 @@ def main(folder: str, argv: list[str]) -> int:
     root = Path(caps.host_root(machine) or "/")
     try:
         if options.command == ["cdi", "generate"]:
-            text = _specification(machine.read(), root)
+            text = _specification(machine.read(), root, options.library_search_path or _library_folders(root))
             if options.output:
                 _write(root / options.output.lstrip("/"), text)
             else:
@@ -100,8 +103,20 @@ def _devices(state: State) -> dict[str, list[str]]:
     return {**dict(sorted(devices.items())), "all": sorted({file for files in devices.values() for file in files})}
 
 
-def _specification(state: State, root: Path) -> str:
-    libraries = (f"{folder}/libnvidia-ml.so.{state.module}" for folder in LIBRARY_FOLDERS)
+def _library_folders(root: Path) -> list[str]:
+    cache = root / "etc/ld.so.cache"
+    cached = re.findall(rb"\0(/[^\0]*)/libnvidia-ml\.so\.1(?=\0)", cache.read_bytes() if cache.exists() else b"")
+    return [*LIBRARY_FOLDERS, *map(os.fsdecode, cached)]
+
+
+def _programs(root: Path) -> list[str]:
+    """One that is not found is left out, and that is no error."""
+    found = shutil.which("nvidia-smi", path=f"{root / 'usr/bin'}:{os.environ.get('PATH', '')}")
+    return [f"/{Path(found).relative_to(root)}"] if found and Path(found).is_relative_to(root) else []
+
+
+def _specification(state: State, root: Path, library_folders: list[str]) -> str:
+    libraries = (f"{folder}/libnvidia-ml.so.{state.module}" for folder in library_folders)
     library = next((path for path in libraries if (root / path[1:]).exists()), None)
     if library is None:
         raise Failure("failed to generate CDI spec: failed to initialize NVML")
@@ -113,7 +128,7 @@ def _specification(state: State, root: Path) -> str:
     lines += [f"        - path: {file}" for file in CONTROL_FILES if (root / file[1:]).exists()]
     lines += ["    hooks:", "        - hookName: createContainer", "          path: /usr/bin/nvidia-cdi-hook"]
     lines += ["          args:", "            - nvidia-cdi-hook", "            - update-ldcache", "    mounts:"]
-    for file in ("/usr/bin/nvidia-smi", library):
+    for file in (*_programs(root), library):
         lines += [f"        - hostPath: {file}", f"          containerPath: {file}", "          options:"]
         lines += [f"            - {option}" for option in ("ro", "nosuid", "nodev", "rbind", "rprivate")]
     return "\n".join([*lines, ""])

@@ -15,7 +15,6 @@ from pathlib import Path
 from .._resources.driver.model.versions import is_version
 from . import gpu_operator
 from .machine import Completed, Machine
-from .model.errors import Refused
 
 NVML, CUDA = "libnvidia-ml.so.1", "libcuda.so.1"
 SMI = "nvidia-smi"
@@ -23,6 +22,7 @@ SMI = "nvidia-smi"
 _USUAL_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib")
 # Images that tell the loader nothing keep the driver in one of these, or beside nvidia-smi.
 _PREFIXES = ("/usr/local/nvidia", "/opt/nvidia", "/home/kubernetes/bin/nvidia", "/var/lib/nvidia")
+_BELOW_A_PREFIX = ("/lib64", "/lib", "/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu", "")
 # libcuda opens these by name when it compiles a kernel. Each may need the one before it.
 _COMPILERS = ("libnvidia-gpucomp.so.*", "libnvidia-ptxjitcompiler.so.1", "libnvidia-nvvm.so.4")
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
@@ -97,11 +97,7 @@ class DriverPrograms(Machine):
     def __init__(self, machine: Machine) -> None:
         self.root = machine.root
         self.library = library = find_library(machine)
-        self._own_folder: str | None = None
-        if library and library.is_gpu_operators:
-            self._own_folder = f"{gpu_operator.ROOT}/usr/bin"
-        elif library and not library.is_in_usual_folder:
-            self._own_folder = f"{library.folder.rpartition('/lib')[0]}/bin"
+        self._own_folder = _programs_folder(machine, library) if library and not library.is_in_usual_folder else None
 
     def which(self, program: str) -> Path | None:
         return self.path(own) if (own := self._own(program)) else super().which(program)
@@ -122,7 +118,7 @@ class DriverPrograms(Machine):
         added = dict(environment or {})
         if preloaded := _hidden_libraries(self, self.library, CUDA, NVML):
             added["LD_PRELOAD"] = ":".join(preloaded)
-        if self._own(argv[0]):  # The bug report runs nvidia-smi.
+        if self._own(argv[0]) or self._own(SMI):  # The bug report runs nvidia-smi, and nvidia-ctk looks for it.
             added["PATH"] = f"{os.environ.get('PATH', os.defpath)}:{self.path(self._own_folder or '')}"
         return super().run(argv, timeout=timeout, environment=added, cwd=cwd)
 
@@ -139,17 +135,25 @@ class DriverPrograms(Machine):
         path = f"{self._own_folder}/{program}"
         # The container's root has a whole system's programs.
         is_there = self._own_folder and program.startswith("nv") and os.access(self.path(path), os.X_OK)
-        return path if is_there and _is_sealed(self, path) else None
+        return path if is_there and self.is_sealed(path) else None
 
     def _can_enter_container(self) -> bool:
         is_whole = self.library and self.library.is_gpu_operators and self.exists(f"{gpu_operator.ROOT}/proc/self")
         return bool(is_whole and os.geteuid() == 0 and self.which("chroot"))
 
 
+def _programs_folder(machine: Machine, library: Library) -> str:
+    """An unpacked installer has everything in one folder."""
+    if machine.exists(f"{library.folder}/{SMI}"):
+        return library.folder
+    return f"{library.folder.rpartition('/lib')[0]}/bin"
+
+
 def _libraries_in(machine: Machine, folders: Iterable[str], *, is_on_loaders_path: bool = False) -> Iterator[Library]:
+    """Root runs nothing from a place that it has only guessed, if another user can write there."""
     for folder in folders:
         path = f"{folder}/{NVML}"
-        if machine.exists(path) and (is_on_loaders_path or _is_sealed(machine, path)):
+        if machine.exists(path) and (is_on_loaders_path or machine.is_sealed(path)):
             version = machine.path(path).resolve().name.partition(".so.")[2]
             yield Library(folder, version if is_version(version) else None, is_on_loaders_path)
 
@@ -178,8 +182,9 @@ def _other_folders(machine: Machine) -> Iterator[str]:
     prefixes = list(_PREFIXES)
     if program := machine.which(SMI) or shutil.which(SMI):
         with contextlib.suppress(ValueError):  # It is not under the root.
-            prefixes.insert(0, f"/{Path(program).resolve().parent.parent.relative_to(machine.root)}")
-    return (f"{prefix}/{name}" for prefix in prefixes for name in ("lib64", "lib"))
+            folder = f"/{Path(program).resolve().parent.relative_to(machine.root)}"
+            prefixes[:0] = folder, os.path.dirname(folder)
+    return (prefix + below for prefix in prefixes for below in _BELOW_A_PREFIX)
 
 
 def _hidden_libraries(machine: Machine, library: Library | None, *patterns: str) -> list[str]:
@@ -187,12 +192,3 @@ def _hidden_libraries(machine: Machine, library: Library | None, *patterns: str)
     if library is None or library.is_on_loaders_path:
         return []
     return [str(machine.path(path)) for pattern in patterns for path in machine.glob(f"{library.folder}/{pattern}")]
-
-
-def _is_sealed(machine: Machine, path: str) -> bool:
-    """Root runs nothing from a place that it has only guessed, if another user can write there."""
-    try:
-        machine.sealed(path)
-    except (Refused, OSError):
-        return False
-    return True

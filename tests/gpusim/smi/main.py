@@ -29,8 +29,8 @@ def _short_version(version: str) -> str:
 
 def _start(machine: Machine, program: str) -> Driver:
     machine.count_call("nvidia-smi")
-    usr = os.path.dirname(os.path.dirname(os.path.realpath(program)))
-    places = (f"{usr}/{folder}/libnvidia-ml.so.1" for folder in ("lib/x86_64-linux-gnu", "lib64"))
+    usr, own = os.path.split(os.path.dirname(os.path.realpath(program)))
+    places = (f"{usr}/{folder}/libnvidia-ml.so.1" for folder in ("lib/x86_64-linux-gnu", "lib64", own))
     library = next(filter(os.path.exists, places), None)
     if library is None:
         raise Exit(12, NO_LIBRARY)

@@ -59,6 +59,13 @@ def test_another_version_is_for_the_cluster_policy_to_give(fleet):
     assert (ended["status"], "ClusterPolicy" in ended["msg"]) == ("refused", True)
 
 
+def test_containers_are_left_to_the_operator_before_anything_is_changed(fleet):
+    host = node(fleet, "host=aws-g4dn")
+    ended = converge(host, {"containers_enabled": True, "ecc_enabled": False, "allow_reboot": True})
+    assert (ended["status"], ended["msg"].count("gpu_containers_enabled to false"), host.log()) == ("refused", 1, [])
+    assert run_module(host, "cdi")["status"] == "refused"
+
+
 @pytest.mark.parametrize("content", ["nothing", "the host's own root", "an earlier driver"])
 def test_the_folder_alone_proves_nothing(fleet, content):
     host, root = fleet.light(NODE), Path(ROOT)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 from support.driver_hosts import DriverHost
 from support.health import advice, examine, problems
 from support.modules import BACKENDS, facts
@@ -53,6 +54,31 @@ def test_one_that_the_loader_does_not_know_is_used_unless_another_user_could_hav
     assert (found(host, backend=backend), problems(examine(host))) == (["ok", VERSION, "unpackaged"], set())
     (host.root / "home/kubernetes").chmod(0o777)
     assert found(host, backend=backend) == ["unreadable", None, None]
+
+
+@pytest.mark.parametrize(("libraries", "programs"), [("", ""), ("lib/x86_64-linux-gnu", "bin")])
+def test_its_folders_may_have_another_shape(fleet, libraries, programs):
+    host = image(fleet, prefix="/built")
+    (fleet.folder / "host/cached-libraries").unlink()
+    for old, new in (("lib64", libraries), ("bin", programs)):
+        shutil.copytree(host.root / "built" / old, host.root / "opt/nvidia" / new, symlinks=True, dirs_exist_ok=True)
+    shutil.rmtree(host.root / "built")
+    assert found(host, backend="nvidia-smi") == ["ok", VERSION, "unpackaged"]
+
+
+@pytest.mark.parametrize("is_cached", [True, False])
+def test_containers_and_slurm_get_its_mig_devices(fleet, is_cached):
+    host = image(fleet)
+    if not is_cached:
+        (host.root / "etc/ld.so.cache").unlink()
+        (fleet.folder / "host/cached-libraries").unlink()
+    declared = {"mig_layout": [{"profiles": {"3g": 2}}], "containers_enabled": True, "slurm_enabled": True}
+    assert (ended := converge(host, declared))["status"] == "changed", ended["msg"]
+    mounts = yaml.safe_load((host.root / "var/run/cdi/nvidia.yaml").read_text())["containerEdits"]["mounts"]
+    files = [f"/usr/local/nvidia/{name}" for name in ("bin/nvidia-smi", f"lib64/libnvidia-ml.so.{VERSION}")]
+    assert [each["hostPath"] for each in mounts] == files
+    shutil.rmtree(host.root / "dev/nvidia-caps")
+    assert [converge(host, declared)["status"] for _ in range(2)] == ["changed", "ok"]
 
 
 def test_a_library_that_no_file_points_to_counts_since_it_answers(fleet):

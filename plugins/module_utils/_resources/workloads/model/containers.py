@@ -7,6 +7,10 @@ from dataclasses import dataclass
 TOOLKIT = "nvidia-container-toolkit"
 # They depend on one another at exactly one version.
 TOOLKIT_PACKAGES = (TOOLKIT, f"{TOOLKIT}-base", "libnvidia-container-tools", "libnvidia-container1")
+LEFT_TO_THE_OPERATOR = (
+    "The driver is the GPU Operator's, which also gives containers their GPUs. Set gpu_containers_enabled to false for "
+    "this host."
+)
 # The file that NVIDIA's own refresh service writes. Its devices win over those of /etc/cdi.
 CDI_SPEC = "/var/run/cdi/nvidia.yaml"
 # CUDA cannot start without it, and nvidia-ctk lists it only if it exists.

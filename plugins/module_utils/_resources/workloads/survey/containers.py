@@ -5,12 +5,12 @@ from __future__ import annotations
 from ...._host.machine import Machine
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
-from ...._host.model.host import Host
+from ...._host.model.host import GPU_OPERATOR, Host
 from ...._host.model.plan import Plan, combined
 from ...driver.model.packages import Installed
 from ...driver.repositories import Repositories
 from ...driver.system.system import read_distribution, read_installed
-from ..model.containers import TOOLKIT
+from ..model.containers import LEFT_TO_THE_OPERATOR, TOOLKIT
 from ..model.wanted import WantedContainers
 from ..plan.containers import guard_reload, plan_runtime
 from ..system.containers import CONFIG_FILES, is_installed, read_runtime, running_containers
@@ -28,6 +28,8 @@ def plan_containers(host: Host, wanted: WantedContainers, consent: Consent, repo
 
 
 def _plan(host: Host, wanted: WantedContainers, consent: Consent, repositories: Repositories) -> Plan:
+    if host.driver.source == GPU_OPERATOR:
+        raise Refused(LEFT_TO_THE_OPERATOR)
     machine = repositories.machine
     names = _runtime_names(machine, wanted)
     absent = not all(machine.which(program) for program in ("nvidia-ctk", "nvidia-container-runtime-hook"))

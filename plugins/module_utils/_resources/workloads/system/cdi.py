@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ...._host import systemd
+from ...._host.driver_files import DriverPrograms
 from ...._host.machine import Machine, wait_for
 from ..model.containers import UVM_FILE, CdiSpec
 from ..model.devices import CDI_KIND
@@ -36,7 +37,10 @@ def generate_spec(machine: Machine, timeout: float) -> str:
         if not machine.exists("/sys/module/nvidia_uvm") and machine.which("modprobe"):
             machine.run(["modprobe", "nvidia_uvm"], timeout=timeout).check()
         machine.run(["nvidia-ctk", "system", "create-device-nodes", "--control-devices"], timeout=timeout).check()
-    return machine.run(["nvidia-ctk", "cdi", "generate"], timeout=timeout).check().stdout
+    programs, command = DriverPrograms(machine), ["nvidia-ctk", "cdi", "generate"]
+    if programs.library and not programs.library.is_in_usual_folder:
+        command.append(f"--library-search-path={programs.library.folder}")
+    return programs.run(command, timeout=timeout).check().stdout
 
 
 def wait_for_nvidia_refresh(machine: Machine) -> None:
