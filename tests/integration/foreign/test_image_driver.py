@@ -125,6 +125,8 @@ def test_no_package_is_put_over_it_and_it_is_rebooted_into_its_own_kernel_alone(
         tools.assert_settled(version=version)
     assert "host's image" in tools.unmet("refused", version="595", allow_reboot=True)
     assert problems(examine(tools.host)) == set()
+    options = tools.driver(module_options={"NVreg_RestrictProfilingToAdminUsers": 0}, allow_reload=True)
+    assert ("reads /etc/modprobe.d" in " ".join(options["warnings"]), options["reboot_required"]) == (True, False)
     ended = converge(tools.host, {"ecc_enabled": False, "allow_reboot": True})
     assert (ended["status"], reboots(tools.host)) == ("changed", 1), ended["msg"]
     kernels = tools.sh("ls /boot/vmlinuz*")

@@ -24,6 +24,11 @@ from .files import options_afterwards, options_not_in_effect, plan_files
 from .goal import is_prebuilt, unbuilt_kernels
 from .hardware import gpus_to_drive, rival_driver
 
+_NOT_OURS_TO_LOAD = (
+    "The loaded module does not have gpu_driver_module_options. It is not from /lib/modules, so they take effect only "
+    "if what loads it at boot reads /etc/modprobe.d."
+)
+
 
 @dataclass(frozen=True)
 class Situation:
@@ -95,6 +100,8 @@ def plan_options_only(situation: Situation) -> Plan:
         plan += plan_swap(host, gap, situation.consent, situation.blockers)
         if not plan.reboots and host.fabric.manager_active:
             plan += plan_fabric(host, system, driver_restarts=True, awaits_reboot=False)
+    elif system.running.module is None and wanted.module_options and _options_gap(situation, host.driver.loaded):
+        plan += Plan(warnings=(_NOT_OURS_TO_LOAD,))
     return plan
 
 
