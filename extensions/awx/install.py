@@ -1,4 +1,4 @@
-"""Creates in AWX what objects.yml describes and AWX lacks. What is there already is left as it is.
+"""Creates in AWX what objects.yml describes and AWX lacks. Your own edits are kept, and those that matter named.
 
 Set CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN, for a superuser, and install awxkit first.
 """
@@ -9,12 +9,14 @@ import argparse
 import logging
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 from awxkit import api, config, exceptions
 from awxkit.api.pages.page import PageCache
+from environment import Environment
 from parts import Asset, Template, Workflow, differing_fields
 from requests import RequestException
 
@@ -44,6 +46,8 @@ def main() -> None:
     logging.basicConfig(level=logging.ERROR, format="%(message)s", handlers=[errors])
     try:
         _install(_connect(), options)
+    except exceptions.BadRequest as refusal:
+        sys.exit(f"AWX refused a change: {refusal.msg}. Mend what it names, and run this again.")
     except (exceptions.Common, RequestException) as error:
         sys.exit(f"AWX did not answer as expected: {type(error).__name__}: {error}")
     if errors.count:
@@ -65,6 +69,8 @@ def _install(awx: Any, options: argparse.Namespace) -> None:
     known = _read(awx, objects)
     if not known.get_by_natural_key(project["organization"]):
         sys.exit(f"AWX has no organization {options.organization}. Name yours with --organization.")
+    environment = Environment(awx, known, objects["execution_environments"][0])
+    environment.choose_name()
     wanted = _lacking(awx, known, objects, reset=options.reset_templates)
     if existing := known.get_by_natural_key(project["natural_key"]):
         _mend_project(existing, options.scm_url)
@@ -75,7 +81,7 @@ def _install(awx: Any, options: argparse.Namespace) -> None:
         found = known.get_by_natural_key(source["natural_key"])
         if found and "source_vars" in source and not found.json.get("source_vars", "").strip("-\n "):
             found.patch(source_vars=source["source_vars"])
-    notes = _withdraw_placeholder(known, objects, wanted)
+    said = _say(environment.withdraw_global())
 
     # awxkit would add the nodes before the surveys that let them pass variables, so the parts are added below.
     awx.import_assets({kind: [each | {"related": {}} for each in assets] for kind, assets in wanted.items()})
@@ -83,19 +89,28 @@ def _install(awx: Any, options: argparse.Namespace) -> None:
     known = _read(awx, objects)
     templates = [Template(known, each, new=each in made) for each in objects["job_templates"]]
     templates += [Workflow(known, each, new=each in made) for each in objects["workflow_job_templates"]]
-    done = [f"Imported {_label(each)}" for each in made if known.get_by_natural_key(each["natural_key"])]
-    if len(done) < len(made):
+    imported = [each for each in made if known.get_by_natural_key(each["natural_key"])]
+    said += _say(f"Imported {_label(each)}" for each in imported)
+    if len(imported) < len(made):
         templates = []  # They stay unfinished, so that the next run gives them what is missing now.
     for template in templates:
-        done += [f"Added {part} to {_label(template.asset)}" for part in template.complete() if not template.new]
-        notes += template.notes
-    sys.stdout.write("".join(f"{line}\n" for line in done + notes))
+        said += _say(f"{_label(template.asset)}: added {part}" for part in template.complete() if not template.new)
+        said += _say(f"{_label(template.asset)}: {edit}; left as it is" for edit in template.edits())
 
     _read_back(known, made, templates)
     if known.get_by_natural_key(project["natural_key"]).status == "failed":
         sys.exit("The project's sync failed. Give the project a credential or correct --scm-url, and run this again.")
-    if not done + notes:
-        sys.stdout.write("AWX has everything.\n")
+    if not said:
+        _say(["AWX has everything."])
+
+
+def _say(lines: Iterable[str]) -> int:
+    """Each line as it comes, so that a run that fails later has told what it changed. Returns their number."""
+    count = 0
+    for line in lines:
+        sys.stdout.write(f"{line}\n")
+        count += 1
+    return count
 
 
 def _read(awx: Any, objects: Objects) -> PageCache:
@@ -127,22 +142,6 @@ def _lacking(awx: Any, known: PageCache, objects: Objects, *, reset: bool) -> Ob
     if replaced and awx.workflow_approvals.get(status="pending").count:
         sys.exit("A workflow waits for approval, and replacing it would fail that. Try again afterwards.")
     return wanted
-
-
-def _withdraw_placeholder(known: PageCache, objects: Objects, wanted: Objects) -> list[str]:
-    """AWX lets no execution environment move into an organization, so a global placeholder is made anew."""
-    (placeholder,) = objects["execution_environments"]
-    found = known.get_by_natural_key(placeholder["natural_key"])
-    if not found or found.json.get("organization"):
-        return []
-    if found.image != placeholder["image"]:
-        return [
-            f"The execution environment {found.name} has your image and no organization, so it can become the default "
-            "of every job. To prevent that, delete it, run this again, and give the new one your image."
-        ]
-    found.delete()
-    wanted["execution_environments"] = [placeholder]
-    return []
 
 
 def _read_back(known: PageCache, made: list[Asset], templates: list[Template]) -> None:

@@ -41,7 +41,6 @@ class Template:
     def __init__(self, known: PageCache, asset: Asset, *, new: bool) -> None:
         self.known, self.asset, self.new = known, asset, new
         self.page = known.get_by_natural_key(asset["natural_key"])
-        self.notes: list[str] = []
         self._is_ours = new
 
     def complete(self) -> Iterator[str]:
@@ -56,21 +55,42 @@ class Template:
         yield "the survey"
 
     def differences(self) -> Iterator[str]:
+        """What AWX lacks although this run gave it."""
         if self._is_ours:
             yield from (f"no credential {credential.name}" for credential in self._lacking_credentials())
-            wanted = [question["variable"] for question in self.asset["related"]["survey_spec"]["spec"]]
-            if (asked := self._questions()) != wanted:
-                yield f"the survey asks for {asked}, and should ask for {wanted}"
+            if (asked := self._questions()) != self._wanted_questions():
+                yield f"the survey asks for {asked}, and should ask for {self._wanted_questions()}"
+
+    def edits(self) -> Iterator[str]:
+        """The parts that the operator has replaced or taken away."""
+        for ours, attached in self._credentials():
+            if attached and attached.id != ours.id:
+                yield f"it has the credential {attached.name} in place of {ours.name}"
+            elif not attached and not self._is_ours:
+                yield f"it lacks the credential {ours.name}, and has no other of that type"
+        if self._is_ours:
+            return
+        if not self.page.json.get("survey_enabled"):
+            yield "its survey is turned off"
+        elif lacking := sorted(set(self._wanted_questions()) - set(self._questions())):
+            yield f"its survey does not ask for {', '.join(lacking)}"
+
+    def _wanted_questions(self) -> list[str]:
+        return [question["variable"] for question in self.asset["related"]["survey_spec"]["spec"]]
 
     def _questions(self) -> list[str]:
         return [question["variable"] for question in self.page.related.survey_spec.get().json.get("spec", [])]
 
     def _lacking_credentials(self) -> list[Any]:
         """A template takes one credential of each type, and the operator's own comes first."""
+        return [ours for ours, attached in self._credentials() if not attached]
+
+    def _credentials(self) -> list[tuple[Any, Any]]:
+        """Each of ours, with the one of its type that the template has, or None."""
         ours = [self.known.get_by_natural_key(key) for key in self.asset["related"].get("credentials", [])]
         attached = self.page.related.credentials.get(all_pages=True).results if ours else []
-        types = {each.json["credential_type"] for each in attached}
-        return [each for each in ours if each and each.json["credential_type"] not in types]
+        by_type = {each.json["credential_type"]: each for each in attached}
+        return [(each, by_type.get(each.json["credential_type"])) for each in ours if each]
 
 
 class Workflow(Template):
@@ -85,6 +105,7 @@ class Workflow(Template):
         }
         self._is_redrawn = False
         self._written: set[str] = set()
+        self._refusals: list[str] = []
 
     def complete(self) -> Iterator[str]:
         yield from super().complete()
@@ -96,17 +117,37 @@ class Workflow(Template):
         self._is_redrawn = not (nodes.keys() <= self._steps.keys() and links <= self._links)
         for name, step in self._steps.items():
             if name not in nodes and self._is_redrawn:
-                self._note_absence(step, nodes)
-            elif name not in nodes or not nodes[name].json.get("unified_job_template"):
-                nodes[name] = self._write(step, nodes.get(name))
+                continue
+            if name not in nodes or not nodes[name].json.get("unified_job_template"):
+                try:
+                    nodes[name] = self._write(step, nodes.get(name))
+                except exceptions.BadRequest as refusal:
+                    self._refusals.append(_refusal_of(step, refusal.msg))
+                    return  # The nodes after it would have nothing to wait for.
                 yield f"node {name}"
+            # A lost link looks like one that was never made, and without it the setup would not wait for approval.
             for parent, relation, child in () if self._is_redrawn else sorted(self._links - links):
                 if child == name:
                     _attach(nodes[parent].related[relation], nodes[name])
-                    yield f"the link from {parent} to {child}"
+                    yield f"the link from {parent} to {child}, without which {child} would start at launch"
+
+    def edits(self) -> Iterator[str]:
+        yield from super().edits()
+        nodes = self._nodes() if self._is_redrawn else {}
+        if not nodes.keys() & self._steps.keys():
+            return  # It is all ours, or all the operator's.
+        run = {node.json.get("unified_job_template") for node in nodes.values()} - {None}
+        for name, step in self._steps.items():
+            if name not in nodes and _fields(self.known, step).get("unified_job_template") not in run:
+                yield f"it has been edited, and has no node {name}"
+        links = _links_of(nodes)
+        for parent, _relation, child in sorted(self._links):
+            if {parent, child} <= nodes.keys() and child not in _after_success(parent, links):
+                yield f"it has been edited, and {child} does not wait for {parent} to succeed"
 
     def differences(self) -> Iterator[str]:
         yield from super().differences()
+        yield from self._refusals
         nodes = self._nodes()
         for name in sorted(self._written & nodes.keys()):
             yield from (f"node {name}: {each}" for each in self._differences_of(self._steps[name], nodes[name]))
@@ -132,15 +173,23 @@ class Workflow(Template):
         elif approval := step.get("related", {}).get("create_approval_template"):
             yield from differing_fields(self.known, approval, node.related.unified_job_template.get())
 
-    def _note_absence(self, step: Asset, nodes: dict[str, Any]) -> None:
-        """Unless the workflow is all the operator's, or one of their nodes does the same."""
-        template = _fields(self.known, step).get("unified_job_template")
-        is_replaced = template and any(node.json.get("unified_job_template") == template for node in nodes.values())
-        if nodes.keys() & self._steps.keys() and not is_replaced:
-            self.notes.append(
-                f"The workflow {self.asset['name']} has no node {step['identifier']}. It has been edited, so it is "
-                "left as it is. --reset-templates replaces it."
-            )
+
+def _refusal_of(step: Asset, answer: Any) -> str:
+    text = f"AWX refused node {step['identifier']}: {answer}."
+    if isinstance(answer, dict) and "extra_data" in answer:
+        return (
+            f"{text} Turn on the survey of {step['unified_job_template']['name']}, with a question for "
+            f"{', '.join(step['extra_data'])}, and run this again. Or add --reset-templates, which discards your edits."
+        )
+    return f"{text} Mend what it names, and run this again."
+
+
+def _after_success(name: str, links: set[tuple[str, str, str]]) -> Iterator[str]:
+    """AWX allows no cycle."""
+    for parent, relation, child in links:
+        if (parent, relation) == (name, "success_nodes"):
+            yield child
+            yield from _after_success(child, links)
 
 
 def _links_of(nodes: dict[str, Any]) -> set[tuple[str, str, str]]:

@@ -13,13 +13,14 @@ _ROOT = "/api/v2"
 _LAUNCH = "survey_enabled allow_simultaneous ask_limit_on_launch"
 _UNUSED = ("users", "teams", "notification_templates", "applications", "schedules", "system_job_templates")
 _UNUSED += ("workflow_approvals",)
+_CHOICES_OF_ENVIRONMENT = ("execution_environment", "default_environment", "DEFAULT_EXECUTION_ENVIRONMENT")
 STOCK_IMAGE = "awx-ee:24.6.1"
 REACHABLE = "https://git.example.com/you/gpus.git"
 # By endpoint: the type of its objects, the plain fields that a POST takes, and its references.
 _ENDPOINTS = {
     "organizations": ("organization", "", ""),
     "projects": ("project", "scm_type scm_url scm_branch allow_override", "organization"),
-    "execution_environments": ("execution_environment", "image pull", "organization"),
+    "execution_environments": ("execution_environment", "image pull", "organization credential"),
     "credential_types": ("credential_type", "kind inputs injectors", ""),
     "credentials": ("credential", "inputs", "organization credential_type"),
     "inventories": ("inventory", "variables", "organization"),
@@ -55,10 +56,14 @@ class Awx:
 
     def __init__(self):
         self.objects, self.git_answers, self._last = {}, True, 0
-        self._save("organizations", {"name": "Default"})
+        self.settings = {"DEFAULT_EXECUTION_ENVIRONMENT": None}
+        self.add_organization("Default")
         self._save("credential_types", {"name": "Machine", "kind": "ssh"})
         self._save("credential_types", {"name": "Amazon Web Services", "kind": "cloud"})
         self._save("execution_environments", {"name": "AWX EE (24.6.1)", "image": STOCK_IMAGE})
+
+    def add_organization(self, name):
+        return self._save("organizations", {"name": name})
 
     def of_type(self, kind):
         return [each for each in self.objects.values() if each["type"] == kind]
@@ -87,7 +92,10 @@ class Awx:
         if request.path == "/api/":
             return 200, {"available_versions": {"v2": f"{_ROOT}/"}}
         if request.path == f"{_ROOT}/":
-            return 200, {name.replace("inventories", "inventory"): f"{_ROOT}/{name}/" for name in _ENDPOINTS}
+            names = (*_ENDPOINTS, "settings")
+            return 200, {name.replace("inventories", "inventory"): f"{_ROOT}/{name}/" for name in names}
+        if request.path == f"{_ROOT}/settings/system/":
+            return 200, self.settings
         endpoint, number, relation = re.fullmatch(rf"{_ROOT}/(\w+)/(?:(\d+)/)?(?:(\w+)/)?", request.path).groups()
         if relation == "workflow_nodes":
             return self._list(request, "workflow_job_template_nodes", workflow_job_template=int(number))
@@ -112,8 +120,16 @@ class Awx:
             if project.get("status") == "failed" and not project.get("allow_override"):
                 raise Refused({"playbook": ["Playbook not found for project."]})
             self._check_variables(request.body)
+            self._check_name(request.body | {"type": kind})
             return 201, self._save(endpoint, request.body | parent)
-        return 200, _page([each for each in self.of_type(kind) if request.query.items() <= each.items()])
+        wanted = request.query | parent
+        return 200, _page([each for each in self.of_type(kind) if wanted.items() <= each.items()])
+
+    def _check_name(self, found):
+        """An execution environment's is unique across the server, whatever its organization."""
+        others = (each for each in self.of_type("execution_environment") if each["id"] != found.get("id"))
+        if found["type"] == "execution_environment" and any(each["name"] == found["name"] for each in others):
+            raise Refused({"name": ["Execution environment with this Name already exists."]})
 
     def _check_variables(self, node):
         """A node may pass only what its template takes at this moment."""
@@ -125,8 +141,10 @@ class Awx:
                 raise Refused({"extra_data": [f"Variables {', '.join(others)} are not allowed on launch."]})
 
     def delete(self, found):
-        """An approval goes with its node, and fails what waits for it."""
+        """An approval goes with its node, and fails what waits for it. What chose an environment loses that choice."""
         del self.objects[found["id"]]
+        for each in (*self.objects.values(), self.settings):
+            each.update({field: None for field in _CHOICES_OF_ENVIRONMENT if each.get(field) == found["id"]})
         for node in self.of_type("workflow_job_template_node"):
             node["success_nodes"] = [each for each in node["success_nodes"] if each != found["id"]]
             if node["unified_job_template"] == found["id"]:
@@ -147,6 +165,7 @@ class Awx:
         ):
             raise Refused({"organization": ["Cannot change the organization of an execution environment"]})
         self._check_variables(found | request.body)
+        self._check_name(found | request.body)
         _kind, plain, _references = next(each for each in _ENDPOINTS.values() if each[0] == found["type"])
         found.update(dict.fromkeys(plain.split() * (request.method == "PUT")) | request.body)
         self._link(found)

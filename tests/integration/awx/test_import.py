@@ -1,4 +1,5 @@
 import copy
+import functools
 import re
 import shlex
 
@@ -37,13 +38,23 @@ def import_into(awx, *options, fails=False, script=("extensions/awx/install.py",
 
 
 def imported():
+    return copy.deepcopy(_imported())
+
+
+def half_made():
+    return copy.deepcopy(_half_made())
+
+
+@functools.cache
+def _imported():
     """With the options of the manual's command."""
     server, page = Awx(), (PROJECT / "docs/jobs/awx.md").read_text()
     import_into(server, *shlex.split(re.search(r"extensions/awx/install\.py (.*)", page)[1]))
     return server
 
 
-def half_made():
+@functools.cache
+def _half_made():
     awx = Awx()
     said = import_into(awx, script=("-c", ONE_IMPORT))
     assert "gpu_override_fail_on are not allowed on launch" in said
@@ -229,6 +240,96 @@ def test_an_import_that_was_cut_off_before_the_sources_is_finished():
     sources = [awx.objects.pop(source["id"]) for source in awx.of_type("inventory_source")]
     import_into(awx)
     assert len(awx.of_type("inventory_source")) == len(sources)
+
+
+def test_credentials_and_questions_that_an_operator_took_away_or_replaced_are_kept_so_and_named():
+    awx = imported()
+    own = awx.named("credential", "GPU hosts") | {"id": 1000, "name": "Mine", "url": "/api/v2/credentials/1000/"}
+    awx.objects[own["id"]] = own
+    awx.named("job_template", "GPU setup")["posted"]["credentials"] = []
+    awx.named("job_template", "GPU plan")["posted"]["credentials"] = [own["id"]]
+    awx.named("job_template", "GPU repair")["survey_enabled"] = False
+    awx.named("job_template", "GPU audit")["posted"]["survey_spec"]["spec"].pop(0)
+    awx.named("job_template", "GPU benchmark")["posted"]["survey_spec"]["spec"].append({"variable": "gpu_override_x"})
+    before = copy.deepcopy(awx.objects)
+    assert import_into(awx).splitlines() == [
+        "job_template GPU setup: it lacks the credential GPU hosts, and has no other of that type; left as it is",
+        "job_template GPU plan: it has the credential Mine in place of GPU hosts; left as it is",
+        "job_template GPU repair: its survey is turned off; left as it is",
+        "job_template GPU audit: its survey does not ask for gpu_override_driver_version; left as it is",
+    ]
+    assert awx.objects == before
+
+
+def test_a_node_that_awx_refuses_comes_with_advice_that_works():
+    awx = imported()
+    awx.delete(node(awx, "audit"))
+    awx.named("job_template", "GPU audit")["survey_enabled"] = False
+    before = copy.deepcopy(awx.objects)
+    assert "Turn on the survey of GPU audit, with a question for gpu_override_fail_on" in import_into(awx, fails=True)
+    assert awx.objects == before
+    awx.named("job_template", "GPU audit")["survey_enabled"] = True
+    import_into(awx)
+    assert workflow(awx) == IN_ORDER
+
+
+def test_a_setup_that_would_not_wait_for_approval_is_linked_again_or_named():
+    awx = imported()
+    node(awx, "approve")["success_nodes"] = []
+    assert "added the link from approve to setup, without which setup would start at launch" in import_into(awx)
+    assert workflow(awx) == IN_ORDER
+
+    node(awx, "approve")["success_nodes"] = []
+    node(awx, "plan")["success_nodes"].append(node(awx, "setup")["id"])
+    before = copy.deepcopy(awx.objects)
+    (said,) = import_into(awx).splitlines()
+    assert "setup does not wait for approve to succeed; left as it is" in said
+    assert awx.objects == before
+
+
+def test_a_second_organization_gets_everything_and_the_first_is_untouched():
+    awx = imported()
+    second = awx.add_organization("Ops")
+    before = copy.deepcopy(awx.objects)
+    said = import_into(awx, "--organization", "Ops", "--scm-url", REACHABLE)
+    assert "Imported execution_environment gpufleet (Ops)" in said
+    assert awx.named("execution_environment", "gpufleet (Ops)")["organization"] == second["id"]
+    assert import_into(awx, "--organization", "Ops") == "AWX has everything.\n"
+    assert {number: awx.objects.pop(number, None) for number in before} == before
+    assert workflow(awx) == IN_ORDER  # Of what is left, which is the second organization's.
+
+
+@pytest.mark.parametrize("cut_off", [None, "POST", "DELETE", "PATCH"])
+def test_the_placeholder_takes_its_edits_into_the_organization(cut_off):
+    awx = half_made()
+    edits = {"pull": "always", "description": "Ours", "credential": awx.named("credential", "GPU hosts")["id"]}
+    awx.named("execution_environment", "gpufleet").update(edits)
+
+    def failing(request):
+        return (502, b"", {}) if request.method == cut_off else awx.answer(request)
+
+    said = import_into(awx, answer=failing, fails=True) if cut_off else ""
+    assert "Deleted the execution environment gpufleet" in said + import_into(awx)
+    _stock, ours = awx.of_type("execution_environment")
+    assert ours.items() >= (edits | {"organization": awx.named("organization", "Default")["id"]}).items()
+
+
+def test_a_placeholder_that_something_has_chosen_is_kept():
+    awx = half_made()
+    chosen = awx.named("execution_environment", "gpufleet")
+    choices = {
+        "organization Default": (awx.named("organization", "Default"), "default_environment"),
+        "project gpufleet": (awx.named("project", "gpufleet"), "default_environment"),
+        "inventory_source AWS": (awx.named("inventory_source", "AWS"), "execution_environment"),
+        "job_template GPU plan": (awx.named("job_template", "GPU plan"), "execution_environment"),
+        "workflow_job_template_node setup": (node(awx, "setup"), "execution_environment"),
+        "the server's settings": (awx.settings, "DEFAULT_EXECUTION_ENVIRONMENT"),
+    }
+    for chooser, field in choices.values():
+        chooser[field] = chosen["id"]
+    assert f"it is the choice of {', '.join(choices)}." in import_into(awx)
+    assert all(chooser[field] == chosen["id"] for chooser, field in choices.values())
+    assert awx.of_type("execution_environment")[1:] == [chosen]
 
 
 def test_what_is_missing_is_named_before_anything_is_made():
