@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ._host.model.errors import Refused
-from ._host.model.secrecy import hidden, secrets_in
+from ._host.model.secrecy import hidden, secrets_among, secrets_in
 from ._host.model.values import is_word, shown, structure
 from ._variables import VARIABLES, Declared
 
@@ -38,7 +38,7 @@ def _secrets(declared: Declared) -> Iterator[str]:
             value = structure(value, name)
         yield shown(value)
         if isinstance(value, Mapping):
-            yield from map(str, value.values())
+            yield from secrets_among(value)
         elif isinstance(value, list):
             yield from (shown(each) for each in value if not is_word(each))
             # A drain's commands have words such as "resume", so the scheduler masks only what they print.

@@ -63,7 +63,9 @@ class Program:
     def last_words(self) -> str:
         size = os.fstat(self._output.fileno()).st_size
         tail = os.pread(self._output.fileno(), 300, max(0, size - 300)).decode(errors="replace")
-        return f"Its output ends: {' '.join(tail.split())!r}" if tail.strip() else "It printed nothing."
+        # The cut may have left half a secret, which nothing would recognise.
+        words = tail.split()[size > 300 :]
+        return f"Its output ends: {' '.join(words)!r}" if tail.strip() else "It printed nothing."
 
     def ending(self) -> str | None:
         """How it ended, unless that was well."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..._host.machine import Completed, Machine
 from ..._host.model.errors import GpufleetError
-from ..._host.model.secrecy import hidden
+from ..._host.model.secrecy import hidden, secrets_among
 from ..model.devices import Devices
 from ..model.node import Node, Work
 from ..model.wanted import Argv, WantedDrain
@@ -78,6 +78,7 @@ class Scheduler(abc.ABC):
 
     def _run_operators(self, argv: Argv, shown_as: Argv, secrets: Collection[str]) -> Completed:
         """For a command that the operator wrote, which no message may repeat. What it answers is left to be parsed."""
+        secrets = {*secrets, *secrets_among(self.wanted.environment)}  # Now, since a message may cut one in two.
         try:
             done = self._run(*argv)
         except GpufleetError as error:

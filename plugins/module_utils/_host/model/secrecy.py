@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 WITHHELD = "withheld-by-gpufleet"
 _MASK = "********"
@@ -28,11 +28,22 @@ def secrets_in(argv: Sequence[str]) -> Iterator[str]:
     program, *arguments = argv or [""]
     yield from arguments
     # A whole command line may have been given as the program's name.
-    parts = _SEPARATORS.split(" ".join((*program.split()[1:], *arguments)))
-    for before, part in zip(["", *parts], parts):
-        if _NOT_A_PLAIN_WORD.search(part) or _ANNOUNCES_ONE.search(before):
-            yield part
-    yield from re.findall(r"://[^\s:@]*:(\S*)@", " ".join(argv))
+    yield from credentials_in(" ".join((*program.split()[1:], *arguments)))
+
+
+def credentials_in(text: str) -> Iterator[str]:
+    """A slash may be part of one, or set it apart in an address."""
+    for parts in (_SEPARATORS.split(text), _SEPARATORS.split(text.replace("/", " "))):
+        for before, part in zip(["", *parts], parts):
+            if _NOT_A_PLAIN_WORD.search(part) or _ANNOUNCES_ONE.search(before):
+                yield part
+    yield from re.findall(r"://[^\s:@]*:(\S*)@", text)
+
+
+def secrets_among(environment: Mapping[str, object]) -> Iterator[str]:
+    for name, value in environment.items():
+        yield str(value)
+        yield from () if str(name).endswith("PATH") else credentials_in(str(value))
 
 
 def hidden(text: str, secrets: Iterable[str]) -> str:
