@@ -15,6 +15,7 @@ from typing import Any
 import yaml
 
 from ...module_utils._host.model.errors import Refused
+from .folders import made
 
 FILE = "gpufleet.yml"
 _HEADER = "---\n# What gpu_audit found on these hosts. The file is yours to edit.\n"
@@ -56,8 +57,7 @@ def export(folder: Path, found: Mapping[str, Mapping[str, Any]], models: Mapping
         if path.exists() or path.is_symlink():
             raise FileExistsError
         if not check_mode:
-            folder.mkdir(parents=True, exist_ok=True)
-            with path.open("x", encoding="utf-8") as file:
+            with made(folder) as place, (place / FILE).open("x", encoding="utf-8") as file:
                 file.write(text)
     except OSError as error:
         cause = "It exists, and is never overwritten" if path.exists() else error.strerror

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
+import secrets
 from collections.abc import Mapping
 from datetime import datetime, timezone
 from pathlib import Path
 
+from .folders import made
 from .junit import render_junit
 from .outcomes import Outcomes, count_statuses
 from .page import render_page
@@ -27,20 +28,21 @@ def write_reports(
         "hosts": outcomes,
     }
     contents = {
-        directory / "report.json": json.dumps(document) + "\n",
-        directory / "report.html": render_page(outcomes, title=title, check_mode=check_mode, created=created),
-        directory / "junit.xml": render_junit(outcomes, title, unmet),
+        "report.json": json.dumps(document) + "\n",
+        "report.html": render_page(outcomes, title=title, check_mode=check_mode, created=created),
+        "junit.xml": render_junit(outcomes, title, unmet),
     }
-    directory.mkdir(parents=True, exist_ok=True)
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in contents}
-    try:
-        # All drafts come first, so that a full disk leaves the last run's files as they were.
-        for path, draft in drafts.items():
-            draft.write_text(contents[path], encoding="utf-8", errors="backslashreplace")
-        for path, draft in drafts.items():
-            draft.replace(path)
-    finally:
-        for draft in drafts.values():
-            with contextlib.suppress(OSError):
-                draft.unlink()
-    return list(contents)
+    with made(directory) as folder:
+        drafts = {name: folder / f".{name}.{secrets.token_hex(8)}" for name in contents}
+        try:
+            # All drafts come first, so that a full disk leaves the last run's files as they were.
+            for name, draft in drafts.items():
+                with draft.open("x", encoding="utf-8", errors="backslashreplace") as file:
+                    file.write(contents[name])
+            for name, draft in drafts.items():
+                draft.replace(folder / name)
+        finally:
+            for draft in drafts.values():
+                with contextlib.suppress(OSError):
+                    draft.unlink()
+    return [directory / name for name in contents]

@@ -48,7 +48,7 @@ def publish(
         try:
             files = write_reports(folder, outcomes, title=title, check_mode=check_mode, unmet=failing)
         except OSError as error:
-            cause = "It is not a folder" if isinstance(error, FileExistsError) else error.strerror
+            cause = "It is not a folder" if isinstance(error, (FileExistsError, NotADirectoryError)) else error.strerror
             raise AnsibleActionFail(
                 f"Cannot write the report to {folder} on the controller: {cause}. "
                 "Set gpu_report_dir to a folder that you can write to. The table above still holds."

@@ -1,6 +1,6 @@
 import json
-import os
 import re
+import resource
 from html.parser import HTMLParser
 
 import pytest
@@ -66,9 +66,14 @@ def test_the_json_has_every_key_for_every_host_and_loses_nothing(write, tmp_path
 def test_a_write_that_fails_leaves_the_last_reports_and_no_draft(write, tmp_path):
     write({"a": result()})
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    (tmp_path / f".report.html.{os.getpid()}").symlink_to(tmp_path / "no such folder" / "draft")
-    with pytest.raises(FileNotFoundError):
-        write({"b": result()})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # There is room for the first draft, and not for the page.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before[tmp_path / "report.json"]), limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"):
+            write({"b": result()})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
