@@ -14,6 +14,7 @@ from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._draining import Draining, WaitNotice
 from ..plugin_utils._link import Elsewhere, Reply
 from ..plugin_utils._options import ask_for_plan
+from ..plugin_utils._recipients import withholding
 from ..plugin_utils._roles import EXPECTATIONS, ROLES
 from ..plugin_utils._runtime import with_runtime
 
@@ -28,8 +29,20 @@ class ActionModule(CoreAction):
         if not role.module:
             result: Reply = getattr(self, f"_{arguments['role'].removeprefix('gpu_')}")()
             return result
-        if role.needs and self.declared.get(role.needs) in (None, []):
-            return {"changed": False, "skipped": True, "msg": f"gpu_{role.needs} is not set."}
+        is_idle = role.needs and self.declared.get(role.needs) in (None, [])
+        # A public module cannot ask for its secrets, so a first look says whether the host has a use for them.
+        if is_idle or withholding(self.declared, but=()) != self.declared:
+            if (seen := self.call("count_gpus")).get("failed"):
+                return seen
+            if is_idle:
+                return {
+                    "changed": False,
+                    "skipped": True,
+                    "msg": f"gpu_{role.needs} is not set.",
+                    "warnings": seen["warnings"],
+                }
+            if not seen["gpus"]:
+                self.declared = withholding(self.declared, but=())
         options = {
             name.removeprefix(role.prefix): value_of(self.declared, name) if _is_parsed_here(name) else value
             for name, value in self.declared.items()

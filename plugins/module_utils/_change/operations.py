@@ -79,6 +79,11 @@ def _facts(session: Session, declared: Declared) -> Reply:
     return {"facts": _as_facts(session.observe(), declared)}
 
 
+def _count_gpus(session: Session, _declared: Declared) -> Reply:
+    session.needs_gpus = True
+    return {"gpus": len(session.observe().gpus)}
+
+
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, rollback: bool = False, verb: str = "setup") -> Reply:
     if "image_for" in declared and verb in ("setup", "audit"):
         from .._image.build import ImageBuild
@@ -181,6 +186,18 @@ _OPERATIONS: dict[str, Callable[..., Reply]] = {
     "hold": place_hold,
     **{
         work.__name__[1:]: work
-        for work in (_facts, _plan, _change, _wait, _note_halt, _refresh, _reboot, _drain, _benchmark, _record)
+        for work in (
+            _facts,
+            _count_gpus,
+            _plan,
+            _change,
+            _wait,
+            _note_halt,
+            _refresh,
+            _reboot,
+            _drain,
+            _benchmark,
+            _record,
+        )
     },
 }

@@ -103,8 +103,8 @@ def test_every_role_that_looks_at_gpus_fails_where_they_are_expected(fleet):
     ]
     playbook = fleet.folder / "play.yml"
     playbook.write_text(yaml.safe_dump([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
-    wanted = {"gpu_ecc_enabled": True, "gpu_driver_version": "580", "gpu_expected_gpus": "8"}
-    wanted |= {"gpu_mig_layout": MODULES["mig"]["layout"], "gpu_settings": MODULES["settings"]["settings"]}
+    # The roles for the driver and the settings have nothing to set.
+    wanted = {"gpu_ecc_enabled": True, "gpu_mig_layout": MODULES["mig"]["layout"], "gpu_expected_gpus": "8"}
     output = " ".join(run_playbook(fleet, playbook=playbook, **wanted).output.split())
     said = {role: "The PCI bus has 0" if role == "gpu_health" else "This host has 0 of 8" for role in roles}
     assert [role for role in roles if f"{role} says: {said[role]}" not in output] == [], output

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 from support.modules import HostLink, run_module
-from support.site import on_each_core, ours, run_site
+from support.site import on_each_core, ours, play, run_site
 from support.sweeps import further
 from support.turns import Scheduler, converge
 
@@ -49,7 +49,11 @@ def test_the_message_of_a_task_with_no_log_is_nowhere(fleet, core, task):
 
 def refusing(*arguments):
     """A program that repeats only the token, and fails."""
-    return ["sh", "-c", 'echo "denied for ${0##*[ =]}" >&2; exit 7', *arguments]
+    return ["sh", "-c", 'echo "denied for ${0##*[ =/]}" >&2; exit 7', *arguments]
+
+
+FROM_A_HEADER = ["sh", "-c", 'echo "denied for ${HEADER#* }" >&2; exit 7']
+CUT_IN_TWO = ["sh", "-c", 'printf "%s %0489d" "$JWT" 0; exit 7']
 
 
 @pytest.mark.parametrize(
@@ -61,6 +65,9 @@ def refusing(*arguments):
         ({"drain_status_command": refusing(f"--token={TOKEN}")}, "denied for"),
         ({"drain_jobs_command": refusing(TOKEN)}, "denied for"),
         ({"drain_jobs_command": ["sh", "-c", 'echo "job of $0"', TOKEN], "busy_timeout": 0}, "job of"),
+        ({"drain_command": refusing(f"https://example.com/hooks/{TOKEN}")}, "denied for"),
+        ({"drain_command": FROM_A_HEADER, "drain_environment": {"HEADER": f"Bearer {TOKEN}"}}, "denied for"),
+        ({"drain_status_command": CUT_IN_TWO, "drain_environment": {"JWT": TOKEN}}, "exited with 7"),
         ({"drain_command": [f"close --token {TOKEN}"]}, "is not a program"),
     ],
 )
@@ -68,7 +75,7 @@ def test_a_token_in_a_drain_command_is_nowhere(fleet, declared, said):
     host = fleet.light("a=lambda-h100-pcie")
     outcome = converge(host, MIG | Scheduler(host).declared | declared)
     assert said in outcome["msg"]
-    assert (TOKEN in json.dumps(outcome), files_with_it(*stored(host))) == (False, [])
+    assert (TOKEN[3:] in json.dumps(outcome), files_with_it(*stored(host))) == (False, [])
 
 
 def test_a_token_among_kubectls_arguments_is_not_repeated(fleet):
@@ -132,6 +139,16 @@ def test_a_first_look_carries_a_secret_only_to_a_host_that_asks_for_it(fleet, mo
     assert link.told == []
     medians = [result["median"] for result in link.call("benchmark")["results"]]
     assert (medians, link.told) == (([len(TOKEN)], ["benchmark"]) if model == "aws-g4dn" else ([], []))
+
+
+def test_a_role_sends_no_password_to_a_host_without_gpus(fleet):
+    host, heard = fleet.light("a=cpu-only"), fleet.folder / "heard"
+    (python := fleet.folder / "python").write_text(f'#!/bin/sh\ntee -a {heard} | {host.python} "$@"\n')
+    python.chmod(0o755)
+    wanted = {"gpu_driver_version": "580", "gpu_driver_proxy": SECRETS["driver_proxy"]}
+    role = play(roles=["gpufleet.nvidia.gpu_driver"], vars={"ansible_python_interpreter": str(python)})
+    run = run_site(fleet, role, **wanted)
+    assert (run.rc, "127.0.0.1:9" in heard.read_text(), has_it(heard)) == (0, True, False), run.output
 
 
 def test_only_the_scheduler_gets_the_drains_secrets_and_no_others(fleet):
