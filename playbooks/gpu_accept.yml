@@ -2,18 +2,20 @@
 - name: Examine every host
   hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   timeout: 0
-  tags: always
   tasks:
     - name: Check each host's health and measure its GPUs
       gpufleet.nvidia._accept:
         step: examine
+      tags: "{{ query('gpufleet.nvidia._tags') }}"
 
 - name: Prove that the hosts, and the links between them, are ready for training
   hosts: "{{ query('gpufleet.nvidia._hosts', 'reached') }}"
   strategy: ansible.builtin.linear
   gather_facts: false
+  any_errors_fatal: false
   become: true
   timeout: 0
   tags: always

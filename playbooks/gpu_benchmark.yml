@@ -2,18 +2,20 @@
 - name: Benchmark every idle host
   hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   timeout: 0
-  tags: always
   tasks:
     - name: Measure the GPUs
       gpufleet.nvidia._plan:
         verb: benchmark
+      tags: "{{ query('gpufleet.nvidia._tags') }}"
 
 - name: Compare the hosts
   hosts: "{{ query('gpufleet.nvidia._hosts', 'reached') }}"
   strategy: ansible.builtin.linear
   gather_facts: false
+  any_errors_fatal: false
   become: true
   timeout: 0
   tags: always

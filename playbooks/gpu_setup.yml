@@ -2,18 +2,20 @@
 - name: Plan every host
   hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   timeout: 0
-  tags: always
   tasks:
     - name: Read the host and plan its change
       gpufleet.nvidia._plan:
         verb: "{{ gpufleet_verb | default('setup') }}"
+      tags: "{{ query('gpufleet.nvidia._tags') }}"
 
 - name: Arrange the rollout
-  hosts: "{{ query('gpufleet.nvidia._hosts', 'planned') }}"
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'planned_and_all') }}"
   strategy: ansible.builtin.linear
   gather_facts: false
+  any_errors_fatal: false
   timeout: 0
   tags: always
   tasks:
@@ -28,6 +30,7 @@
   hosts: "{{ query('gpufleet.nvidia._hosts', 'queued') }}"
   strategy: ansible.builtin.host_pinned
   gather_facts: false
+  any_errors_fatal: false
   become: true
   tags: always
   tasks:

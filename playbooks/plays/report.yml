@@ -3,6 +3,7 @@
   hosts: "{{ query('gpufleet.nvidia._hosts', 'planned') }}"
   strategy: ansible.builtin.linear
   gather_facts: false
+  any_errors_fatal: false
   timeout: 0
   tasks:
     # A run that skips `always` gets here too, and is refused. These tags are also what --list-tags shows.
@@ -25,6 +26,7 @@
   hosts: "{{ query('gpufleet.nvidia._hosts', 'ending') }}"
   strategy: ansible.builtin.linear
   gather_facts: false
+  any_errors_fatal: false
   timeout: 0
   tags: always
   tasks:
@@ -37,10 +39,7 @@
       always:
         - name: Report through one host
           ansible.builtin.include_tasks: ../tasks/report.yml
-          loop: "{{ lookup('gpufleet.nvidia._ledger', 'batches', inventory_hostname) | list }}"
-          loop_control:
-            loop_var: gpufleet_batch
-            label: "{{ gpufleet_batch.hosts | length }} of the hosts"
+          when: inventory_hostname == lookup('gpufleet.nvidia._ledger', 'ending').reporter | default(inventory_hostname)
           vars:
             # That `when` goes on seeing the earlier result, if there was one.
             gpu_result: "{{ lookup('gpufleet.nvidia._ledger', 'earlier', inventory_hostname).gpu_result }}"

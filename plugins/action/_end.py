@@ -26,19 +26,21 @@ class ActionModule(CoreAction):
     def act(self) -> Reply:
         self._ledger, arguments = Ledger(constants.DEFAULT_LOCAL_TMP), self._task.args
         if arguments["step"] == "facts":
-            return self._facts(arguments["host"])
+            return self._facts(str(arguments["host"]))
         if not (ending := self._ledger.read("ending")):
             raise Refused(NO_PLAN)
-        if arguments["step"] == "judge":
-            return self._judge(ending["failing"].get(self.name), reports=ending["reporter"] == self.name)
-        outcomes = {name: self._ledger.read("result", name) for name in ending["hosts"]}
-        return {**self._report(outcomes, ending["failing"], arguments["verb"]), **self._facts(self.name)}
-
-    def _judge(self, why: str | None, *, reports: bool) -> Reply:
-        if why == "unreachable":
-            verdict = {"unreachable": True, "msg": self._ledger.read("result", self.name)["msg"]}
-            return {"skipped": True} if reports and not self._task.args.get("has_reported") else verdict
-        return {"failed": True, "msg": f"{why}; the table below says why."} if why else {"skipped": True}
+        if arguments["step"] == "report":
+            outcomes = {name: self._ledger.read("result", name) for name in ending["hosts"]}
+            return self._report(outcomes, ending["failing"], arguments["verb"])
+        why, has_reported = ending["failing"].get(self.name), arguments["step"] == "finish"
+        # A host that is unreachable gets no more tasks, so the one that reports must first do that.
+        if why == "unreachable" and (has_reported or ending["reporter"] != self.name):
+            return {"unreachable": True, "msg": self._ledger.read("result", self.name)["msg"]}
+        if has_reported:
+            return self._facts(self.name)
+        if why in (None, "unreachable"):
+            return {"skipped": True}
+        return {"failed": True, "msg": f"{why}; the table below says why."}
 
     def _facts(self, name: str) -> Reply:
         facts = self._ledger.read("facts", name)

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 import uuid
 from dataclasses import replace
@@ -51,9 +52,16 @@ class ActionModule(CoreAction):
         token = self._ledger.read("roll_call")
         return bool(token) and self.variables["hostvars"][name].get("gpufleet_roll_call", {}).get("token") == token
 
+    def _may_read_results(self) -> bool:
+        """Older cores let the import's `when` see what each item of a loop has set for another host."""
+        has_some = "gpu_result" in self.variables or "nvidia" in self.variables.get("ansible_facts", {})
+        return bool(self._task.when and (has_some or re.search("gpu_result|nvidia", str(self._task.when))))
+
     def _queue(self, plans: dict[str, Reply], verb: str) -> None:
         forks = int(self.variables["ansible_forks"])
-        window, verdicts = arrange(plans, forks, verb=verb, limit=self.variables.get("ansible_limit"), now=time.time())
+        dropped = set(self.variables["ansible_play_hosts_all"]) - set(self.variables["ansible_play_hosts"])
+        limit = self.variables.get("ansible_limit")
+        window, verdicts = arrange(plans, forks, verb=verb, limit=limit, now=time.time(), dropped=dropped)
         for name, verdict in verdicts.items():
             plans[name].update(verdict, fingerprint=None)
             self._ledger.write(plans[name], "outcome", name)
@@ -71,7 +79,8 @@ class ActionModule(CoreAction):
                 failing[name] = why
         playing = set(self.variables["ansible_play_hosts"])
         reporter = choose_reporter([name for name in roster.members if name in playing], outcomes, failing)
-        seen = (name for name, each in outcomes.items() if each["status"] != "unreachable" and name != reporter)
+        others = [name for name in outcomes if name != reporter]
+        seen = (name for name in others if outcomes[name]["status"] != "unreachable")
         with_facts = {name for name in seen if self._ledger.has("facts", name)}
-        self._ledger.write(in_batches(list(outcomes), with_facts, self._task.when), "batches", reporter)
+        self._ledger.write(in_batches(others, with_facts, one_by_one=self._may_read_results()), "batches")
         self._ledger.write({"hosts": list(outcomes), "failing": failing, "reporter": reporter}, "ending")

@@ -11,10 +11,14 @@ description:
 author: gpufleet.nvidia contributors (!UNKNOWN)
 options:
   _terms:
-    description: V(chosen), which begins a playbook, or V(planned), V(reached), V(queued) or V(ending).
+    description:
+      - V(chosen) begins a playbook.
+      - Its later plays take V(planned), V(planned_and_all), V(reached), V(queued) or V(ending).
     required: true
 """
 
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from ansible import constants
@@ -26,6 +30,7 @@ from ..module_utils._host.model.values import is_unset
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.patterns import NOBODY, chosen, exactly
 from ..plugin_utils._rollout.roster import Roster
+from ..plugin_utils._site import is_for_other_plays
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
@@ -34,11 +39,14 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         if terms == ["chosen"]:
             self._ledger.clear()  # The same command may have run another of our playbooks.
             self._ledger.write("gpu_hosts" in variables, "hosts_chosen")
+            return self._chosen()
         roster = Roster(self._ledger)
         if not roster.members:
-            return NOBODY if self._ledger.has("left_out") else self._chosen()
+            return NOBODY if self._ledger.has("left_out") or is_for_other_plays(variables) else self._chosen()
         if terms == ["planned"]:
             return exactly(roster.members_first)
+        if terms == ["planned_and_all"]:  # For a `run_once` task, to which Ansible then shows all that it has dropped.
+            return [*exactly(roster.members_first), "all"]
         if terms == ["reached"]:
             return exactly(roster.reached or list(roster.members)[:1])
         if terms == ["queued"]:
@@ -60,8 +68,14 @@ class LookupModule(LookupBase):  # type: ignore[misc]
 
     def _outlasted(self, names: list[str], roster: Roster, *, may_all_fail: bool) -> list[str]:
         """Ansible runs no further play once all hosts of one have failed, so one that has no tasks stands by."""
-        others = (*roster.members_first, *self._variables.get("ansible_play_hosts_all", ())) if may_all_fail else ()
-        taken = set(names)
-        bystanders = [name for name in others if name not in taken][:1]
+        others, taken = chain(roster.members_first, self._outsiders()) if may_all_fail else (), set(names)
+        bystanders = list(islice((name for name in others if name not in taken), 1))
         self._ledger.write(bystanders, "bystanders")
         return exactly((*names, *bystanders))
+
+    def _outsiders(self) -> Iterator[str]:
+        """Those within --limit that have all that the import's `when` reads, since it would fail any other."""
+        needed = [name for name in self._ledger.read("read_by_when") if name not in self._variables]
+        for host in self._variables.get("ansible_play_hosts_all", ()):
+            if all(name != "ansible_facts" and name in self._variables["hostvars"][host] for name in needed):
+                yield host

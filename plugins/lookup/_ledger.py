@@ -16,16 +16,11 @@ options:
 from typing import Any
 
 from ansible import constants
-from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._rollout.ledger import Ledger
-from ..plugin_utils._rollout.roster import NO_PLAN
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[Any]:
-        ledger = Ledger(constants.DEFAULT_LOCAL_TMP)
-        if terms[0] == "batches" and not ledger.has("ending"):
-            raise AnsibleError(NO_PLAN)
-        return [ledger.read(*map(str, terms)) or {}]
+        return [Ledger(constants.DEFAULT_LOCAL_TMP).read(*map(str, terms)) or {}]

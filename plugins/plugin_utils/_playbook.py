@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from dataclasses import asdict
-from pathlib import Path
 
-from ansible import constants, context
+from ansible import constants
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._variables import value_of
@@ -16,8 +16,8 @@ from ._declared import chosen_tags
 from ._link import Reply
 from ._rollout.ledger import Ledger
 from ._rollout.roster import Member
+from ._site import has_other_plays
 
-_COLLECTION = Path(__file__).resolve().parents[2]
 # A hold must not wait long for a driver that hangs, nor a failed host for the one that it failed on.
 _FACTS_TIMEOUT = 30
 
@@ -30,8 +30,7 @@ class PlaybookAction(CoreAction):
     def chosen_tags(self) -> list[str]:
         """Empty if the run is for other plays. The playbook then has no members, and its later plays no hosts."""
         run, skipped = self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"]
-        is_alone = all(map(_is_ours, context.CLIARGS["args"]))
-        return chosen_tags(run, skipped, self._task.tags, has_other_plays=not is_alone)
+        return chosen_tags(run, skipped, self._task.tags, has_other_plays=has_other_plays())
 
     def stay_out(self) -> Reply:
         self.ledger.write(True, "left_out")
@@ -58,6 +57,8 @@ class PlaybookAction(CoreAction):
             with contextlib.suppress(Refused):
                 self.ledger.write({"gpu_result": self.evaluate_plainly("gpu_result")}, "earlier", self.name)
         if not self.ledger.has("roster"):
+            words = re.findall(r"\w+", str(self._task.when))
+            self.ledger.write([word for word in words if word in self.variables], "read_by_when")
             self.ledger.write(list(self.variables["ansible_play_hosts_all"]), "roster")
         self.ledger.write(asdict(member), "member", self.name)
         return {} if member.reached else {"skipped": True, "msg": "It cannot be reached."}
@@ -70,10 +71,3 @@ class PlaybookAction(CoreAction):
         if status not in ("unreachable", "refused") and not self.ledger.read("facts", self.name):
             with contextlib.suppress(GpufleetError):
                 self.call("facts", {"timeout": min(value_of(self.declared, "timeout"), _FACTS_TIMEOUT)})
-
-
-def _is_ours(playbook: str) -> bool:
-    path = Path(playbook).resolve()
-    return playbook.startswith("gpufleet.nvidia.") or (
-        path.parent in (_COLLECTION, _COLLECTION / "playbooks") and (_COLLECTION / "playbooks" / path.name).exists()
-    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -25,13 +24,7 @@ def choose_reporter(candidates: Collection[str], outcomes: Outcomes, failing: Co
     return min(candidates, key=lambda name: (outcomes[name]["status"] == "unreachable", name in failing))
 
 
-def in_batches(hosts: Sequence[str], with_facts: Collection[str], conditions: object) -> list[dict[str, Any]]:
-    """The hosts that get their result and facts in one loop.
-
-    Older cores let the import's `when` see what each item of a loop has set, so one that reads these gets no loop.
-    """
-    batches = [[name] for name in hosts] if re.search("gpu_result|nvidia", str(conditions)) else [list(hosts)]
-    return [
-        {"hosts": batch, "with_facts": [name for name in batch if name in with_facts], "is_last": batch is batches[-1]}
-        for batch in batches
-    ]
+def in_batches(hosts: Sequence[str], with_facts: Collection[str], *, one_by_one: bool) -> list[dict[str, list[str]]]:
+    """The hosts that get their result and facts in one loop."""
+    batches = [[name] for name in hosts] if one_by_one or len(hosts) < 2 else [list(hosts)]
+    return [{"hosts": batch, "with_facts": [name for name in batch if name in with_facts]} for batch in batches]

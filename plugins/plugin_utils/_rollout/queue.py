@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from .._report.outcomes import concerns, count_statuses, counted_steps
@@ -18,9 +18,18 @@ _LEFT_ALONE = "Its last change is finished. To undo that, name the host in --lim
 
 
 def arrange(
-    plans: Plans, forks: int, *, verb: str = "setup", limit: str | None = None, now: float = 0
+    plans: Plans,
+    forks: int,
+    *,
+    verb: str = "setup",
+    limit: str | None = None,
+    now: float = 0,
+    dropped: Collection[str] = (),
 ) -> tuple[Window, Verdicts]:
-    """The window, and how each host ends that has work and is not in it. `limit` is the value of --limit."""
+    """The window, and how each host ends that has work and is not in it.
+
+    `limit` is the value of --limit. `dropped` are the hosts within it that an earlier play has lost, chosen or not.
+    """
     round_, verdicts = join_round(plans, now) if verb == "maintain" else (None, {})
     verdicts = {**verdicts, **(_left_alone(plans, limit) if verb == "rollback" else {}), **_twins(plans)}
     unapproved = {
@@ -34,7 +43,7 @@ def arrange(
         for name, plan in plans.items()
         if plan["status"] == "would_change" and name not in verdicts and name not in holds
     }
-    if verb != "repair" and (why := _blockage(plans, work, verdicts, rollback=verb == "rollback")):
+    if verb != "repair" and (why := _blockage(plans, work, verdicts, dropped, rollback=verb == "rollback")):
         verdicts.update({name: {"status": "not_started", "msg": why} for name in work})
         work = {}
     places = {
@@ -123,15 +132,16 @@ def _twins(plans: Plans) -> Verdicts:
     }
 
 
-def _blockage(plans: Plans, work: Plans, verdicts: Verdicts, *, rollback: bool) -> str | None:
+def _blockage(plans: Plans, work: Plans, verdicts: Verdicts, dropped: Collection[str], *, rollback: bool) -> str | None:
     """While a host that an earlier run failed on cannot go on, no other is put at the same risk."""
     stuck = {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
     stuck |= {name for name in verdicts if verdicts[name]["status"] == "refused" and plans[name]["rollout"] == "first"}
+    # These have not shown their record, so those that waited for one of them have a note.
+    unseen = {*dropped, *(name for name, plan in plans.items() if "rollout" not in plan)}
     for plan in work.values():
-        # A host that gave no plan has not shown its record, so those that waited for it have a note.
         note = plan["turn"]["halt"] or {"hosts": [], "steps": []}
         if rollback or any(step in note["steps"] for step in plan["steps"]):
-            stuck |= {name for name in note["hosts"] if name in plans and "rollout" not in plans[name]}
+            stuck |= unseen.intersection(note["hosts"])
     if not stuck:
         return None
     return (

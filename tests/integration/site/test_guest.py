@@ -8,7 +8,7 @@ import yaml
 from support.mig import query
 from support.modules import facts, run_playbook
 from support.site import DEAD, LATER, Witness, on_each_core, ours, play, recap, run_site, went_on
-from support.sweeps import sampled
+from support.sweeps import further, sampled
 from support.turns import Scheduler, converge, roll_out
 
 pytestmark = pytest.mark.slow
@@ -31,6 +31,38 @@ def test_the_others_wait_for_a_failed_canary_that_an_earlier_play_has_dropped(fl
     assert (run.statuses, other.log()) == ({"a": status, "b": "not_started"}, []), run.output
 
 
+def test_they_wait_too_where_the_dropped_canary_has_not_joined_the_group_that_is_chosen(fleet):
+    canary, other = fleet.light(f"a={T4}", f"b={T4}")
+    canary.inject("fail-write", nth=1)
+    roll_out([canary, other], {"settings": POWER["gpu_settings"]})
+    plays = (play(*EARLIER["tasks"], {"ansible.builtin.group_by": {"key": "found"}}), ours(vars={"gpu_hosts": "found"}))
+    run = run_site(fleet, *plays, hosts={"a": DEAD}, **POWER)
+    assert (run.statuses, other.log()) == ({"b": "not_started"}, []), run.output
+    assert run_site(fleet, *plays, options=["--limit=!a"], hosts={"a": DEAD}, **POWER).statuses == {"b": "changed"}
+
+
+@on_each_core
+def test_a_when_that_is_false_for_all_hosts_does_nothing(fleet, core):
+    host = fleet.light(f"a={T4}")
+    run = run_site(fleet, *(ours(name, when=False) for name in PLAYBOOKS), LATER, core=core)
+    assert (run.rc, went_on(run), any(host.calls().values())) == (0, {"a"}, False), run.output
+
+
+@on_each_core
+@pytest.mark.parametrize(("watts", "rc", "later"), [further(60, 0, {"a", "switch", "web"}), (9, 2, {"switch", "web"})])
+def test_a_when_is_judged_for_no_host_that_lacks_its_variables(fleet, core, watts, rc, later):
+    fleet.light(f"a={T4}")
+    (tasks := fleet.folder / "own.yml").write_text("- ansible.builtin.debug:")
+    hosts = {
+        "switch": SWITCH,
+        "web": SWITCH | {"is_managed": False},
+        "a": {"is_managed": True, "gpu_tasks_before": str(tasks)},
+    }
+    chosen = ours(vars={"gpu_hosts": "a"}, when="is_managed")
+    run = run_site(fleet, chosen, LATER, core=core, hosts=hosts, gpu_settings={"power_limit": watts})
+    assert (run.rc, went_on(run)) == (rc, later), run.output
+
+
 @on_each_core
 def test_only_the_hosts_in_trouble_fail_and_later_plays_know_how_each_ended(fleet, core):
     good, busy, refused, held = fleet.light(*(f"{name}=lambda-h100-pcie" for name in ("good", "busy", "bad", "held")))
@@ -39,7 +71,8 @@ def test_only_the_hosts_in_trouble_fail_and_later_plays_know_how_each_ended(flee
     hosts = {"dead": DEAD, "bad": {"gpu_settings": {"power_limit": 9}}}
     wanted = {"gpu_mig_layout": [{"profiles": {"3g": 2}}], "gpu_report_dir": str(fleet.folder / "report")}
     witness = Witness(fleet)
-    run = run_site(fleet, ours(), LATER, witness.play, core=core, hosts=hosts, **wanted)
+    settings = {"ANSIBLE_ANY_ERRORS_FATAL": "true"}
+    run = run_site(fleet, ours(), LATER, witness.play, core=core, hosts=hosts, environment=settings, **wanted)
 
     ended = {"good": "changed", "busy": "deferred", "bad": "refused", "held": "held", "dead": "unreachable"}
     assert (run.statuses, went_on(run), run.rc) == (ended, {"good", "held"}, 4), run.output
@@ -75,13 +108,21 @@ def test_a_when_on_the_import_works_though_it_is_false_for_the_first_host(fleet,
 
 
 @on_each_core
-def test_a_when_may_read_what_an_earlier_import_left(fleet, core):
+@pytest.mark.parametrize(
+    "drift",
+    [
+        ["gpu_result.status == 'would_change'", "ansible_facts.nvidia.gpus[0].settings.power_limit != 60"],
+        further("has_drifted | bool"),
+    ],
+    ids=["plainly", "through a variable"],
+)
+def test_a_when_may_read_what_an_earlier_import_left(fleet, core, drift):
     right, drifted, failing = fleet.light(f"a={T4}", f"b={T4}", f"c={T4}")
     converge(right, {"settings": POWER["gpu_settings"]})
     failing.inject("fail-write", nth=1)
-    drift = ["gpu_result.status == 'would_change'", "ansible_facts.nvidia.gpus[0].settings.power_limit != 60"]
     witness, audit = Witness(fleet), ours("gpu_audit", when="gpu_result is not defined")
-    run = run_site(fleet, audit, ours(when=drift), LATER, witness.play, core=core, gpu_batch_size=1, **POWER)
+    setup = ours(when=drift, vars={"has_drifted": "{{ gpu_result.status == 'would_change' }}"})
+    run = run_site(fleet, audit, setup, LATER, witness.play, core=core, gpu_batch_size=1, **POWER)
     ended = {name: result["status"] for name, result in witness["result"].items()}
     assert (ended, went_on(run), run.rc) == ({"a": "ok", "b": "changed", "c": "failed"}, {"a", "b"}, 2), run.output
     assert witness["facts"] == {host.name: facts(host) for host in (right, drifted, failing)}
@@ -119,7 +160,7 @@ def test_the_site_goes_on_when_the_only_changing_host_is_lost_in_the_operators_t
 @pytest.mark.parametrize("playbook", sampled(PLAYBOOKS, ["gpu_setup"]))
 def test_tags_for_other_plays_leave_no_trace(fleet, core, playbook):
     host, witness = fleet.light(f"a={T4}"), Witness(fleet)
-    plays = (ours(playbook), LATER | {"tags": "web"}, witness.play | {"tags": "web"})
+    plays = (ours(playbook, when="set_by_a_skipped_play"), LATER | {"tags": "web"}, witness.play | {"tags": "web"})
     run = run_site(fleet, *plays, options=["--tags=web"], core=core, gpu_report_dir=str(fleet.folder / "report"))
     assert (run.rc, went_on(run), any(host.calls().values()), witness["result"]) == (0, {"a"}, False, {}), run.output
     assert not (fleet.folder / "report").exists()
@@ -127,10 +168,10 @@ def test_tags_for_other_plays_leave_no_trace(fleet, core, playbook):
 
 @on_each_core
 def test_any_name_works(fleet, core):
-    names = ["gpu node 1", "rack1:b", "gpu,2", "!gpu", "gpu", "größe*"]
+    names = ["gpu node 1", "rack1:b", "gpu,2", "!gpu", "gpu", "größe*", "7"]
     hosts = dict(zip(names, fleet.light(*(f"h{number}={T4}" for number in range(len(names)))), strict=True))
     inventory = yaml.safe_load(fleet.inventory.read_text())["all"]["hosts"]
-    add = {"name": "{{ item.key }}", "groups": "odd", "ansible_connection": "local", "ansible_become": False}
+    add = {"name": "{{ item.key | string }}", "groups": "odd", "ansible_connection": "local", "ansible_become": False}
     add["ansible_python_interpreter"] = "{{ item.value }}"
     pythons = {name: inventory[host.name]["ansible_python_interpreter"] for name, host in hosts.items()}
     first = play({"ansible.builtin.add_host": add, "loop": "{{ pythons | dict2items }}"}, hosts="localhost")
@@ -138,7 +179,8 @@ def test_any_name_works(fleet, core):
         hosts[name].inject("xid", gpu=0, code=79)
     wanted = POWER | {"gpu_health_ignore": ["xid", "recovery"], "gpu_batch_size": "100%"}
     setup, audit = ours(vars={"gpu_hosts": "odd", **wanted}), ours("gpu_audit", vars={"gpu_hosts": "{{ groups.odd }}"})
-    run = run_site(fleet, first | {"vars": {"pythons": pythons}}, setup, audit, LATER | {"hosts": "odd"}, core=core)
+    plays = (first | {"vars": {"pythons": pythons}}, setup, audit, LATER | {"hosts": "odd"})
+    run = run_site(fleet, *plays, core=core, environment={"ANSIBLE_JINJA2_NATIVE": "true"} if core == "oldest" else {})
     assert [query(host, "power.limit") for host in hosts.values()] == [["60.00 W"]] * len(names), run.output
     assert (went_on(run), run.rc) == (set(names[4:]), 2), run.output
 

@@ -4,7 +4,7 @@ import yaml
 from support.modules import PROJECT
 
 # These are included by a play that lifts the limit for all of its tasks.
-UNDER_A_PLAY = {"accept_round.yml", "report.yml"}
+UNDER_A_PLAY = {"accept_round.yml", "report.yml", "results.yml"}
 
 
 def limited(node):
