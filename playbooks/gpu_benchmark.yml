@@ -27,7 +27,7 @@
 
     - name: Record the baselines of the hosts that passed
       gpufleet.nvidia._plan:
-        verb: record
+        step: record
 
 - name: Report
   ansible.builtin.import_playbook: plays/report.yml

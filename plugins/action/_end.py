@@ -10,6 +10,7 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._awx import slice_of
 from ..plugin_utils._link import Reply
@@ -31,7 +32,7 @@ class ActionModule(CoreAction):
             raise Refused(NO_PLAN)
         if arguments["step"] == "report":
             outcomes = {name: self._ledger.read("result", name) for name in ending["hosts"]}
-            return self._report(outcomes, ending["failing"], arguments["verb"])
+            return self._report(outcomes, ending["failing"], Verb(arguments["verb"]))
         why, has_reported = ending["failing"].get(self.name), arguments["step"] == "finish"
         # A host that is unreachable gets no more tasks, so the one that reports must first do that.
         if why == "unreachable" and (has_reported or ending["reporter"] != self.name):
@@ -46,19 +47,19 @@ class ActionModule(CoreAction):
         facts = self._ledger.read("facts", name)
         return {"ansible_facts": {"nvidia": json.loads(facts)}} if facts else {}
 
-    def _report(self, outcomes: Outcomes, failing: dict[str, str], verb: str) -> Reply:
+    def _report(self, outcomes: Outcomes, failing: dict[str, str], verb: Verb) -> Reply:
         check_mode, slice_, roster = bool(self._task.check_mode), slice_of(self.variables), Roster(self._ledger)
         directory = roster.folder("report_dir")
         directory += f"/slice-{slice_}" if directory and slice_ else ""
-        result = publish(outcomes, verb, directory, check_mode=check_mode, diff=self._task.diff, failing=failing)
+        result = publish(outcomes, verb.value, directory, check_mode=check_mode, diff=self._task.diff, failing=failing)
         artifacts = result["ansible_stats"]["data"]
         if slice_:  # AWX merges the slices' artifacts by their names.
             artifacts[f"gpufleet_result_{slice_}"] = artifacts["gpufleet_result"]
-        if verb in ("setup", "rollback", "maintain", "repair"):
+        if verb.changes_hosts:
             # A workflow gives it to its later jobs. The run that it was for uses it up.
             planned = {name: each["fingerprint"] for name, each in outcomes.items() if each["fingerprint"]}
             artifacts["gpu_approved_plan"] = planned if check_mode else ""
-        if verb == "audit" and (folder := roster.folder("export_dir")):
+        if verb is Verb.AUDIT and (folder := roster.folder("export_dir")):
             found = {name: self._ledger.read("outcome", name) for name in roster.members}
             variables = {name: each["export"] for name, each in found.items() if each.get("export")}
             models = {name: gpu_model(outcomes[name]) for name in variables}

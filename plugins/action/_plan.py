@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._awx import SLICED, slice_of
 from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._link import Reply
@@ -16,10 +17,10 @@ from ..plugin_utils._rollout.survey import survey
 
 class ActionModule(PlaybookAction):
     def act(self) -> Reply:
-        verb, check_mode = self._task.args["verb"], bool(self._task.check_mode)
-        if verb == "record":
+        if self._task.args.get("step") == "record":
             return self._record()
-        lasting, changes_hosts = list(near_misses(self.variables)), verb not in ("audit", "benchmark")
+        verb, check_mode = Verb(self._task.args["verb"]), bool(self._task.check_mode)
+        lasting, changes_hosts = list(near_misses(self.variables)), verb.changes_hosts
         try:
             if not (tags := self.chosen_tags()):
                 return self.stay_out()

@@ -13,6 +13,7 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._link import Reply
 from ..plugin_utils._report.outcomes import outcome_of
@@ -38,13 +39,13 @@ class ActionModule(CoreAction):
             return {"skipped": self.name not in roster.reached, "token": token}
         found = roster.outcomes(self.variables["ansible_play_hosts"], self._was_in_roll_call)
         if step == "queue":
-            self._queue(found, verb)
+            self._queue(found, Verb(verb))
         elif step == "compare":
             compare(measured := {name: found[name] for name in roster.members})
             for name, outcome in measured.items():
                 self._ledger.write(outcome, "outcome", name)
         else:
-            self._conclude(roster, found, verb)
+            self._conclude(roster, found, Verb(verb))
         return {} if self.name in roster.reached else {"skipped": True}
 
     def _was_in_roll_call(self, name: str) -> bool:
@@ -57,7 +58,7 @@ class ActionModule(CoreAction):
         has_some = "gpu_result" in self.variables or "nvidia" in self.variables.get("ansible_facts", {})
         return bool(self._task.when and (has_some or re.search("gpu_result|nvidia", str(self._task.when))))
 
-    def _queue(self, plans: dict[str, Reply], verb: str) -> None:
+    def _queue(self, plans: dict[str, Reply], verb: Verb) -> None:
         forks = int(self.variables["ansible_forks"])
         dropped = set(self.variables["ansible_play_hosts_all"]) - set(self.variables["ansible_play_hosts"])
         limit = self.variables.get("ansible_limit")
@@ -68,9 +69,9 @@ class ActionModule(CoreAction):
         Display().display("\n".join(part for line in summarize(plans, window) for part in wrapped(line, "    ")))
         self._ledger.open_window(replace(window, places={}) if self._task.check_mode else window)
 
-    def _conclude(self, roster: Roster, found: dict[str, Any], verb: str) -> None:
+    def _conclude(self, roster: Roster, found: dict[str, Any], verb: Verb) -> None:
         outcomes = {name: outcome_of(outcome) for name, outcome in found.items()}
-        outcomes = with_peer_findings(outcomes) if verb == "audit" else outcomes
+        outcomes = with_peer_findings(outcomes) if verb is Verb.AUDIT else outcomes
         failing = {}
         for name, outcome in outcomes.items():
             self._ledger.write(outcome, "result", name)

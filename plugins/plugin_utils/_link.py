@@ -49,14 +49,16 @@ class Link:
     def note_facts(self, facts: str | None) -> None:
         """Gets `ansible_facts.nvidia` as JSON whenever the host was looked at, and None when that may be outdated."""
 
-    def call(self, operation: str, own: Declared | None = None, *, at_scheduler: bool = False, **details: Any) -> Reply:
+    def call(
+        self, operation: str, shipped: Reply | None = None, *, at_scheduler: bool = False, **details: Any
+    ) -> Reply:
         without_secrets = withholding(self.declared, but=())
         drain = parse_drain(prefixed(without_secrets, "drain_")) if at_scheduler else None
         if bool(drain and drain.delegate) != self.delegated:
             raise Elsewhere(drain.delegate if drain else "")
 
         def send(declared: Declared) -> Reply:
-            request = {"operation": operation, "declared": {**declared, **(own or {})}, "details": details}
+            request = {"operation": operation, "declared": declared, "details": details, "shipped": shipped or {}}
             reply = self.execute(json.dumps(request), become=drain.become if drain else True)
             if facts := reply.pop("facts", None):
                 self.note_facts(facts)
@@ -76,18 +78,18 @@ class Link:
             return self.call("plan", own_copy(contents=True), **details)
         return plan
 
-    def insist(self, patience: float, operation: str, own: Declared | None = None, **details: Any) -> Reply:
+    def insist(self, patience: float, operation: str, shipped: Reply | None = None, **details: Any) -> Reply:
         """For an operation that goes on where it was when it is called again."""
         for _drop in range(_MOST_DROPS):
             try:
-                return self.call(operation, own, **details)
+                return self.call(operation, shipped, **details)
             except Lost as lost:
                 self.say("has lost its connection, and is waited for")
                 if not self._answers(patience, None):
                     raise Lost(
                         f"The connection dropped, and the host did not answer for {patience:g} s. {lost}"
                     ) from None
-        return self.call(operation, own, **details)
+        return self.call(operation, shipped, **details)
 
     def await_reboot(self, boot_id: str, timeout: float) -> None:
         if not self._answers(timeout, boot_id):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._host.model.values import is_unset, mapping, switch
+from ..module_utils._host.model.verb import Verb
 from ..module_utils._variables import GROUPS, VARIABLES
 from ._link import Link, Reply
 
@@ -30,7 +31,7 @@ def as_variables(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def ask_for_plan(link: Link, *, rollback: object = False) -> Reply:
     """What plan_info returns."""
-    plan = link.plan(rollback=bool(switch(rollback, "rollback")))
+    plan = link.plan(verb=Verb.ROLLBACK if switch(rollback, "rollback") else Verb.SETUP)
     return {"changed": False, **{key: value for key, value in plan.items() if key not in ("turn", "hold", "case")}}
 
 

@@ -70,4 +70,5 @@ class PlaybookAction(CoreAction):
         """For a host that was not looked at, or not since it was last changed."""
         if status not in ("unreachable", "refused") and not self.ledger.read("facts", self.name):
             with contextlib.suppress(GpufleetError):
-                self.call("facts", {"timeout": min(value_of(self.declared, "timeout"), _FACTS_TIMEOUT)})
+                self.declared = {**self.declared, "timeout": min(value_of(self.declared, "timeout"), _FACTS_TIMEOUT)}
+                self.call("facts")

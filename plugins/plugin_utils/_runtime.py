@@ -52,7 +52,7 @@ def _packed() -> dict[str, str]:
 
 def own_copy(*, contents: bool = False) -> dict[str, dict[str, str]]:
     """What the core must be told to compare a host's copies and, with `contents`, to replace them."""
-    return {"own_digests": _DIGESTS, "own_contents": _packed() if contents else {}}
+    return {"digests": _DIGESTS, "contents": _packed() if contents else {}}
 
 
 def with_runtime(arguments: Mapping[str, Any], *, check_mode: bool) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import TAGS
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._link import Lost
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger import Ledger
@@ -106,9 +107,9 @@ def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=F
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(folder or scratch)
         try:
-            plan = survey(link, verb, list(tags), check_mode=False) | {"lasting": [], "approved": approved}
+            plan = survey(link, Verb(verb), list(tags), check_mode=False) | {"lasting": [], "approved": approved}
             ledger.write(plan, "outcome", host.name)
-            window, _verdicts = arrange({host.name: plan}, 1, verb=verb, limit=host.name, now=time.time())
+            window, _verdicts = arrange({host.name: plan}, 1, verb=Verb(verb), limit=host.name, now=time.time())
             ledger.open_window(window)
             if window.places and verb != "audit":
                 assert Turn(link, ledger).run() == {"ended": True}
@@ -131,9 +132,10 @@ def roll_out(hosts, declared, *, own=None, verb="setup", limit=None):
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(scratch)
         plans = {
-            name: survey(link, verb, list(TAGS), check_mode=False) | {"lasting": []} for name, link in links.items()
+            name: survey(link, Verb(verb), list(TAGS), check_mode=False) | {"lasting": []}
+            for name, link in links.items()
         }
-        window, verdicts = arrange(plans, len(hosts), verb=verb, limit=limit, now=time.time())
+        window, verdicts = arrange(plans, len(hosts), verb=Verb(verb), limit=limit, now=time.time())
         for name, plan in plans.items():
             ledger.write(plan | verdicts.get(name, {}), "outcome", name)
         ledger.open_window(window)

@@ -15,6 +15,7 @@ from .._health.system.rdma import read_rdma
 from .._host import store, systemd
 from .._host.model.errors import Refused
 from .._host.model.host import GPU_OPERATOR, Host
+from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.boot.files import read_boot_files
 from .._resources.boot.plan.adoption import as_variables, ecc_changed_at_boot, lost_at_boot
@@ -29,7 +30,7 @@ from .survey import describe_plan
 
 
 def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[str, Any]:
-    plan, host = describe_plan(session, knowingly_undrained(declared), tags, rollback=False, audit=True)
+    plan, host = describe_plan(session, knowingly_undrained(declared), tags, Verb.AUDIT)
     if host is None:
         return plan
     hold, reason = load_hold(session.machine), value_of(declared, "hold")

@@ -8,6 +8,7 @@ from .._host import store
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan, combined
+from .._host.model.verb import Verb
 from .._resources.base import Resource
 from .._resources.driver.model.actions import Reload
 from .._resources.reboot.plan import reasons_of, refuse_second_reboot
@@ -66,7 +67,7 @@ class Engine(Execution):
         if waiting := self._wait(plan, request.busy_timeout):
             return waiting
         if "kinds" not in journal.turn:
-            kinds = kinds_of(host, plan.steps, with_tasks=request.maintains)
+            kinds = kinds_of(host, plan.steps, with_tasks=request.verb is Verb.MAINTAIN)
             if not order.undoing and (order.permit is None or not set(kinds) <= set(order.permit)):
                 return self._reply("ask", kinds=kinds)
             if is_gated(request, plan, journal.change):
@@ -138,13 +139,15 @@ class Engine(Execution):
         session.warnings += what_stays(request.undo, removes_driver=request.driver.absent) if request.undo else ()
         refuse_second_reboot(host, left.reboots, change)
         for reboot in change["reboots"]:
-            if reboot.get("rollback") == request.rolling_back and reboot["boot_id"] != host.boot_id:
+            if reboot.get("rollback") == (request.verb is Verb.ROLLBACK) and reboot["boot_id"] != host.boot_id:
                 reboot["keys"] = []  # It did its work, so the change may have a reboot again once it has been undone.
         proof.require_met(host, left)
         staged = any(reboot.staged for reboot in left.reboots)
         excused = not host.answers and (staged or request.driver.absent)
         releases = request.releases and is_held(session.machine)
-        if not excused and (owes_resume(session.machine) or has_disturbed(change) or releases or request.maintains):
+        if not excused and (
+            owes_resume(session.machine) or has_disturbed(change) or releases or request.verb is Verb.MAINTAIN
+        ):
             proof.require_health(session, host, request, change)
         if host.answers and is_gated(request, Plan(), change):
             proof.measure_after(session, request, change)

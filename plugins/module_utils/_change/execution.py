@@ -19,6 +19,7 @@ from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.summary import summarize
+from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
@@ -27,7 +28,7 @@ from . import rebooting
 from .journal import Journal
 from .plan.approval import require_approved
 from .plan.record import disturbs, is_unfinished, latest_steps
-from .request import Request, knowingly_undrained
+from .request import Progress, Request, knowingly_undrained
 from .survey import request_for
 
 Reply = dict[str, Any]
@@ -39,7 +40,7 @@ class Order:
 
     run: str
     tags: list[str]
-    rollback: bool = False
+    verb: Verb = Verb.SETUP
     # The rollback follows a failure in this run, so the host stays failed and drained.
     undoing: bool = False
     # No execution of this run has answered yet, so it may take the host from another.
@@ -50,8 +51,6 @@ class Order:
     waited: float = 0
     # Those of the operator's task files that have run, by their variables.
     tasks_done: Sequence[str] = ()
-    # "maintain" or "repair", for a turn of those playbooks.
-    upkeep: str | None = None
     # What tells this maintenance from another, for the host to keep once it is through.
     round: Mapping[str, Any] | None = None
     # The scheduler has been given the hold.
@@ -60,6 +59,10 @@ class Order:
     resumed: bool = False
     # The steps that somebody has approved.
     approved: list[dict[str, str]] | None = None
+
+    @property
+    def rollback(self) -> bool:
+        return self.verb is Verb.ROLLBACK
 
 
 class Execution(abc.ABC):
@@ -134,13 +137,13 @@ class Execution(abc.ABC):
         """What is still asked for, at this point of the turn."""
         order = self._order
         declared: Declared = {name: value for name, value in self._declared.items() if name not in order.tasks_done}
-        if self._has_rebooted():
-            declared = {**knowingly_undrained(declared), "allow_reboot": False, "own_rebooted": True}
-        if self._journal.is_ours and any(step["resource"] == "updates" for step in latest_steps(self._journal.change)):
-            declared = {**declared, "own_updated": True}
+        taken = latest_steps(self._journal.change) if self._journal.is_ours else []
+        progress = Progress(any(step["resource"] == "updates" for step in taken), self._has_rebooted())
+        if progress.has_rebooted:
+            declared = {**knowingly_undrained(declared), "allow_reboot": False}
         if order.undoing:
             declared = {**knowingly_undrained(declared), "rollback_changes": 1}
-        return request_for(self._session, declared, order.tags, rollback=order.rollback)
+        return request_for(self._session, declared, order.tags, order.verb, progress)
 
     def _reboot(self, host: Host, request: Request, staged: Plan) -> Reply | None:
         plan = request.resource(Reboot).plan(self._session, host, staged)

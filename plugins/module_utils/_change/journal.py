@@ -11,6 +11,7 @@ from .._health.system.rdma import read_rdma
 from .._host import store
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
+from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.boot.plan.parts import followed, pending_modes, unrecorded, without
 from .._resources.boot.resource import Boot
@@ -57,7 +58,7 @@ class Journal:
 
     def open(self, host: Host, request: Request, plan: Plan) -> None:
         """Take the host, and write down where it started. A rollback goes on with the change that it undoes."""
-        if self.change and is_superseded(self.change, plan) and not request.rolling_back:
+        if self.change and is_superseded(self.change, plan) and request.verb is not Verb.ROLLBACK:
             self.close()
             self.change = {}
         found = self.change
@@ -65,7 +66,7 @@ class Journal:
             self.change = copy.deepcopy(request.undo)
         if request.undo and not found:
             self.change.update(reboots=[], kept_in=None, keep={}, failed=False, sound=True, boot_id=host.boot_id)
-        has_waited = found.get("sound") and not (request.rolling_back or request.upkeep)
+        has_waited = found.get("sound") and not (request.verb is Verb.ROLLBACK or request.verb.is_upkeep)
         if has_waited and host.answers and not owes_restore(found, host):
             found["before"] = further_back(self._snapshot(host, request), found)
         if not self.change:
@@ -80,10 +81,12 @@ class Journal:
             change["repaired"] = True
         change["tags"] = sorted({*change.get("tags", ()), *request.tags})
         change.setdefault("times", [time.time()])
-        change.update(boot_id=began_in(change), finished=request.rolling_back and change.get("finished", False))
-        change.update(run=self.run, attempt=len(change["steps"]), repair=request.upkeep == "repair")
-        change["undone"] = request.rolling_back and set(request.tags) == set(TAGS)
-        change["turn"] = {"rollback": request.rolling_back, "warnings": []}
+        change.update(
+            boot_id=began_in(change), finished=request.verb is Verb.ROLLBACK and change.get("finished", False)
+        )
+        change.update(run=self.run, attempt=len(change["steps"]), repair=request.verb is Verb.REPAIR)
+        change["undone"] = request.verb is Verb.ROLLBACK and set(request.tags) == set(TAGS)
+        change["turn"] = {"rollback": request.verb is Verb.ROLLBACK, "warnings": []}
         if request.undo and not (found and len(times_of(found)) == len(times_of(change))):
             change["turn"]["found"] = found
 
@@ -95,15 +98,15 @@ class Journal:
         boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)
         touched = (resource.touches(host, plan) for resource, plan in parts.items())
         bring_up_to_date(self.change, host, boot.layout, boot.settings, locked, *touched)
-        if request.upkeep == "repair":  # The fault, or somebody's reset, may have cost a GPU what is on record.
+        if request.verb is Verb.REPAIR:  # The fault, or somebody's reset, may have cost a GPU what is on record.
             self.change["keep"] = unrecorded(self.change["keep"], store.load_saved(self._machine))
         self.save()
 
-    def note_reboot(self, host: Host, staged: Plan) -> None:
+    def note_reboot(self, host: Host, staged: Plan, verb: Verb) -> None:
         """Before the order. The boot restore must not bring back what the change, or somebody's hand, has replaced."""
         keys = [reboot.key for reboot in staged.reboots]
         reboot = {"boot_id": host.boot_id, "keys": keys, "rollback": self.turn["rollback"]}
-        self.change["reboots"].append({**reboot, "upkeep": self._declared.get("own_upkeep")})
+        self.change["reboots"].append({**reboot, "upkeep": verb.value if verb.is_upkeep else None})
         self.turn["rebooted_from"] = host.boot_id
         self.save()
         saved = store.load_saved(self._machine)

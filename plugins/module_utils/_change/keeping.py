@@ -55,7 +55,7 @@ def giving_up_at_last(session: Session, change: Change, request: Request) -> Ite
     except GpufleetError as error:
         if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in change["keep"]):
             raise Deferred(f"The layout and settings have yet to be put back. {error}") from error
-        if request.upkeep and not change.get("unkept"):
+        if request.verb.is_upkeep and not change.get("unkept"):
             change["unkept"] = True
             raise GpufleetError(f"The layout and settings are not back. {error}") from error
         change["keep"] = {}

@@ -19,9 +19,11 @@ from .._host.model.facts import describe_host
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.platforms import as_declared
-from .._host.model.runtime import BINDING
+from .._host.model.runtime import BINDING, Shipped
 from .._host.model.secrecy import SecretNeeded
+from .._host.model.verb import Verb
 from .._host.session import Session
+from .._resources.base import Asked
 from .._resources.boot.resource import OwnCopy
 from .._resources.driver.plan.fabric import fabric_problem
 from .._secrets import masked
@@ -35,19 +37,25 @@ Reply = dict[str, Any]
 _LONGEST_WAIT = 60
 
 
-def perform(operation: str, declared: Declared, details: Mapping[str, Any], *, check_mode: bool) -> Reply:
-    return in_session(_OPERATIONS[operation], declared, details, check_mode=check_mode)
+def perform(operation: str, **request: Any) -> Reply:
+    return in_session(_OPERATIONS[operation], **request)
 
 
 def in_session(
-    work: Callable[..., Reply], declared: Declared, details: Mapping[str, Any], *, check_mode: bool
+    work: Callable[..., Reply],
+    declared: Declared,
+    details: Mapping[str, Any],
+    shipped: Mapping[str, Any],
+    *,
+    check_mode: bool,
 ) -> Reply:
     """An error is a reply with `failed` and a `status`."""
     session = Session(check_mode=check_mode)
     try:
         backend, timeout = value_of(declared, "backend"), value_of(declared, "timeout")
         session = Session(backend=backend, timeout=timeout, check_mode=check_mode)
-        session.gpus.lent_binding = declared.get("own_contents", {}).get(BINDING)
+        session.shipped = Shipped(**shipped)
+        session.gpus.lent_binding = session.shipped.contents.get(BINDING)
         with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
             session.stop_services = parse_consent(declared).stop_services
             session.expected_gpus = value_of(declared, "expected_gpus")
@@ -84,21 +92,21 @@ def _count_gpus(session: Session, _declared: Declared) -> Reply:
     return {"gpus": len(session.observe().gpus)}
 
 
-def _plan(session: Session, declared: Declared, tags: Any = TAGS, rollback: bool = False, verb: str = "setup") -> Reply:
-    if "image_for" in declared and verb in ("setup", "audit"):
+def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Verb.SETUP) -> Reply:
+    verb = Verb(verb)
+    if "image_for" in declared and verb in (Verb.SETUP, Verb.AUDIT):
         from .._image.build import ImageBuild
 
         return ImageBuild(session, declared, tags).describe()
-    if verb == "audit":
+    if verb is Verb.AUDIT:
         from .audit import audit
 
         return audit(session, declared, tags)
-    if verb == "repair":
+    if verb is Verb.REPAIR:
         from .._repair.survey import describe_repair
 
         return describe_repair(session, declared)
-    upkeep = {"own_upkeep": verb} if verb == "maintain" else {}
-    return describe_plan(session, {**declared, **upkeep}, tags, rollback=rollback)[0]
+    return describe_plan(session, declared, tags, verb)[0]
 
 
 def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
@@ -106,20 +114,21 @@ def _change(session: Session, declared: Declared, order: Mapping[str, Any], then
     from .engine import Engine
     from .execution import Execution, Order
 
-    if "image_for" in declared and not (order.get("upkeep") or order["rollback"]):
+    given = Order(**{**order, "verb": Verb(order["verb"])})
+    if "image_for" in declared and given.verb is Verb.SETUP:
         from .._image.build import ImageBuild
 
-        return ImageBuild(session, declared, order["tags"]).build(order.get("approved"), order.get("waited", 0))
+        return ImageBuild(session, declared, given.tags).build(given.approved, given.waited)
     kind: type[Execution] = Engine
-    if order.get("upkeep") == "repair":
+    if given.verb is Verb.REPAIR:
         from .._repair.execution import Repair
 
         kind = Repair
-    engine = kind(session, {**declared, "own_upkeep": order.get("upkeep")}, Order(**order))
+    engine = kind(session, declared, given)
     try:
         return engine.finish() if then == "finish" else engine.stop(then, why) if then else engine.advance()
     except Locked:
-        store.require_run(session.machine, order["run"])
+        store.require_run(session.machine, given.run)
         return {"next": "again"}  # An execution whose connection dropped is still at work.
 
 
@@ -144,7 +153,7 @@ def _note_halt(session: Session, _declared: Declared, hosts: list[str], steps: l
 
 def _refresh(session: Session, declared: Declared) -> Reply:
     with session.writing():
-        own_copy, host = OwnCopy(declared), session.observe()
+        own_copy, host = OwnCopy(Asked(declared)), session.observe()
         own_copy.apply(session, host, own_copy.plan(session, host, Plan()))
     return {"changed": bool(session.steps)}
 

@@ -6,6 +6,7 @@ from .._host.model.gpu import listed
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.platforms import title_of, unexpected_gpus
+from .._host.model.verb import Verb
 from .._host.plan.presence import why_gpus_are_missing
 from .._host.session import Session
 from .._resources.driver.model.actions import Transact
@@ -87,7 +88,7 @@ def check_minimum_driver(session: Session, host: Host, request: Request) -> Plan
         f"Driver {version} is older than {minimum}, the first that supports the "
         f"{host.platform.expected_model} GPUs of this {title_of(host.platform)}."
     )
-    if incoming and not request.rolling_back:
+    if incoming and request.verb is not Verb.ROLLBACK:
         return _refusal(f"{problem} Set gpu_driver_version to {minimum} or later.")
     return Plan(warnings=(problem,))
 

@@ -34,14 +34,14 @@ _RESTORE_WAIT = 330
 def staged_reboots(session: Session, host: Host, request: Request) -> Plan:
     """What the host is seen to wait for."""
     earlier = request.resources[: request.resources.index(request.resource(Reboot))]
-    plans = [resource.plan(session, host, Plan()) for resource in earlier]
+    plans = [each.plan(session, host, Plan()) for each in earlier if each.is_chosen(request.verb, request.tags, Plan())]
     return Plan(reboots=tuple(each for plan in plans for each in plan.reboots if each.staged))
 
 
 def order_reboot(session: Session, journal: Journal, host: Host, request: Request, staged: Plan, plan: Plan) -> None:
     saved = store.load(session.machine, store.STATE)
     journal.note(host, request, {})
-    journal.note_reboot(host, staged)
+    journal.note_reboot(host, staged, request.verb)
     try:
         request.resource(Reboot).apply(session, host, plan)
     except GpufleetError:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._benchmark.model.wanted import parse_benchmark
 from .._drain.model.wanted import parse_drain
 from .._host.model.consent import parse_consent
 from .._host.model.host import Host
 from .._host.model.platforms import as_declared, default_reboot_timeout
+from .._host.model.verb import Verb
 from .._host.session import Session
-from .._resources.base import Resource
+from .._resources.base import Asked, Resource, Snapshot
 from .._resources.driver.resource import Driver
 from .._resources.order import RESOURCES
 from .._variables import GROUPS, TAGS, Declared, prefixed, value_of
@@ -22,27 +23,43 @@ _DRAIN_TIMEOUT = 3600
 _OWN_GROUPS = ("reboot", "rollout", "platform")
 
 
+class Progress(NamedTuple):
+    """What a turn has done so far, and does only once."""
+
+    has_updated: bool = False
+    has_rebooted: bool = False
+
+
+_NOT_BEGUN = Progress()
+
+
 class Request:
-    def __init__(self, declared: Declared, tags: Collection[str] = TAGS, undo: Change | None = None) -> None:
-        """With `undo`, the state before that change takes the place of the declared one. It may be empty."""
-        self.tags, self.undo, self.rolling_back = tags, undo, undo is not None
+    def __init__(
+        self,
+        declared: Declared,
+        tags: Collection[str] = TAGS,
+        verb: Verb = Verb.SETUP,
+        *,
+        undo: Change | None = None,
+        driver_snapshot: Snapshot | None = None,
+        progress: Progress = _NOT_BEGUN,
+    ) -> None:
+        """In a rollback, the state before `undo` takes the place of the declared one. There may be nothing to undo."""
+        self.tags, self.verb, self.undo = tags, verb, undo
         self.ignores_gpu_operator: bool = value_of(declared, "mig_ignore_gpu_operator")
-        for kind in RESOURCES if undo is not None else ():
-            declared = {**declared, **kind.restoring(*to_restore(undo))}
+        keeps_toolkit = "containers_toolkit_version" in declared
         passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}
-        passed_over |= set() if "driver" in tags else {"own_removal"}
         passed_over |= set() if set(tags) == set(TAGS) else {row.name for row in GROUPS["monitor"]}
-        # Updates must not move a toolkit whose version is declared.
-        declared = {**declared, "own_keeps_toolkit": "containers_toolkit_version" in declared}
         self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
-        self.resources = tuple(kind(declared) for kind in RESOURCES)
+        snapshot = Snapshot(*to_restore(undo)) if verb is Verb.ROLLBACK else None
+        asked = Asked(declared, verb, tags, snapshot, driver_snapshot, keeps_toolkit, *progress)
+        self.resources = tuple(kind(asked) for kind in RESOURCES)
         self.driver = self.resource(Driver)
         self.consent = parse_consent(declared)
         self.drain = parse_drain(prefixed(declared, "drain_"))
         self.benchmark = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
         self._values = {row.name: value_of(declared, row.name) for group in _OWN_GROUPS for row in GROUPS[group]}
-        self.upkeep: str | None = declared.get("own_upkeep")
-        self.maintains, self.releases = self.upkeep == "maintain", self["hold"] is False
+        self.releases = self["hold"] is False
         self.busy_timeout = busy_timeout(declared, drains=self.drain is not None)
 
     def __getitem__(self, name: str) -> Any:
@@ -64,7 +81,7 @@ class Request:
             "busy_timeout": self.busy_timeout,
             "platform": host.platform.name,
             "reboot_timeout": self["reboot_timeout"] or default_reboot_timeout(host.platform),
-            "rollback_on_failure": self["rollback_on_failure"] and not self.upkeep,
+            "rollback_on_failure": self["rollback_on_failure"] and not self.verb.is_upkeep,
         }
 
 

@@ -7,7 +7,9 @@ from .._host.model.consent import Consent
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan
+from .._host.model.verb import Verb
 from .._host.session import Session
+from .._resources.base import Asked, Snapshot
 from .._resources.boot.restore import restore
 from .._resources.driver.resource import Driver
 from .._resources.workloads.apply.refresh import refresh_or_warn
@@ -26,7 +28,9 @@ def put_driver_back(session: Session, host: Host, declared: Declared, change: Ch
     wiped = host.driver.loaded != version or any(each["boot_id"] != host.boot_id for each in change["reboots"])
     consent = {"allow_reboot": False, "allow_reload": True}
     try:
-        driver = Driver({**declared, **Driver.restoring(before, {"host": ["driver"]}), **consent})
+        driver = Driver(
+            Asked({**declared, **consent}, Verb.ROLLBACK, driver_snapshot=Snapshot(before, {"host": ["driver"]}))
+        )
         plan = driver.plan(session, host, Plan())
         if plan.reboots or not (plan.steps or plan.refusals):
             raise GpufleetError("That takes a reboot.")

@@ -10,6 +10,7 @@ from .._drain.system.hold import is_held
 from .._drain.system.record import matching_record, owes_resume
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
+from .._host.model.verb import Verb
 from .._host.session import Session
 from .plan.record import Change, disturbs, has_disturbed, has_taken_effect, is_superseded, is_unfinished
 from .request import Request
@@ -33,7 +34,7 @@ def plan_safeguards(session: Session, host: Host, request: Request, plan: Plan, 
         plan += Plan(deferrals=(f"{who} needs idle GPUs, and {'; '.join(busy)}.",))
     # Staging ECC disturbs nobody. The reboot for it does, and is a step of its own.
     interrupts = any(step.interrupts != "nothing" and step.resource != "ecc" for step in plan.steps)
-    if (interrupts or (tasks and request.maintains)) and not request.declared.get("drain_method"):
+    if (interrupts or (tasks and request.verb is Verb.MAINTAIN)) and not request.declared.get("drain_method"):
         plan += refuse_undrained(machine)
     first, last = (tuple(tasks_step(request, name) for name in tasks if name == each) for each in (BEFORE, AFTER))
     drains = request.drain and (interrupts or gated or tasks)
@@ -47,12 +48,14 @@ def plan_safeguards(session: Session, host: Host, request: Request, plan: Plan, 
 def is_gated(request: Request, plan: Plan, change: Change | None) -> bool:
     """Whether the benchmark is to judge this change, which an earlier run may have made."""
     changes = disturbs(step.resource for step in plan.steps) or (change is not None and has_disturbed(change))
-    return bool(request["benchmark_gate"]) and changes and not request.rolling_back
+    return bool(request["benchmark_gate"]) and changes and request.verb is not Verb.ROLLBACK
 
 
 def tasks_due(request: Request, plan: Plan, change: Change | None) -> list[str]:
     """A run that only proves an earlier one's change still owes the tasks after it."""
-    changes = request.maintains or any(disturbs([step.resource]) or step.resource == "slurm" for step in plan.steps)
+    changes = request.verb is Verb.MAINTAIN or any(
+        disturbs([step.resource]) or step.resource == "slurm" for step in plan.steps
+    )
     begun = change is not None and (has_disturbed(change) or is_unfinished(change))
     return [name for name, due in ((BEFORE, changes), (AFTER, changes or begun)) if due and request[name]]
 

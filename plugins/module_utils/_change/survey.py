@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Any
@@ -14,31 +15,34 @@ from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step, combined
 from .._host.model.summary import summarize
+from .._host.model.verb import Verb
 from .._host.plan.presence import why_gpus_are_missing
 from .._host.session import Session
-from .._resources.base import Resource
+from .._resources.base import Resource, Snapshot
 from .._resources.boot.resource import Boot, OwnCopy
-from .._resources.driver.resource import Driver
 from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
-from .._resources.updates.resource import ALWAYS
+from .._resources.updates.resource import ASKED_FOR
 from .._variables import TAGS, Declared, value_of
 from .holding import RELEASE, describe_hold, why_not_released
 from .plan.history import changes_of, plan_undoing, to_undo, what_stays
 from .plan.record import Change, began_in, has_way_back, is_unfinished, kinds_of, owes_restore
 from .platform import plan_platform
-from .request import Request
+from .request import Progress, Request
 
 Parts = dict[Resource, Plan]
 UNFINISHED = "An earlier run left a change unfinished here. Finish it with its own playbook, or with gpu_rollback."
 _UNCOVERED = "An earlier run left a change unfinished here that these tags do not cover. Run without tags."
 
 
-def request_for(session: Session, declared: Declared, tags: Collection[str], *, rollback: bool) -> Request:
-    if rollback:
-        return Request(declared, tags, to_undo(_changes(session), value_of(declared, "rollback_changes")))
-    request = Request(declared, tags)
-    if request.upkeep:
+def request_for(
+    session: Session, declared: Declared, tags: Collection[str], verb: Verb, progress: Progress | None = None
+) -> Request:
+    ask = functools.partial(Request, declared, tags, verb, progress=progress or Progress())
+    if verb is Verb.ROLLBACK:
+        return ask(undo=to_undo(_changes(session), value_of(declared, "rollback_changes")))
+    request = ask()
+    if verb.is_upkeep or "driver" not in tags:
         return request
     change, wanted = store.load(session.machine, store.CHANGE), request.driver.wanted
     # Nobody asks for the driver any more that a change left half installed, so the host gets its own back.
@@ -46,8 +50,7 @@ def request_for(session: Session, declared: Declared, tags: Collection[str], *, 
         driver = read_driver(session.machine)
         is_whole = driver.loaded is not None and driver.loaded == driver.library == driver.on_disk
         if not is_whole and has_way_back(change):
-            options = {name: value for name, value in declared.items() if name == "driver_module_options"}
-            return Request({**declared, **Driver.restoring(change["before"], change["touched"]), **options}, tags)
+            return ask(driver_snapshot=Snapshot(change["before"], change["touched"]))
     return request
 
 
@@ -64,8 +67,7 @@ def plan_resources(session: Session, host: Host, request: Request) -> Parts:
         return parts  # Nothing else can be seen or done.
     for resource in request.resources:
         coming = combined(parts.values())
-        # Files that name devices follow a change of the devices, whatever the tags.
-        chosen = resource.tag in (None, *request.tags) or coming.changes_devices
+        chosen = resource.is_chosen(request.verb, request.tags, coming)
         has_driver = not driver.absent or isinstance(resource, Reboot) or (resource is boot and boot.is_removed)
         if chosen and has_driver and not (resource in parts or isinstance(resource, OwnCopy)):
             parts[resource] = resource.plan(session, host, coming)
@@ -80,7 +82,7 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
     if plan.refusals or not host.gpus:
         return plan, {}
     if change and is_unfinished(change) and not set(request.tags) >= set(change.get("tags", TAGS)):
-        raise Refused(UNFINISHED if request.upkeep else _UNCOVERED)
+        raise Refused(UNFINISHED if request.verb.is_upkeep else _UNCOVERED)
     parts = plan_resources(session, host, request)
     plan += combined(parts.values())
     if not request["retry_reboot"]:
@@ -93,7 +95,7 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
         plan += Plan(warnings=what_stays(request.undo, removes_driver=request.driver.absent))
     if request.releases and is_held(machine):
         plan += Plan((RELEASE,))
-    if not (plan.steps or request.maintains):
+    if not (plan.steps or request.verb is Verb.MAINTAIN):
         return plan, parts
     return _as_turn(session, host, request, change, plan, parts)
 
@@ -118,10 +120,10 @@ def _as_turn(
 
 
 def describe_plan(
-    session: Session, declared: Declared, tags: Collection[str], *, rollback: bool, audit: bool = False
+    session: Session, declared: Declared, tags: Collection[str], verb: Verb
 ) -> tuple[dict[str, Any], Host | None]:
     """What `plan_info` returns, with what a rollout must know under "turn". Whatever stops the plan is a status."""
-    plan, host, unfinished = Plan(), None, False
+    plan, host, unfinished, audit = Plan(), None, False, verb is Verb.AUDIT
     result: dict[str, Any] = {}
     try:
         change = store.load(session.machine, store.CHANGE)
@@ -129,7 +131,7 @@ def describe_plan(
         is_half_made = unfinished and not (change or {}).get("repair")
         if not audit and (held := describe_hold(session.machine, declared)):
             return {**held, "rollout": "blocks" if is_half_made else "none"}, None
-        request = request_for(session, declared, tags, rollback=rollback)
+        request = request_for(session, declared, tags, Verb.SETUP if audit else verb)
         host = request.observe(session)
         result.update(host=summarize(host), in_effect=request.in_effect(host))
         result.update({"gpus_missing": True} if why_gpus_are_missing(host) else {})
@@ -139,9 +141,9 @@ def describe_plan(
             plan, status, why, unfinished = Plan(), "held", sick, False
             result["hold"] = request.drain and (hold := load_hold(session.machine)) and hold.label
         result["turn"] = {
-            "kinds": kinds_of(host, plan.steps, with_tasks=request.maintains),
+            "kinds": kinds_of(host, plan.steps, with_tasks=request.verb is Verb.MAINTAIN),
             "out": bool(request["drain_keep"]) and owes_resume(session.machine),
-            **(_for_maintenance(session, plan, change) if request.maintains else {}),
+            **(_for_maintenance(session, plan, change) if request.verb is Verb.MAINTAIN else {}),
             "busy": bool(plan.deferrals),
             "boot_id": host.boot_id if host.gpus else None,
             "stale": bool(host.gpus and request.resource(OwnCopy).plan(session, host, plan).steps),
@@ -162,7 +164,7 @@ def describe_plan(
 def _for_maintenance(session: Session, plan: Plan, change: Change | None) -> dict[str, Any]:
     """Tasks and a reboot that nothing calls for look the same on a host that has had them."""
     needs = any(step.resource in ("updates", "verify", "hold") for step in plan.steps) or change is not None
-    needs = needs or any(reboot != ALWAYS for reboot in plan.reboots)
+    needs = needs or any(reboot != ASKED_FOR for reboot in plan.reboots)
     return {"only_asked": not needs, "round": store.load(session.machine, store.MAINTENANCE)}
 
 

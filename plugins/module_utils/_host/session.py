@@ -11,6 +11,7 @@ from .machine import Machine
 from .model.host import DEFAULT_TIMEOUT, Host
 from .model.plan import Difference, Plan, Step
 from .model.platforms import as_declared
+from .model.runtime import Shipped
 from .observe import observe
 from .plan.presence import ONLY_SOFTWARE, may_have_lost_gpus, require_expected_gpus
 
@@ -51,6 +52,7 @@ class Session:
         self.results: dict[str, Any] = {}
         # What a plan has prepared for its steps, such as a trial of a repository.
         self.scratch = contextlib.ExitStack()
+        self.shipped = Shipped()
         self.last_seen: Host | None = None
         self._has_lock, self._lock_timeout = False, lock_timeout
 

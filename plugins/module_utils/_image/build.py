@@ -112,7 +112,7 @@ class ImageBuild:
 
     def _apply(self) -> None:
         session = self._session
-        for resource in (self._request.driver, self._containers):
+        for resource in (each for each in self._request.resources if each.in_image):
             plan = resource.plan(session, host := session.observe(), Plan())
             plan.raise_if_blocked()
             if plan.steps:

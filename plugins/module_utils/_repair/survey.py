@@ -24,6 +24,7 @@ from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.model.summary import summarize
+from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.mig.owners import runs_gpu_operator
 from .._variables import Declared
@@ -110,7 +111,7 @@ def describe_repair(session: Session, declared: Declared) -> dict[str, Any]:
     try:
         if is_the_operators(machine, declared):
             return {**result, **(describe_hold(machine, declared) or {})}
-        request = Request({**declared, "own_upkeep": "repair"}, ())
+        request = Request(declared, (), Verb.REPAIR)
         host = request.observe(session)
         diagnosis = diagnose(session, host, request)
         result.update(host=summarize(host), in_effect=request.in_effect(host))

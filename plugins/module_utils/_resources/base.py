@@ -1,15 +1,56 @@
-"""What the engine needs of a resource."""
+"""What the engine needs of a resource, and what it gives one."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from .._host.model.consent import parse_consent
 from .._host.model.host import Host
 from .._host.model.plan import Plan
+from .._host.model.verb import Verb
 from .._host.session import Session
-from .._variables import Declared
+from .._variables import TAGS, Declared
+
+# As a resource's tag: whatever the run's tags are.
+ALWAYS = "always"
+UNDOABLE = (Verb.SETUP, Verb.ROLLBACK)
+MAY_REBOOT = (*UNDOABLE, Verb.MAINTAIN)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A host's state before a change, and the parts of it that are to come back: by PCI address, or under "host"."""
+
+    before: Mapping[str, Any] = field(default_factory=dict)
+    touched: Mapping[str, list[str]] = field(default_factory=dict)
+
+    def has(self, part: str) -> bool:
+        return part in self.touched.get("host", ())
+
+
+@dataclass(frozen=True)
+class Asked:
+    """All that a resource is made from."""
+
+    # Without the variables that the tags leave out.
+    declared: Declared
+    verb: Verb = Verb.SETUP
+    tags: Collection[str] = TAGS
+    # In a rollback, it takes the place of the declared state.
+    snapshot: Snapshot | None = None
+    # The driver alone is to come back, since a change has left the host without one that works.
+    driver_snapshot: Snapshot | None = None
+    # The toolkit's version is declared, so updates must not move it.
+    keeps_toolkit: bool = False
+    # How far this turn has come.
+    has_updated: bool = False
+    has_rebooted: bool = False
+
+    def to_restore(self, tag: str) -> Snapshot | None:
+        """None if the declared state counts. It is empty for a tag that a rollback leaves out."""
+        return self.snapshot if self.snapshot is None or tag in self.tags else Snapshot()
 
 
 class Resource:
@@ -18,11 +59,22 @@ class Resource:
     Every import costs every host at every run, so a resource imports its applier only in `apply`.
     """
 
-    # The tag that chooses it. None means every run.
-    tag: str | None = None
+    # The runs that plan it. One that lists the rollback takes its state from `Asked.to_restore` there.
+    verbs: ClassVar[Collection[Verb]] = (Verb.SETUP,)
+    # The tag that chooses it. With None, it is planned only in a run that leaves no tag out.
+    tag: ClassVar[str | None] = None
+    # It is planned whatever the tags, in a run that renames the devices.
+    follows_devices: ClassVar[bool] = False
+    # It needs no GPU, and so can be part of an image.
+    in_image: ClassVar[bool] = False
 
-    def __init__(self, declared: Declared) -> None:
-        self.consent = parse_consent(declared)
+    def __init__(self, asked: Asked) -> None:
+        self.consent = parse_consent(asked.declared)
+
+    @classmethod
+    def is_chosen(cls, verb: Verb, tags: Collection[str], coming: Plan) -> bool:
+        by_tag = cls.tag in (ALWAYS, *tags) or set(tags) >= set(TAGS)
+        return verb in cls.verbs and (by_tag or (cls.follows_devices and coming.renames_devices))
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         """Writes nothing. `coming` is what the driver and the resources before this one have yet to do."""
@@ -38,9 +90,4 @@ class Resource:
 
     def touches(self, host: Host, plan: Plan) -> dict[str, list[str]]:
         """What a rollback of this plan would have to restore, by PCI address or under "host"."""
-        return {}
-
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        """The variables that ask for the snapshot back, in place of its declared ones."""
         return {}

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import concerns, count_statuses, counted_steps
 from .._report.prose import name_hosts, natural
 from .rounds import join_round
@@ -21,7 +22,7 @@ def arrange(
     plans: Plans,
     forks: int,
     *,
-    verb: str = "setup",
+    verb: Verb = Verb.SETUP,
     limit: str | None = None,
     now: float = 0,
     dropped: Collection[str] = (),
@@ -30,8 +31,8 @@ def arrange(
 
     `limit` is the value of --limit. `dropped` are the hosts within it that an earlier play has lost, chosen or not.
     """
-    round_, verdicts = join_round(plans, now) if verb == "maintain" else (None, {})
-    verdicts = {**verdicts, **(_left_alone(plans, limit) if verb == "rollback" else {}), **_twins(plans)}
+    round_, verdicts = join_round(plans, now) if verb is Verb.MAINTAIN else (None, {})
+    verdicts = {**verdicts, **(_left_alone(plans, limit) if verb is Verb.ROLLBACK else {}), **_twins(plans)}
     unapproved = {
         name: why for name, plan in plans.items() if (why := plan.get("not_approved")) and name not in verdicts
     }
@@ -43,7 +44,7 @@ def arrange(
         for name, plan in plans.items()
         if plan["status"] == "would_change" and name not in verdicts and name not in holds
     }
-    if verb != "repair" and (why := _blockage(plans, work, verdicts, dropped, rollback=verb == "rollback")):
+    if verb is not Verb.REPAIR and (why := _blockage(plans, work, verdicts, dropped, rollback=verb is Verb.ROLLBACK)):
         verdicts.update({name: {"status": "not_started", "msg": why} for name in work})
         work = {}
     places = {
@@ -51,14 +52,14 @@ def arrange(
         for name, plan in work.items()
         for turn in [plan["turn"]]
     }
-    if verb == "repair":
+    if verb is Verb.REPAIR:
         # Those that will stay out of service come last, so that they do not use up the window of the others.
         order = sorted(places, key=lambda name: (not places[name].out, work[name]["turn"]["stays_out"]))
         hosts = sum(plan["status"] != "skipped" for plan in plans.values())
     else:
         order, hosts = _with_canaries_first(places), len(work)
     size = min((_hosts_in(plan["in_effect"]["batch_size"], hosts) for plan in work.values()), default=1)
-    left_out = [name for name in order if places[name].out and verb != "repair"]
+    left_out = [name for name in order if places[name].out and verb is not Verb.REPAIR]
     places = {**holds, **{name: places[name] for name in order}}
     return Window(size, forks, len(work), places, left_out=left_out, round=round_), verdicts
 

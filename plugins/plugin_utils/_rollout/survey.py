@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from ...module_utils._host.model.errors import Refused
+from ...module_utils._host.model.verb import Verb
 from ...module_utils._variables import TAGS, Declared
 from .._link import Link, Reply
 from .._runtime import own_copy
 from .benchmark import measure
 
 
-def survey(link: Link, verb: str, tags: list[str], *, check_mode: bool) -> Reply:
-    if verb == "benchmark":
+def survey(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> Reply:
+    if verb is Verb.BENCHMARK:
         return measure(link)
-    upkeep = verb if verb in ("maintain", "repair") else None
-    if upkeep and set(tags) != set(TAGS):
+    if verb.is_upkeep and set(tags) != set(TAGS):
         raise Refused(f"Tags choose among the resources of a setup, and gpu_{verb}.yml has none. Run without tags.")
-    # Upkeep leaves the declared state to a setup.
-    tags = [] if upkeep else tags
-    plan = link.plan(tags=tags, rollback=verb == "rollback", verb=verb)
-    if verb == "maintain":
+    tags = [] if verb.is_upkeep else tags
+    plan = link.plan(tags=tags, verb=verb)
+    if verb is Verb.MAINTAIN:
         plan["asked"] = _asked(link.declared)
-    if verb == "setup" and plan["status"] in ("ok", "reboot_required") and plan["turn"]["stale"] and not check_mode:
+    if verb is Verb.SETUP and plan["status"] in ("ok", "reboot_required") and plan["turn"]["stale"] and not check_mode:
         # Only the collection's own files are behind. That disturbs nothing, and so takes no turn.
         plan.update({**link.call("refresh", own_copy(contents=True)), "warnings": plan["warnings"]})
-    return {**plan, "tags": tags, "rollback": verb == "rollback", "upkeep": upkeep}
+    return {**plan, "tags": tags, "verb": verb}
 
 
 def _asked(declared: Declared) -> str:

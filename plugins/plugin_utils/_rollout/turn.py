@@ -11,6 +11,7 @@ from typing import Any
 
 from ...module_utils._change.plan.record import disturbs
 from ...module_utils._host.model.errors import GpufleetError
+from ...module_utils._host.model.verb import Verb
 from .._draining import Draining, WaitNotice
 from .._link import RECONNECT, Elsewhere, Link, Lost, Reply
 from .._report.outcomes import NOTICE, counted_steps, notices
@@ -47,12 +48,12 @@ class Turn:
         self._link, self._ledger, self._name = link, ledger, link.name
         paused = ledger.read("turn", link.name) or {}
         self._plan = plan = paused.get("plan") or ledger.read("outcome", link.name)
-        order = {"run": uuid.uuid4().hex, "tags": plan["tags"], "rollback": plan["rollback"], "first": True}
+        order = {"run": uuid.uuid4().hex, "tags": plan["tags"], "verb": plan["verb"], "first": True}
         if plan.get("approved"):
             order["approved"] = plan["steps"]
-        if plan.get("upkeep"):
+        if Verb(plan["verb"]).is_upkeep:
             round_ = (window := ledger.peek()) and window.round
-            order.update(upkeep=plan["upkeep"], round=round_ and {**round_, "asked": plan["asked"]})
+            order.update(round=round_ and {**round_, "asked": plan["asked"]})
         self._state = State(**paused.get("state") or {"order": order, "kinds": plan.get("turn", {}).get("kinds", [])})
         self._notice = WaitNotice(link)
         self._noted: list[str] = []
@@ -215,11 +216,11 @@ class Turn:
 
     def _end(self) -> None:
         state, seen = self._state, self._state.seen
-        undo = self._plan["in_effect"]["rollback_on_failure"] and not state.order["rollback"]
+        undo = self._plan["in_effect"]["rollback_on_failure"] and Verb(state.order["verb"]) is not Verb.ROLLBACK
         if undo and seen["status"] == "failed" and seen.get("disturbed"):
             self._link.say("has failed, and is rolled back")
             state.failure, state.seen, state.waiting_since = seen, {}, None
-            state.order.update(rollback=True, undoing=True, tasks_done=["tasks_before"])
+            state.order.update(verb=Verb.ROLLBACK, undoing=True, tasks_done=["tasks_before"])
             state.next = "again"
         else:
             self._close()
@@ -287,7 +288,7 @@ class Turn:
         state, plan = self._state, self._plan
         seen = _after_rollback(state.failure, state.seen) if state.failure else state.seen
         status, steps = seen["status"], seen.get("steps", [])
-        met, repairs = status in ("changed", "reboot_required"), plan.get("upkeep") == "repair"
+        met, repairs = status in ("changed", "reboot_required"), Verb(plan["verb"]) is Verb.REPAIR
         findings = seen.get("findings") or (repairs and plan.get("findings")) or ()
         warnings = [*seen.get("warnings", ()), *state.warnings]
         if seen.get("drained"):

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.queue import arrange, summarize
 
 MIG, POWER = "mig on H100", "settings on T4"
@@ -205,7 +206,7 @@ def test_a_maintenance_is_gone_on_with_only_while_a_host_of_it_is_left(kept, oth
     through = plan(only_asked=True, round={"asked": "tasks", "began": 1, "hosts": ["a", "b"]} | kept)
     plans = {"a": through} | {name: plan(status=status, only_asked=True) for name, status in others.items()}
     window, verdicts = arrange(
-        {name: each | {"asked": "tasks"} for name, each in plans.items()}, 5, verb="maintain", now=9
+        {name: each | {"asked": "tasks"} for name, each in plans.items()}, 5, verb=Verb.MAINTAIN, now=9
     )
     assert (list(verdicts), window.round["began"]) == (skipped, 1 if skipped else 9)
 
@@ -216,4 +217,4 @@ def test_a_host_that_was_retried_by_itself_is_through_with_the_maintenance_that_
         name: plan(only_asked=True, round=kept and kept | {"asked": ""}) | {"asked": ""}
         for name, kept in rounds.items()
     }
-    assert list(arrange(plans, 5, verb="maintain", now=9)[0].places) == ["c"]
+    assert list(arrange(plans, 5, verb=Verb.MAINTAIN, now=9)[0].places) == ["c"]

@@ -74,7 +74,7 @@ class Plan:
         )
 
     @property
-    def changes_devices(self) -> bool:
+    def renames_devices(self) -> bool:
         """Their UUIDs or the driver's files will be others afterwards."""
         return any(step.resource in ("driver", "reboot", "mig") for step in self.steps)
 

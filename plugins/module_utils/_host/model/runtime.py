@@ -6,7 +6,7 @@ import base64
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 RUNTIME_FOLDER = "/usr/local/lib/gpufleet"
@@ -97,3 +97,11 @@ class BootFiles:
 def unpacked(content: str) -> bytes:
     """One of the controller's copies, as it travels."""
     return zlib.decompress(base64.b64decode(content))
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """The controller's copies of the core and the binding, by file name. Their contents come only when needed."""
+
+    digests: Mapping[str, str] = field(default_factory=dict)
+    contents: Mapping[str, str] = field(default_factory=dict)

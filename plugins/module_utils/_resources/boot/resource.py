@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +11,9 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.model.runtime import interpreter_in, unit_text
 from ..._host.session import Session
-from ..._variables import Declared, value_of
-from ..base import Resource
+from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..driver.resource import removes_driver
+from ..mig.resource import wanted_layout
 from ..settings.resource import wanted_settings
 from ..workloads.resource import wanted_handover
 from .files import read_boot_files, with_interpreter
@@ -23,16 +22,16 @@ from .plan.steps import plan_boot, plan_note, plan_removal, plan_runtime, plan_u
 
 
 class _Stored(Resource):
-    def __init__(self, declared: Declared) -> None:
-        self.digests: Mapping[str, str] = declared.get("own_digests", {})
-        self.contents: Mapping[str, str] = declared.get("own_contents", {})
+    verbs, tag = MAY_REBOOT, ALWAYS
+
+    def __init__(self, asked: Asked) -> None:
         # A rollback takes the driver away, and with it all that there was to restore.
-        self.is_removed = bool(declared.get("own_removal"))
+        self.is_removed = removes_driver(asked)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply import run_boot_plan
 
-        run_boot_plan(session, plan, self.contents)
+        run_boot_plan(session, plan, session.shipped.contents)
         session.gpus.prefer_nvml()
 
 
@@ -44,7 +43,7 @@ class OwnCopy(_Stored):
         if self.is_removed or not (coming.steps or files.digests or files.unit_text):
             return Plan()
         files = with_interpreter(session.machine, files)
-        plan = plan_runtime(files, self.digests)
+        plan = plan_runtime(files, session.shipped.digests)
         plan += plan_unit(files) if files.unit_enabled and files.python.path else Plan()
         count = max(len(host.gpus), remembered_gpus(session.machine))
         count = count if session.expected_gpus is None else max(session.expected_gpus, len(host.gpus))
@@ -54,11 +53,11 @@ class OwnCopy(_Stored):
 class Boot(_Stored):
     """The record of the layout and settings, and the unit that restores them."""
 
-    def __init__(self, declared: Declared) -> None:
-        super().__init__(declared)
-        self.layout, self.settings = value_of(declared, "mig_layout") or (), wanted_settings(declared)
-        self.earlier = declared.get("own_boot_record")
-        self.names_devices = any(each is not None for each in wanted_handover(declared).files.values())
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self.layout, self.settings = wanted_layout(asked), wanted_settings(asked)
+        self.earlier = asked.snapshot.before.get("boot") if asked.snapshot else None
+        self.names_devices = any(each is not None for each in wanted_handover(asked).files.values())
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         files, locked = read_boot_files(session.machine), store.load_clocks(session.machine, host.boot_id)
@@ -76,7 +75,3 @@ class Boot(_Stored):
         """All that a reboot would wipe. MIG and the settings are restored from it."""
         locked = store.load_clocks(session.machine, host.boot_id)
         return {"gpus": saved_host(host, locked), "boot": store.load_saved(session.machine)}
-
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        return {"own_removal": removes_driver(before, touched), "own_boot_record": before.get("boot")}

@@ -9,10 +9,14 @@ from typing import Any
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Reboot
+from ..._host.model.verb import Verb
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
-from ..._variables import Declared, prefixed, value_of
-from ..base import Resource
+from ..._variables import prefixed, value_of
+from ..base import ALWAYS, MAY_REBOOT, Asked, Resource, Snapshot
+from ..ecc.resource import wanted_ecc
+from ..mig.resource import wanted_layout
+from ..settings.resource import wanted_settings
 from .model.support import defects
 from .model.system import OPTIONS_FILE
 from .model.wanted import SOURCES, parse_driver
@@ -20,18 +24,54 @@ from .plan.files import parse_options
 from .system.system import read_system
 
 
+def driver_options(asked: Asked) -> dict[str, Any]:
+    """What `parse_driver` takes. A snapshot replaces those that say which driver, and not those of the way to it."""
+    declared = prefixed(asked.declared, "driver_")
+    if (snapshot := _to_restore(asked)) is None:
+        return declared
+    options: dict[str, Any] = dict.fromkeys(("version", "state", "source", "kernel_module", "module_options"))
+    if removes_driver(asked):
+        options.update(state="absent")
+    elif driver := _earlier_driver(snapshot):
+        source = driver["source"] if driver["source"] in SOURCES else None
+        options.update(version=driver["version"], source=source, kernel_module=driver["module"])
+        options.update(allow_downgrade=True, module_options=driver.get("options"))
+        if source not in (None, "nvidia"):
+            options.update(repository_url=None)  # A mirror is of NVIDIA's repository.
+    if asked.verb is Verb.SETUP and "module_options" in declared:
+        del options["module_options"]
+    return {**declared, **options}
+
+
+def removes_driver(asked: Asked) -> bool:
+    """Only if the change installed it. A driver that had no module for its kernel still had a source."""
+    if (snapshot := _to_restore(asked)) is None or not snapshot.has("driver"):
+        return False
+    return not (snapshot.before["driver"]["version"] or snapshot.before["driver"]["source"])
+
+
+def _to_restore(asked: Asked) -> Snapshot | None:
+    return asked.driver_snapshot or asked.to_restore("driver")
+
+
+def _earlier_driver(snapshot: Snapshot | None) -> Mapping[str, Any]:
+    is_known = snapshot and snapshot.has("driver") and snapshot.before["driver"]["version"]
+    return dict(snapshot.before["driver"]) if snapshot and is_known else {}
+
+
 class Driver(Resource):
     """It is planned in every run, since the other resources need one that answers."""
 
-    def __init__(self, declared: Declared) -> None:
-        super().__init__(declared)
-        self.wanted = parse_driver(prefixed(declared, "driver_"))
-        if self.wanted and (held := declared.get("own_unpinned")) is not None:
+    verbs, tag, in_image = MAY_REBOOT, ALWAYS, True
+
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self.wanted = parse_driver(driver_options(asked))
+        if self.wanted and (held := _earlier_driver(_to_restore(asked)).get("unpinned")) is not None:
             self.wanted = replace(self.wanted, unpinned=tuple(held))
-        self.may_remove = not declared.get("own_removal") or value_of(declared, "driver_allow_removal")
+        self.may_remove = not removes_driver(asked) or value_of(asked.declared, "driver_allow_removal")
         self.absent = bool(self.wanted and self.wanted.absent)
-        self.is_needed = value_of(declared, "ecc_enabled") is not None
-        self.is_needed |= bool(value_of(declared, "mig_layout") or value_of(declared, "settings"))
+        self.is_needed = wanted_ecc(asked)[0] is not None or bool(wanted_layout(asked) or wanted_settings(asked))
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if self.absent and self.is_needed:
@@ -83,22 +123,3 @@ class Driver(Resource):
 
     def touches(self, host: Host, plan: Plan) -> dict[str, list[str]]:
         return {"host": ["driver"]} if plan.steps else {}
-
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        wanted: dict[str, Any] = dict.fromkeys(("version", "state", "source", "kernel_module", "module_options"))
-        driver, unpinned = before.get("driver", {}), None
-        if removes_driver(before, touched):
-            wanted.update(state="absent")
-        elif "driver" in touched.get("host", ()) and driver["version"]:
-            source, unpinned = driver["source"] if driver["source"] in SOURCES else None, driver.get("unpinned")
-            wanted.update(version=driver["version"], source=source, kernel_module=driver["module"])
-            wanted.update(allow_downgrade=True, module_options=driver.get("options"))
-            if source not in (None, "nvidia"):
-                wanted.update(repository_url=None)  # A mirror is of NVIDIA's repository.
-        return {**{f"driver_{name}": value for name, value in wanted.items()}, "own_unpinned": unpinned}
-
-
-def removes_driver(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> bool:
-    """Only if the change installed it. A driver that had no module for its kernel still had a source."""
-    return "driver" in touched.get("host", ()) and not (before["driver"]["version"] or before["driver"]["source"])

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from ..._host.model.errors import GpufleetError
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
-from ..._variables import Declared, value_of
-from ..base import Resource
+from ..._variables import value_of
+from ..base import UNDOABLE, Asked, Resource
+from .model import Layout, parse_layout
 from .plan.steps import keeps_mode, plan_mig
 from .survey import check_mig_owners
 
 
+def wanted_layout(asked: Asked) -> Layout:
+    if (snapshot := asked.to_restore("mig")) is None:
+        return value_of(asked.declared, "mig_layout") or ()
+    gpus = {key: snapshot.before["gpus"].get(key) for key, parts in snapshot.touched.items() if "mig" in parts}
+    entries = [{"gpus": [address], **gpu.get("mig", {"enabled": False})} for address, gpu in gpus.items() if gpu]
+    return parse_layout(entries, "gpu_mig_layout")
+
+
 class Mig(Resource):
-    tag = "mig"
+    verbs, tag = UNDOABLE, "mig"
     stage_only = False
 
-    def __init__(self, declared: Declared) -> None:
-        super().__init__(declared)
-        self.layout = value_of(declared, "mig_layout") or ()
-        self.ignore_gpu_operator = value_of(declared, "mig_ignore_gpu_operator")
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self.layout = wanted_layout(asked)
+        self.ignore_gpu_operator = value_of(asked.declared, "mig_ignore_gpu_operator")
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if self.stage_only and not any(map(keeps_mode, host.gpus)):
@@ -40,12 +46,6 @@ class Mig(Resource):
             if session.steps:  # An undone change has made new UUIDs too.
                 refresh_or_warn(session)
             raise
-
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        gpus = {address: before["gpus"].get(address) for address, parts in touched.items() if "mig" in parts}
-        layout = [{"gpus": [address], **gpu.get("mig", {"enabled": False})} for address, gpu in gpus.items() if gpu]
-        return {"mig_layout": layout}
 
 
 class MigMode(Mig):

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 from ..._drain.model.wanted import FOR_THE_MONITOR, parse_drain
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
-from ..._variables import Declared, prefixed, value_of
-from ..base import Resource
+from ..._variables import prefixed, value_of
+from ..base import Asked, Resource
 
 
 class Monitor(Resource):
-    def __init__(self, declared: Declared) -> None:
-        super().__init__(declared)
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        declared = asked.declared
         self.enabled: bool | None = value_of(declared, "monitor_enabled")
         drain, for_slurm = parse_drain(prefixed(declared, "drain_")), dict[str, Any]()
         if drain and drain.method == "slurm":
@@ -43,7 +43,3 @@ class Monitor(Resource):
         else:
             remove_monitor(session.machine)
         session.steps += plan.steps
-
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        return {"monitor_enabled": None}

@@ -6,18 +6,20 @@ from ..._host.model.errors import Deferred
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
-from ..._variables import Declared, value_of
-from ..base import Resource
+from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..driver.model.actions import Build, Transact
 from ..driver.system.kernels import next_release, running_release
 from ..mig.plan.steps import entries_by_gpu
+from ..mig.resource import wanted_layout
 from .plan import plan_reboot, plan_side_effects
 
 
 class Reboot(Resource):
-    def __init__(self, declared: Declared) -> None:
-        super().__init__(declared)
-        self.layout = value_of(declared, "mig_layout") or ()
+    verbs, tag = MAY_REBOOT, ALWAYS
+
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self.layout = wanted_layout(asked)
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not (coming.reboots and self.consent.reboot):

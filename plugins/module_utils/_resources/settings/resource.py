@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from ..._host import store
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
-from ..._variables import Declared, value_of
-from ..base import Resource
+from ..._variables import value_of
+from ..base import UNDOABLE, Asked, Resource
 from ..mig.plan.steps import entries_by_gpu
-from .model import DEFAULT, SETTINGS, SettingsEntry, as_stored
+from ..mig.resource import wanted_layout
+from .model import DEFAULT, SETTINGS, SettingsEntry, as_stored, parse_settings
 from .plan import plan_settings
 
 
-def wanted_settings(declared: Declared) -> tuple[SettingsEntry, ...]:
-    entries = value_of(declared, "settings") or ()
-    return tuple(map(as_stored, entries) if declared.get("own_restoring") else entries)
+def wanted_settings(asked: Asked) -> tuple[SettingsEntry, ...]:
+    if (snapshot := asked.to_restore("settings")) is None:
+        return tuple(value_of(asked.declared, "settings") or ())
+    entries = []
+    for address, parts in snapshot.touched.items():
+        if gpu := snapshot.before["gpus"].get(address):
+            values = {"locked_clocks": DEFAULT, **gpu["settings"]}
+            if chosen := {name: values[name] for name in SETTINGS if name in parts and name in values}:
+                entries.append({"gpus": [address], **chosen})
+    return tuple(map(as_stored, parse_settings(entries, "gpu_settings")))
 
 
 class Settings(Resource):
-    tag = "settings"
+    verbs, tag = UNDOABLE, "settings"
+    follows_devices = True  # A compute mode that a GPU has can rule MIG out.
 
-    def __init__(self, declared: Declared) -> None:
-        self.entries, self.layout = wanted_settings(declared), value_of(declared, "mig_layout") or ()
+    def __init__(self, asked: Asked) -> None:
+        self.entries, self.layout = wanted_settings(asked), wanted_layout(asked)
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         modes = {gpu.pci_address: entry.enabled for gpu, entry in entries_by_gpu(host, self.layout)}
@@ -35,13 +41,3 @@ class Settings(Resource):
         from .apply import take_settings
 
         take_settings(session, host, plan, self.entries)
-
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        entries = []
-        for address, parts in touched.items():
-            if gpu := before["gpus"].get(address):
-                values = {"locked_clocks": DEFAULT, **gpu["settings"]}
-                if chosen := {name: values[name] for name in SETTINGS if name in parts and name in values}:
-                    entries.append({"gpus": [address], **chosen})
-        return {"settings": entries, "own_restoring": True}

@@ -8,29 +8,30 @@ from ..._host import store
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Reboot
+from ..._host.model.verb import Verb
 from ..._host.session import Session
-from ..._variables import Declared, prefixed, value_of
-from ..base import Resource
+from ..._variables import prefixed, value_of
+from ..base import ALWAYS, Asked, Resource
 from ..driver.model.wanted import WantedDriver, parse_driver
 
-ALWAYS = Reboot("always", "the maintenance", staged=True)
+ASKED_FOR = Reboot("always", "the maintenance", staged=True)
 
 
 class Updates(Resource):
-    def __init__(self, declared: Declared) -> None:
-        super().__init__(declared)
-        self.is_wanted = declared.get("own_upkeep") == "maintain"
+    verbs, tag = (Verb.MAINTAIN,), ALWAYS
+
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        declared = asked.declared
         self.scope, self.always = (
             value_of(declared, "maintain_upgrade"),
             value_of(declared, "maintain_reboot") == "always",
         )
         # Updates come once in a turn. Those that are published in the meantime are for the next.
-        self._are_made, self._has_rebooted = declared.get("own_updated"), declared.get("own_rebooted")
-        self._declared = declared
+        self._are_made, self._has_rebooted = asked.has_updated, asked.has_rebooted
+        self._declared, self._keeps_toolkit = declared, asked.keeps_toolkit
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
-        if not self.is_wanted:
-            return Plan()
         from ..driver.repositories import Repositories
         from ..driver.survey import next_boot_problems
         from ..driver.system.system import read_system
@@ -47,14 +48,14 @@ class Updates(Resource):
             # With a state, the parser returns the proxy and the lock's timeout.
             wanted = parse_driver({**prefixed(declared, "driver_"), "state": "present"}) or WantedDriver()
             self._repositories = session.scratch.enter_context(Repositories(machine, system.distribution, wanted))
-            keeps_toolkit, may_reboot = bool(declared.get("own_keeps_toolkit")), self.consent.reboot
+            keeps_toolkit, may_reboot = self._keeps_toolkit, self.consent.reboot
             plan = survey_updates(
                 host, system, self._repositories, self.scope, keeps_toolkit=keeps_toolkit, may_reboot=may_reboot
             )
         owed = owed_reboots(machine, host)
         had_one = has_had_its_reboot(store.load(machine, store.CHANGE), host) and not value_of(declared, "retry_reboot")
         if self.always and not (self._has_rebooted or had_one):
-            owed += (ALWAYS,)
+            owed += (ASKED_FOR,)
         gets_module = any(step.target == KERNEL for step in plan.steps)
         if (owed or plan.reboots) and not gets_module and (problems := next_boot_problems(session, host)):
             why = f"The host is not rebooted. {' '.join(problems)}"

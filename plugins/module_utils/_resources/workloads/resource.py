@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, combined
 from ..._host.session import Session
-from ..._variables import GROUPS, Declared, prefixed
-from ..base import Resource
+from ..._variables import GROUPS
+from ..base import MAY_REBOOT, UNDOABLE, Asked, Resource
+from ..driver.resource import driver_options
 from ..driver.system.system import read_distribution, read_installed
 from .model.containers import TOOLKIT
 from .model.wanted import WantedHandover, parse_handover
@@ -17,20 +17,28 @@ from .survey.device_files import TITLES, plan_files
 from .system.record import load_kept
 
 
-def wanted_handover(declared: Declared) -> WantedHandover:
-    """The container toolkit comes from the driver's repository."""
-    return parse_handover({**prefixed(declared, "driver_"), **declared}) or WantedHandover()
+def wanted_handover(asked: Asked) -> WantedHandover:
+    """The container toolkit comes from the driver's repository. Of all this, a rollback restores only its version."""
+    driver = driver_options(asked)
+    options = {**driver, **asked.declared, "driver_version": driver.get("version")}
+    if (snapshot := asked.to_restore("workloads")) is not None:
+        options.update(dict.fromkeys(row.name for row in GROUPS["workloads"]))
+        if snapshot.has("toolkit") and snapshot.before.get("toolkit"):
+            options.update(containers_toolkit_version=snapshot.before["toolkit"], containers_runtimes=[])
+    return parse_handover(options) or WantedHandover()
 
 
 class _Workloads(Resource):
     tag = "workloads"
 
-    def __init__(self, declared: Declared) -> None:
-        super().__init__(declared)
-        self.wanted = wanted_handover(declared)
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self.wanted = wanted_handover(asked)
 
 
 class Containers(_Workloads):
+    verbs, in_image = UNDOABLE, True
+
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not self.wanted.containers:
             return Plan()
@@ -52,21 +60,15 @@ class Containers(_Workloads):
     def touches(self, host: Host, plan: Plan) -> dict[str, list[str]]:
         return {"host": ["toolkit"]} if any(step.target == TOOLKIT for step in plan.steps) else {}
 
-    @staticmethod
-    def restoring(before: Mapping[str, Any], touched: Mapping[str, list[str]]) -> Declared:
-        """For all of the workloads' variables. The files that name devices follow the devices."""
-        declared: dict[str, Any] = dict.fromkeys(row.name for row in GROUPS["workloads"])
-        if "toolkit" in touched.get("host", ()) and before.get("toolkit"):
-            declared.update(containers_toolkit_version=before["toolkit"], containers_runtimes=[])
-        return declared
-
 
 class DeviceFiles(_Workloads):
     """What an earlier run set up is kept current, whether or not it is asked for again."""
 
+    verbs, follows_devices = MAY_REBOOT, True
+
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         machine, kept = session.machine, load_kept(session.machine)
-        foresee = coming.changes_devices
+        foresee = coming.renames_devices
         return combined(plan_files(machine, host, name, self.wanted, kept, foresee=foresee) for name in TITLES)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
@@ -84,5 +86,5 @@ class PyTorch(_Workloads):
             return Plan()
         from .survey.pytorch import check_pytorch
 
-        new_driver = coming.changes_devices or host.driver.awaits_reboot
+        new_driver = coming.renames_devices or host.driver.awaits_reboot
         return combined(check_pytorch(session, host, path, driver_may_change=new_driver) for path in paths)
