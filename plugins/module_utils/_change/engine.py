@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from .._drain.system.hold import is_held, load_hold, release
 from .._drain.system.record import load_record, owes_resume
 from .._host import store
@@ -19,7 +22,8 @@ from .execution import Execution, Reply
 from .holding import RELEASE
 from .keeping import restore_kept
 from .plan.history import what_stays
-from .plan.record import disturbs, has_disturbed, has_way_back, is_unfinished, kinds_of, lacks_layout, latest_steps
+from .plan.kinds import kinds_of
+from .plan.record import TakenStep
 from .platform import plan_cloud_init
 from .request import Request
 from .retreat import is_unusable, put_driver_back
@@ -31,7 +35,7 @@ class Engine(Execution):
     def _go_on(self) -> Reply:
         session, order, journal, request = self._session, self._order, self._journal, self._request()
         # A hold may have come since the plan. A change that has begun is finished, or it would be left half made.
-        has_begun = journal.is_ours and (has_disturbed(journal.change) or order.tasks_done)
+        has_begun = journal.is_ours and (journal.change.has_disturbed or order.tasks_done)
         if (hold := load_hold(session.machine)) and not (request.releases or has_begun):
             return self._stop("held", str(hold))
         host = self._host = request.observe(session)
@@ -40,16 +44,16 @@ class Engine(Execution):
         if self._has_rebooted():
             rebooting.require_gpus(host, request)
             host = self._host = restore_kept(session, journal, host, request)
-        plan, parts = plan_host(session, host, request, journal.change or None)
+        plan, parts = plan_host(session, host, request, journal.open_change)
         Plan(refusals=plan.refusals).raise_if_blocked()
-        if journal.turn.get("rollback") != order.rollback:
-            if not (plan.steps or journal.change):
+        if journal.turn.rollback != order.rollback:
+            if not (plan.steps or journal.open_change):
                 Plan(refusals=plan.shortfalls).raise_if_blocked()
                 return self._reply("end", status="reboot_required" if plan.reboots else "ok", msg="")
             self._require_approved(plan)
             journal.open(host, request, plan)
             session.machine.remove(store.HALT)
-        elif "kinds" not in journal.turn:
+        elif journal.turn.kinds is None:
             self._require_approved(plan)
         journal.note(host, request, parts)
         return (
@@ -66,14 +70,14 @@ class Engine(Execution):
             return self._reply("drain", waiting_for=plan.deferrals, frees_gpus=_needs_gpus_closed(plan))
         if waiting := self._wait(plan, request.busy_timeout):
             return waiting
-        if "kinds" not in journal.turn:
-            kinds = kinds_of(host, plan.steps, with_tasks=request.verb is Verb.MAINTAIN)
+        if journal.turn.kinds is None:
+            kinds = kinds_of(host, plan.steps, request.verb)
             if not order.undoing and (order.permit is None or not set(kinds) <= set(order.permit)):
                 return self._reply("ask", kinds=kinds)
             if is_gated(request, plan, journal.change):
-                proof.measure_before(self._session, host, request, journal.change)
+                journal.change = proof.measure_before(self._session, host, request, journal.change)
                 self._host = None
-            journal.turn["kinds"] = kinds
+            journal.turn = replace(journal.turn, kinds=kinds)
         return None
 
     def _tasks(self, name: str, request: Request, plan: Plan) -> Reply | None:
@@ -118,35 +122,32 @@ class Engine(Execution):
         return None
 
     def _apply(self, resource: Resource, host: Host, plan: Plan) -> None:
-        change, disturbing = self._journal.change, disturbs(step.resource for step in plan.steps)
-        was = {key: change.get(key, False) for key in ("acting", "sound")}
-        if disturbing:
-            change.update(acting=True, sound=False)
-            self._journal.save()
+        journal, earlier = self._journal, self._journal.change
+        if plan.disturbs:
+            journal.change = earlier.begin_step()
+            journal.save()
             self._host = None
         try:
             resource.apply(self._session, host, plan)
         finally:
-            change.update(was, sound=was["sound"] and not disturbs(step.resource for step in self._session.steps))
-        self._journal.save()
+            journal.change = journal.change.end_step(earlier, disturbed=any(s.disturbs for s in self._session.steps))
+        journal.save()
 
     def _prove(self, request: Request) -> Reply:
-        session, change = self._session, self._journal.change
+        session, journal = self._session, self._journal
         session.gpus.close()  # Success is what a fresh reader sees, and not the handle that wrote.
         host = self._host = request.observe(session)
         left = combined(plan_resources(session, host, request).values())
         session.warnings += left.warnings
         session.warnings += what_stays(request.undo, removes_driver=request.driver.absent) if request.undo else ()
-        refuse_second_reboot(host, left.reboots, change)
-        for reboot in change["reboots"]:
-            if reboot.get("rollback") == (request.verb is Verb.ROLLBACK) and reboot["boot_id"] != host.boot_id:
-                reboot["keys"] = []  # It did its work, so the change may have a reboot again once it has been undone.
+        refuse_second_reboot(left.reboots, journal.change.rebooted_for(host))
+        change = journal.change = journal.change.reboots_worked(host)
         proof.require_met(host, left)
         staged = any(reboot.staged for reboot in left.reboots)
         excused = not host.answers and (staged or request.driver.absent)
         releases = request.releases and is_held(session.machine)
         if not excused and (
-            owes_resume(session.machine) or has_disturbed(change) or releases or request.verb is Verb.MAINTAIN
+            owes_resume(session.machine) or change.has_disturbed or releases or request.verb is Verb.MAINTAIN
         ):
             proof.require_health(session, host, request, change)
         if host.answers and is_gated(request, Plan(), change):
@@ -154,8 +155,8 @@ class Engine(Execution):
         if releases and host.answers:
             release(session.machine)
             session.steps.append(RELEASE)
-        if shortfalls := dict.fromkeys((*self._journal.turn.get("shortfalls", ()), *left.shortfalls)):
-            change.update(sound=True, failed=False)
+        if shortfalls := dict.fromkeys((*journal.turn.shortfalls, *left.shortfalls)):
+            journal.change = change.proved()
             return self._end("refused", " ".join(shortfalls), resume=host.answers)
         if not staged:
             return self._end("changed", "", resume=host.answers)
@@ -169,40 +170,40 @@ class Engine(Execution):
         journal = self._journal
         if not journal.is_ours:
             return self._reply("end", status=status, msg=why)
-        taken = {step.resource for step in self._session.steps} | {s["resource"] for s in latest_steps(journal.change)}
-        if disturbs(taken) and not self._order.rollback and has_way_back(journal.change):
+        taken = [*journal.change.latest_steps, *map(TakenStep.of, self._session.steps)]
+        disturbing = [step for step in taken if step.disturbs]
+        if disturbing and not self._order.rollback and journal.change.has_way_back:
             why = f"{why} {self._retreat()}".strip()
-        journal.change["steps"] += [step.describe() for step in self._session.steps]
-        self._session.steps = []
-        if status != "failed" and disturbs(taken):
+        journal.take_steps()
+        if status != "failed" and disturbing:
             try:
-                self._require_fit(status, taken)
+                self._require_fit(status, disturbing)
                 why = f"{why} The host is healthy, and a later run does the rest."
-                journal.change["sound"] = not journal.change.get("failed")
+                journal.change = journal.change.interrupted()
             except GpufleetError as error:
                 status, why = "failed", f"{why} {error}".strip()
         is_draining = status == "deferred" and owes_resume(self._session.machine) and not self._order.resumed
         if is_draining and value_of(self._declared, "drain_keep"):
             return self._end(status, f"{why} It goes on draining.", resume=False)
-        return self._end(status, why, resume=status != "failed" and not is_unfinished(journal.change))
+        return self._end(status, why, resume=status != "failed" and not journal.change.is_unfinished)
 
     def _retreat(self) -> str:
         self._session.gpus.close()
         if not is_unusable(host := self._session.observe()):
             return ""
         self._journal.save()
-        said = put_driver_back(self._session, host, self._declared, self._journal.change)
+        said, self._journal.change = put_driver_back(self._session, host, self._declared, self._journal.change)
         self._host = self._session.observe()
         return said
 
-    def _require_fit(self, status: str, taken: set[str]) -> None:
+    def _require_fit(self, status: str, disturbing: Sequence[TakenStep]) -> None:
         """A job may come between two steps. The host is then only deferred, if it can work as it is."""
         request = self._request()
         host = self._host = request.observe(self._session)
-        if host.driver.library == self._journal.change["before"]["driver"]["version"]:
-            taken = taken - {"driver"}
-        stranded = lacks_layout(self._journal.change, host)
-        unjudged = is_gated(request, Plan(), self._journal.change) and disturbs(taken - {"ecc"})
+        has_old_driver = host.driver.library == self._journal.change.before["driver"]["version"]
+        in_effect = {step.resource for step in disturbing} - {"ecc", *["driver"] * has_old_driver}
+        stranded = self._journal.change.lacks_layout(host)
+        unjudged = is_gated(request, Plan(), self._journal.change) and bool(in_effect)
         if status != "deferred" or stranded or unjudged or not host.answers:
             raise GpufleetError("The change is half made.")
         proof.require_health(self._session, host, request, self._journal.change)
@@ -214,25 +215,25 @@ class Engine(Execution):
             self._session.warnings.append("The host stays drained, until the gpu_drain role resumes it.")
         if status != "held" and (hold := load_hold(self._session.machine)):
             self._session.warnings.append(hold.sentence)
-        journal.turn["ending"] = {"status": status, "msg": why, "resume": resume}
+        journal.change = journal.change.ended(status, why, resume=resume)
         if status == "failed" or undoing:
-            journal.change.update(failed=True, sound=False)
+            journal.change = journal.change.fail()
         journal.save()
         return self._after_ending()
 
     def _finish(self) -> Reply:
         """A record that waits for a reboot or a job stays open, so that a later run proves the host."""
         journal, change = self._journal, self._journal.change
-        status = "failed" if self._order.undoing else journal.turn["ending"]["status"]
+        status = "failed" if self._order.undoing else self._ending.status
         if status in ("changed", "reboot_required"):
-            change.update(sound=True, failed=False)
+            change = journal.change = change.proved()
         # A maintenance leaves nothing to prove later, since the host itself shows the reboot that it is owed.
-        is_maintained = change.get("sound") and not change["tags"] and status in ("refused", "reboot_required")
+        is_maintained = change.sound and not change.tags and status in ("refused", "reboot_required")
         if self._order.round and (status == "changed" or is_maintained):
             store.save(self._session.machine, store.MAINTENANCE, self._order.round)
         if status == "reboot_required" and not is_maintained:
             journal.save()
-        elif status == "changed" or is_maintained or not (change.get("failed") or has_disturbed(change)):
+        elif status == "changed" or is_maintained or not (change.failed or change.has_disturbed):
             journal.close()
         elif status != "failed":
             journal.abandon_rollback()

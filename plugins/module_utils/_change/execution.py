@@ -27,7 +27,8 @@ from .._variables import Declared
 from . import rebooting
 from .journal import Journal
 from .plan.approval import require_approved
-from .plan.record import disturbs, is_unfinished, latest_steps
+from .plan.record import Ending, TurnNotes
+from .records import load_last_change
 from .request import Progress, Request, knowingly_undrained
 from .survey import request_for
 
@@ -81,7 +82,7 @@ class Execution(abc.ABC):
             else:
                 rebooting.await_boot(session, request)
         with session.writing():
-            if self._claim().get("ending"):  # The reply was lost on its way.
+            if self._claim().ending:  # The reply was lost on its way.
                 return self._after_ending()
             if self._journal.is_going_down(session.machine.boot_id()):
                 return self._reply("reboot")
@@ -116,29 +117,30 @@ class Execution(abc.ABC):
     @abc.abstractmethod
     def _finish(self) -> Reply: ...
 
-    def _claim(self) -> dict[str, Any]:
+    def _claim(self) -> TurnNotes:
         machine, order = self._session.machine, self._order
         self._journal = journal = Journal(self._session, self._declared, order.run)
-        last = store.load(machine, store.LAST_CHANGE) or {}
-        if not journal.change and last.get("run") == order.run:
+        last = load_last_change(machine)
+        latest = journal.open_change or last
+        if last and last is latest and last.run == order.run:
             journal.change = last
-        elif not order.first or order.run in (journal.change or last).get("ousted", ()):
+        elif not order.first or (latest and order.run in latest.ousted):
             store.require_run(machine, order.run)
-        return journal.turn if journal.turn.get("rollback") == order.rollback else {}
+        return journal.turn if journal.turn.rollback == order.rollback else TurnNotes()
 
     def _require_approved(self, plan: Plan) -> None:
         if not self._order.undoing:
             require_approved(plan, self._order.approved)
 
     def _has_rebooted(self) -> bool:
-        return self._journal.has_rebooted and self._journal.turn["rollback"] == self._order.rollback
+        return self._journal.has_rebooted and self._journal.turn.rollback == self._order.rollback
 
     def _request(self) -> Request:
         """What is still asked for, at this point of the turn."""
         order = self._order
         declared: Declared = {name: value for name, value in self._declared.items() if name not in order.tasks_done}
-        taken = latest_steps(self._journal.change) if self._journal.is_ours else []
-        progress = Progress(any(step["resource"] == "updates" for step in taken), self._has_rebooted())
+        taken = self._journal.change.latest_steps if self._journal.is_ours else ()
+        progress = Progress(any(step.resource == "updates" for step in taken), self._has_rebooted())
         if progress.has_rebooted:
             declared = {**knowingly_undrained(declared), "allow_reboot": False}
         if order.undoing:
@@ -149,7 +151,7 @@ class Execution(abc.ABC):
         plan = request.resource(Reboot).plan(self._session, host, staged)
         if not plan.steps:
             return None
-        refuse_second_reboot(host, staged.reboots, self._journal.change)
+        refuse_second_reboot(staged.reboots, self._journal.change.rebooted_for(host))
         if not request.declared.get("drain_method"):
             plan += refuse_undrained(self._session.machine)
         if request.drain and not self._order.drained and not plan.refusals:
@@ -157,11 +159,12 @@ class Execution(abc.ABC):
         # A host that is in service does not wait with a driver that no job can use.
         if waiting := self._wait(plan, request.busy_timeout if host.answers or self._order.drained else 0):
             return waiting
-        sound = self._journal.change.pop("sound", False)
+        earlier = self._journal.change
+        self._journal.change = earlier.unsound()
         try:
             rebooting.order_reboot(self._session, self._journal, host, request, staged, plan)
         except GpufleetError:
-            self._journal.change["sound"] = sound
+            self._journal.change = self._journal.change.still_sound(earlier)
             raise
         return self._reply("reboot", msg=reasons_of(staged.reboots))
 
@@ -173,25 +176,31 @@ class Execution(abc.ABC):
         return None
 
     def _after_ending(self) -> Reply:
-        return self._reply("resume") if self._journal.turn["ending"]["resume"] else self._finish()
+        return self._reply("resume") if self._ending.resume else self._finish()
+
+    @property
+    def _ending(self) -> Ending:
+        if (ending := self._journal.turn.ending) is None:
+            raise GpufleetError("The host's record does not say how its turn has ended.")
+        return ending
 
     def _reply(self, next_step: str, **details: Any) -> Reply:
         session, journal = self._session, self._journal
         if journal.is_ours and next_step not in ("end", "reboot"):
             journal.save()
-        steps = latest_steps(journal.change) if journal.is_ours else []
+        steps, ending = journal.change.latest_steps if journal.is_ours else (), journal.turn.ending
         return {
             **{key: session.results[key] for key in ("findings", "benchmark", "case") if key in session.results},
             **({"host": summarize(self._host)} if self._host else {}),
-            **journal.turn.get("ending", {}),
+            **({"status": ending.status, "msg": ending.msg} if ending else {}),
             "next": next_step,
             "opened": journal.is_ours,
             "boot_id": session.machine.boot_id(),
-            "steps": steps,
-            "begun": journal.turn.get("kinds"),
-            "warnings": journal.turn.get("warnings", []),
-            "disturbed": disturbs(step["resource"] for step in steps),
-            "unfinished": is_unfinished(journal.change or None),
+            "steps": [step.describe() for step in steps],
+            "begun": journal.turn.kinds,
+            "warnings": journal.turn.warnings,
+            "disturbed": any(step.disturbs for step in steps),
+            "unfinished": journal.change.is_unfinished,
             "held": is_held(session.machine),
             "drained": owes_resume(session.machine),
             **details,

@@ -13,20 +13,19 @@ from .._drain.system.hold import load_hold, save_hold
 from .._drain.system.record import matching_record
 from .._host.machine import Machine
 from .._host.model.host import Host
-from .._host.model.plan import Plan, Step
+from .._host.model.plan import HarmlessStep, Plan, Step
 from .._host.model.verb import Verb
 from .._host.pci import read_pci
 from .._host.platform import read_platform
 from .._host.session import Session
 from .._variables import Declared, prefixed, value_of
-from .plan.record import disturbs
 from .request import Request
 
-RELEASE = Step("hold", "host", "release the hold, once the host is healthy")
+RELEASE = HarmlessStep("hold", "host", "release the hold, once the host is healthy")
 
 
 def hold_step(reason: str) -> Step:
-    return Step("hold", "host", f"hold it out of service: {reason}")
+    return HarmlessStep("hold", "host", f"hold it out of service: {reason}")
 
 
 def wanted_hold(machine: Machine, declared: Declared) -> Hold | None:
@@ -78,7 +77,7 @@ def place_hold(session: Session, declared: Declared) -> dict[str, Any]:
 
 def why_not_released(session: Session, host: Host, request: Request, plan: Plan) -> str | None:
     """A setup's change may be what cures the host, so it is then judged only afterwards."""
-    if disturbs(step.resource for step in plan.steps) and request.verb is not Verb.MAINTAIN:
+    if plan.disturbs and request.verb is not Verb.MAINTAIN:
         return None
     from .._health.check import check_health
     from .._health.model.finding import explained, failures

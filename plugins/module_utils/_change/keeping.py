@@ -17,25 +17,22 @@ from .._resources.boot.restore import restore
 from .._resources.mig.owners import other_mig_owners
 from .._resources.workloads.apply.refresh import refresh_handover
 from .journal import Journal
-from .plan.record import Change, owes_restore
 from .request import Request
 
 
 def restore_kept(session: Session, journal: Journal, host: Host, request: Request) -> Host:
     """If that is owed. What the request is about to replace is left out."""
     change, boot = journal.change, request.resource(Boot)
-    if not (owes_restore(change, host) and host.answers):
+    if not (change.owes_restore(host) and host.answers):
         return host
     managed = managed_parts(host, boot.layout, boot.settings)
-    replaced = {
-        key: [part for part in parts if part in managed.get(key, ())] for key, parts in change["outdated"].items()
-    }
-    keep = without(change["keep"], replaced)
-    if change.get("resetting"):  # No boot restore follows a reset.
+    replaced = {key: [part for part in parts if part in managed.get(key, ())] for key, parts in change.outdated.items()}
+    keep = without(change.keep, replaced)
+    if change.resetting:  # No boot restore follows a reset.
         keep = with_record(keep, store.load_saved(session.machine))
-    with giving_up_at_last(session, change, request):
+    with giving_up_at_last(session, journal, request):
         _restore(session, host, keep, request)
-    change.update(keep={}, kept_in=None, resetting=False)
+    journal.change = journal.change.restored().end_reset()
     journal.save()
     return request.observe(session)
 
@@ -48,17 +45,17 @@ def put_back(session: Session, host: Host, seen: Saved, request: Request) -> Non
 
 
 @contextlib.contextmanager
-def giving_up_at_last(session: Session, change: Change, request: Request) -> Iterator[None]:
+def giving_up_at_last(session: Session, journal: Journal, request: Request) -> Iterator[None]:
     """Nobody has declared what is kept, so nobody could make a later run give up on it. Upkeep tries twice."""
     try:
         yield
     except GpufleetError as error:
-        if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in change["keep"]):
+        if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in journal.change.keep):
             raise Deferred(f"The layout and settings have yet to be put back. {error}") from error
-        if request.verb.is_upkeep and not change.get("unkept"):
-            change["unkept"] = True
+        if request.verb.is_upkeep and not journal.change.unkept:
+            journal.change = journal.change.restore_failed()
             raise GpufleetError(f"The layout and settings are not back. {error}") from error
-        change["keep"] = {}
+        journal.change = journal.change.keeping({})
         session.warnings.append(f"What was set by hand cannot be put back. {error}")
 
 

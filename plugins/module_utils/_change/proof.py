@@ -13,7 +13,7 @@ from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.session import Session
-from .plan.record import Change, has_taken_effect
+from .plan.record import ChangeRecord
 from .request import Request
 from .safeguards import NO_FIGURES
 
@@ -35,25 +35,25 @@ def require_met(host: Host, left: Plan) -> None:
         raise GpufleetError(f"After the change, the host is not as wanted. Still to do: {said}")
 
 
-def require_health(session: Session, host: Host, request: Request, change: Change) -> None:
+def require_health(session: Session, host: Host, request: Request, change: ChangeRecord) -> None:
     findings = [_judge_loss(finding, change) for finding in check_health(session, host)]
     session.results["findings"] = [finding.describe() for finding in findings]
     if failed := failures(findings, request["health_ignore"] or ()):
         raise GpufleetError(f"The host is not healthy after the change. {explained(failed)}")
 
 
-def _judge_loss(finding: Finding, change: Change) -> Finding:
+def _judge_loss(finding: Finding, change: ChangeRecord) -> Finding:
     """A host can work without GPUDirect, but one that had it would be much slower than its jobs expect."""
-    if (finding.check, finding.status) != (GPUDIRECT, "warning") or not change.get("gpudirect"):
+    if (finding.check, finding.status) != (GPUDIRECT, "warning") or not change.gpudirect:
         return finding
     return replace(finding, status="failure", message=f"The change has cost the host GPUDirect. {finding.message}")
 
 
-def measure_before(session: Session, host: Host, request: Request, change: Change) -> None:
+def measure_before(session: Session, host: Host, request: Request, change: ChangeRecord) -> ChangeRecord:
     """A host that is slow now may be why the change is made, so any figures will do. A retry keeps the first."""
     wanted, figures = replace(request.benchmark, baseline="ignore"), dict[str, float]()
-    if wanted.workload in change.get("figures", ()) or has_taken_effect(change, host):
-        return
+    if wanted.workload in change.figures or change.has_taken_effect(host):
+        return change
     if host.answers:
         result = run_benchmark(session, wanted, figures, gate=True)
         session.results["benchmark"] = {"before": result["results"]}
@@ -62,11 +62,12 @@ def measure_before(session: Session, host: Host, request: Request, change: Chang
                 f"The benchmark gate got no figures before the change, and the host has no baseline. {result['msg']} "
                 "If the change is the repair, make it without gpu_benchmark_gate."
             )
-    change.setdefault("figures", {})[wanted.workload] = figures
+    return change.measured(wanted.workload, figures)
 
 
-def measure_after(session: Session, request: Request, change: Change) -> None:
-    figures = change.get("figures", {}).get(request.benchmark.workload)
+def measure_after(session: Session, request: Request, change: ChangeRecord) -> None:
+    figures = change.figures.get(request.benchmark.workload)
+    figures = None if figures is None else dict(figures)
     result = run_benchmark(session, replace(request.benchmark, baseline="compare"), figures, gate=True)
     session.results.setdefault("benchmark", {})["after"] = result["results"]
     session.results.setdefault("findings", []).extend(result["findings"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from .._drain.system.daemons import refuse_undrained
@@ -23,7 +24,7 @@ from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .journal import Journal
 from .keeping import restore_kept
-from .plan.record import Change
+from .plan.record import ChangeRecord
 from .request import Request
 from .retreat import is_unusable, put_driver_back
 
@@ -45,12 +46,11 @@ def order_reboot(session: Session, journal: Journal, host: Host, request: Reques
     try:
         request.resource(Reboot).apply(session, host, plan)
     except GpufleetError:
-        journal.change["reboots"].pop()
-        del journal.turn["rebooted_from"]
+        journal.change = journal.change.reboot_called_off()
         if saved:
             store.save(session.machine, store.STATE, saved)
         raise
-    journal.change["reboots"][-1]["ordered"] = time.time()
+    journal.change = journal.change.reboot_ordered(time.time())
     journal.save()
 
 
@@ -59,9 +59,9 @@ def operators_patience(request: Request) -> float:
     return request["reboot_timeout"] or gpu_operator.START_SECONDS
 
 
-def lacks_operators_driver(session: Session, change: Change) -> bool:
+def lacks_operators_driver(session: Session, change: ChangeRecord) -> bool:
     """Just after a boot, only the record may tell that the GPU Operator is to bring one."""
-    if change["before"].get("driver", {}).get("source") != GPU_OPERATOR:
+    if change.before.get("driver", {}).get("source") != GPU_OPERATOR:
         return False
     return not session.observe().answers
 
@@ -95,18 +95,19 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
         if journal.is_going_down(host.boot_id):
             return reply
         if journal.has_rebooted:
-            if said := _go_back(session, host, request, journal.change):
+            said, journal.change = _go_back(session, host, request, journal.change)
+            if said:
                 _leave(session, journal)
                 raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}. {said}")
             require_gpus(host, request)
             host = restore_kept(session, journal, host, request)
-            refuse_second_reboot(host, staged_reboots(session, host, request).reboots, journal.change)
+            refuse_second_reboot(staged_reboots(session, host, request).reboots, journal.change.rebooted_for(host))
             _leave(session, journal)
-            return {"rebooted": True, "warnings": journal.turn["warnings"]}
+            return {"rebooted": True, "warnings": journal.turn.warnings}
         require_expected_gpus(host)
         staged = staged_reboots(session, host, request)
         if not request["retry_reboot"]:
-            refuse_second_reboot(host, staged.reboots, journal.change)
+            refuse_second_reboot(staged.reboots, journal.change.rebooted_for(host))
         plan = request.resource(Reboot).plan(session, host, staged)
         if plan.steps and not request.declared.get("drain_method"):
             plan += refuse_undrained(session.machine)
@@ -115,32 +116,32 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
             if not plan.steps or session.check_mode:
                 return {"rebooted": bool(plan.steps)}
             # An open change of a playbook stays open, for the playbook to prove.
-            alone = not journal.change or journal.change.get("turn", {}).get("alone")
+            alone = not journal.open_change or journal.change.turn.alone
             journal.open(host, request, Plan())
-            journal.turn["alone"] = alone
+            journal.turn = replace(journal.turn, alone=alone)
             order_reboot(session, journal, host, request, staged, plan)
         except Deferred as error:
             _leave(session, journal)
-            now = {"before": {**request.driver.snapshot(session, host), "gpus": {}, "boot": {}}, "reboots": []}
-            said = "" if session.check_mode else _go_back(session, request.observe(session), request, now)
+            now = ChangeRecord(before={**request.driver.snapshot(session, host), "gpus": {}, "boot": {}})
+            said = "" if session.check_mode else _go_back(session, request.observe(session), request, now)[0]
             return {"rebooted": False, "changed": bool(said), "warnings": [f"Not rebooted. {error} {said}".strip()]}
         return reply
 
 
-def _go_back(session: Session, host: Host, request: Request, change: Change) -> str:
+def _go_back(session: Session, host: Host, request: Request, change: ChangeRecord) -> tuple[str, ChangeRecord]:
     """The driver module keeps no record. That it has kept a driver's packages shows that it has replaced them."""
-    version = change["before"]["driver"]["version"]
+    version = change.before["driver"]["version"]
     if (
         is_unusable(host)
         and host.driver.library not in (None, version)
         and find_kept(session.machine, version, None, None)
     ):
         return put_driver_back(session, host, request.declared, change)
-    return ""
+    return "", change
 
 
 def _leave(session: Session, journal: Journal) -> None:
-    if journal.turn.get("alone"):
+    if journal.turn.alone:
         session.machine.remove(store.CHANGE)
     elif journal.is_ours:
         journal.save()

@@ -16,7 +16,7 @@ from .._resources.base import Asked, Resource, Snapshot
 from .._resources.driver.resource import Driver
 from .._resources.order import RESOURCES
 from .._variables import GROUPS, TAGS, Declared, prefixed, value_of
-from .plan.record import Change, to_restore
+from .plan.record import ChangeRecord
 
 R = TypeVar("R", bound=Resource)
 _DRAIN_TIMEOUT = 3600
@@ -24,10 +24,11 @@ _OWN_GROUPS = ("reboot", "rollout", "platform")
 
 
 class Progress(NamedTuple):
-    """What a turn has done so far, and does only once."""
+    """What has been done so far, and is done only once. `Asked` describes each."""
 
     has_updated: bool = False
     has_rebooted: bool = False
+    had_reboot: bool = False
 
 
 _NOT_BEGUN = Progress()
@@ -40,7 +41,7 @@ class Request:
         tags: Collection[str] = TAGS,
         verb: Verb = Verb.SETUP,
         *,
-        undo: Change | None = None,
+        undo: ChangeRecord | None = None,
         driver_snapshot: Snapshot | None = None,
         progress: Progress = _NOT_BEGUN,
     ) -> None:
@@ -51,7 +52,7 @@ class Request:
         passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}
         passed_over |= set() if set(tags) == set(TAGS) else {row.name for row in GROUPS["monitor"]}
         self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
-        snapshot = Snapshot(*to_restore(undo)) if verb is Verb.ROLLBACK else None
+        snapshot = Snapshot(*undo.to_restore() if undo else ()) if verb is Verb.ROLLBACK else None
         asked = Asked(declared, verb, tags, snapshot, driver_snapshot, keeps_toolkit, *progress)
         self.resources = tuple(kind(asked) for kind in RESOURCES)
         self.driver = self.resource(Driver)

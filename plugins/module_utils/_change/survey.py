@@ -13,7 +13,7 @@ from .._host import store
 from .._host.driver_state import read_driver
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
-from .._host.model.plan import Plan, Step, combined
+from .._host.model.plan import HarmlessStep, Plan, combined
 from .._host.model.summary import summarize
 from .._host.model.verb import Verb
 from .._host.plan.presence import why_gpus_are_missing
@@ -26,8 +26,10 @@ from .._resources.updates.resource import ASKED_FOR
 from .._variables import TAGS, Declared, value_of
 from .holding import RELEASE, describe_hold, why_not_released
 from .plan.history import changes_of, plan_undoing, to_undo, what_stays
-from .plan.record import Change, began_in, has_way_back, is_unfinished, kinds_of, owes_restore
+from .plan.kinds import kinds_of
+from .plan.record import ChangeRecord
 from .platform import plan_platform
+from .records import load_change, load_last_change
 from .request import Progress, Request
 
 Parts = dict[Resource, Plan]
@@ -38,24 +40,27 @@ _UNCOVERED = "An earlier run left a change unfinished here that these tags do no
 def request_for(
     session: Session, declared: Declared, tags: Collection[str], verb: Verb, progress: Progress | None = None
 ) -> Request:
-    ask = functools.partial(Request, declared, tags, verb, progress=progress or Progress())
+    progress = progress or Progress()
+    if verb is Verb.MAINTAIN and (change := load_change(session.machine)):
+        progress = progress._replace(had_reboot=change.has_had_upkeep_reboot(session.machine.boot_id()))
+    ask = functools.partial(Request, declared, tags, verb, progress=progress)
     if verb is Verb.ROLLBACK:
         return ask(undo=to_undo(_changes(session), value_of(declared, "rollback_changes")))
     request = ask()
     if verb.is_upkeep or "driver" not in tags:
         return request
-    change, wanted = store.load(session.machine, store.CHANGE), request.driver.wanted
+    change, wanted = load_change(session.machine), request.driver.wanted
     # Nobody asks for the driver any more that a change left half installed, so the host gets its own back.
-    if change and is_unfinished(change) and not (wanted and (wanted.version or wanted.absent)):
+    if change and change.is_unfinished and not (wanted and (wanted.version or wanted.absent)):
         driver = read_driver(session.machine)
         is_whole = driver.loaded is not None and driver.loaded == driver.library == driver.on_disk
-        if not is_whole and has_way_back(change):
-            return ask(driver_snapshot=Snapshot(change["before"], change["touched"]))
+        if not is_whole and change.has_way_back:
+            return ask(driver_snapshot=Snapshot(change.before, change.touched))
     return request
 
 
-def _changes(session: Session) -> list[Change]:
-    return changes_of(store.load(session.machine, store.CHANGE), store.load(session.machine, store.LAST_CHANGE))
+def _changes(session: Session) -> list[ChangeRecord]:
+    return changes_of(load_change(session.machine), load_last_change(session.machine))
 
 
 def plan_resources(session: Session, host: Host, request: Request) -> Parts:
@@ -74,23 +79,28 @@ def plan_resources(session: Session, host: Host, request: Request) -> Parts:
     return {resource: parts[resource] for resource in request.resources if resource in parts}
 
 
-def plan_host(session: Session, host: Host, request: Request, change: Change | None) -> tuple[Plan, Parts]:
+def plan_host(session: Session, host: Host, request: Request, change: ChangeRecord | None) -> tuple[Plan, Parts]:
     """All that a turn would do, and each resource's part of it."""
     machine, plan = session.machine, plan_platform(session, host, request)
-    if not (host.gpus or plan.refusals) and is_unfinished(change):
+    unfinished = change is not None and change.is_unfinished
+    if not (host.gpus or plan.refusals) and unfinished:
         raise GpufleetError("An earlier run failed on this host, and now it shows no NVIDIA GPU.")
     if plan.refusals or not host.gpus:
         return plan, {}
-    if change and is_unfinished(change) and not set(request.tags) >= set(change.get("tags", TAGS)):
+    if change and unfinished and not set(request.tags) >= set(TAGS if change.tags is None else change.tags):
         raise Refused(UNFINISHED if request.verb.is_upkeep else _UNCOVERED)
     parts = plan_resources(session, host, request)
     plan += combined(parts.values())
-    if not request["retry_reboot"]:
-        refuse_second_reboot(host, plan.reboots, change)
-    if change and owes_restore(change, host):
-        plan += Plan((Step("verify", "host", "put back the MIG layout and settings that a reboot or reset has wiped"),))
-    if (change or owes_resume(machine)) and (plan.steps or not plan.reboots or is_unfinished(change)):
-        plan += Plan((Step("verify", "host", "verify the change that an earlier run began, and resume the host"),))
+    if change and not request["retry_reboot"]:
+        refuse_second_reboot(plan.reboots, change.rebooted_for(host))
+    if change and change.owes_restore(host):
+        plan += Plan(
+            (HarmlessStep("verify", "host", "put back the MIG layout and settings that a reboot or reset has wiped"),)
+        )
+    if (change or owes_resume(machine)) and (plan.steps or not plan.reboots or unfinished):
+        plan += Plan(
+            (HarmlessStep("verify", "host", "verify the change that an earlier run began, and resume the host"),)
+        )
     if request.undo:
         plan += Plan(warnings=what_stays(request.undo, removes_driver=request.driver.absent))
     if request.releases and is_held(machine):
@@ -101,7 +111,7 @@ def plan_host(session: Session, host: Host, request: Request, change: Change | N
 
 
 def _as_turn(
-    session: Session, host: Host, request: Request, change: Change | None, plan: Plan, parts: Parts
+    session: Session, host: Host, request: Request, change: ChangeRecord | None, plan: Plan, parts: Parts
 ) -> tuple[Plan, Parts]:
     """Adds what surrounds the steps. Most hosts of most runs have none, and so need not import it."""
     from .safeguards import plan_safeguards, tasks_due
@@ -114,7 +124,7 @@ def _as_turn(
     if request.undo:
         plan = plan_undoing(_changes(session), request.undo) + plan
     # The change ends by replacing this, so one that is not understood must stop it now.
-    store.load(session.machine, store.LAST_CHANGE)
+    load_last_change(session.machine)
     once_each = {(step.resource, step.target, step.summary): step for step in plan.steps}
     return replace(plan, steps=tuple(once_each.values())), parts
 
@@ -126,9 +136,9 @@ def describe_plan(
     plan, host, unfinished, audit = Plan(), None, False, verb is Verb.AUDIT
     result: dict[str, Any] = {}
     try:
-        change = store.load(session.machine, store.CHANGE)
-        unfinished = is_unfinished(change)
-        is_half_made = unfinished and not (change or {}).get("repair")
+        change = load_change(session.machine)
+        unfinished = change is not None and change.is_unfinished
+        is_half_made = unfinished and not (change and change.repair)
         if not audit and (held := describe_hold(session.machine, declared)):
             return {**held, "rollout": "blocks" if is_half_made else "none"}, None
         request = request_for(session, declared, tags, Verb.SETUP if audit else verb)
@@ -141,14 +151,15 @@ def describe_plan(
             plan, status, why, unfinished = Plan(), "held", sick, False
             result["hold"] = request.drain and (hold := load_hold(session.machine)) and hold.label
         result["turn"] = {
-            "kinds": kinds_of(host, plan.steps, with_tasks=request.verb is Verb.MAINTAIN),
+            "kinds": kinds_of(host, plan.steps, request.verb),
+            "disturbing": sorted({step.resource for step in plan.steps if step.disturbs}),
             "out": bool(request["drain_keep"]) and owes_resume(session.machine),
             **(_for_maintenance(session, plan, change) if request.verb is Verb.MAINTAIN else {}),
             "busy": bool(plan.deferrals),
             "boot_id": host.boot_id if host.gpus else None,
             "stale": bool(host.gpus and request.resource(OwnCopy).plan(session, host, plan).steps),
-            "open": unfinished or (change is not None and began_in(change) == host.boot_id),
-            "undone": (request.undo or {}).get("undone"),
+            "open": unfinished or (change is not None and change.began_in == host.boot_id),
+            "undone": request.undo and request.undo.undone,
             "halt": store.load(session.machine, store.HALT),
         }
     except GpufleetError as error:
@@ -161,7 +172,7 @@ def describe_plan(
     return {**result, "reboot_required": bool(plan.reboots), "provisional": plan.provisional}, host
 
 
-def _for_maintenance(session: Session, plan: Plan, change: Change | None) -> dict[str, Any]:
+def _for_maintenance(session: Session, plan: Plan, change: ChangeRecord | None) -> dict[str, Any]:
     """Tasks and a reboot that nothing calls for look the same on a host that has had them."""
     needs = any(step.resource in ("updates", "verify", "hold") for step in plan.steps) or change is not None
     needs = needs or any(reboot != ASKED_FOR for reboot in plan.reboots)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._host.model.plan import Step
+from .._host.model.plan import HarmlessStep
 
 
 @dataclass
@@ -37,4 +37,4 @@ class Progress:
     msg: str = ""
 
     def add_step(self, summary: str) -> None:
-        self.steps.append(Step("drain", self.node or "host", summary).describe())
+        self.steps.append(HarmlessStep("drain", self.node or "host", summary).describe())

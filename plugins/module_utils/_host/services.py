@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 
 from . import systemd
-from .model.plan import Step
+from .model.plan import HarmlessStep
 from .session import Session
 
 RESOURCE = "service"
@@ -19,6 +19,6 @@ def stopped(session: Session, names: Iterable[str]) -> Iterator[list[str]]:
     with contextlib.ExitStack() as restarts:
         for name in active:
             restarts.callback(systemd.control, session.machine, "start", name)
-            session.steps.append(Step(RESOURCE, name, "stop the service, and start it again"))
+            session.steps.append(HarmlessStep(RESOURCE, name, "stop the service, and start it again"))
             systemd.control(session.machine, "stop", name)
         yield active

@@ -74,7 +74,13 @@ class ImageBuild:
             "steps": [step.describe() for step in plan.steps],
             "differences": list(map(asdict, plan.differences)),
             "in_effect": self._request.in_effect(host),
-            "turn": {"kinds": [], "busy": False, "stale": False, "halt": None},
+            "turn": {
+                "kinds": [],
+                "disturbing": [step.resource for step in plan.steps],
+                "busy": False,
+                "stale": False,
+                "halt": None,
+            },
         }
 
     def build(self, approved: list[dict[str, str]] | None, waited: float) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from .._change.plan.record import is_unfinished
+from .._change.records import load_change
 from .._drain.system.hold import load_hold
 from .._drain.system.record import load_record
 from .._host import store
@@ -22,7 +22,7 @@ from .._resources.updates.owed import owed_reboots
 
 
 def read_status(machine: Machine, host: Host) -> dict[str, Any]:
-    change, hold, driver = store.load(machine, store.CHANGE), load_hold(machine), host.driver
+    change, hold, driver = load_change(machine), load_hold(machine), host.driver
     return {
         "driver": {name: getattr(driver, name) for name in ("status", "loaded", "on_disk", "pinned", "error")},
         "kernel": {"running": running_release(machine), "next": next_release(machine)},
@@ -31,7 +31,7 @@ def read_status(machine: Machine, host: Host) -> dict[str, Any]:
         "reboot_owed": [reboot.reason for reboot in owed_reboots(machine, host)],
         "hold": hold and asdict(hold),
         "drained": load_record(machine) is not None,
-        "change": change and ("unfinished" if is_unfinished(change) else "open"),
+        "change": change and ("unfinished" if change.is_unfinished else "open"),
     }
 
 

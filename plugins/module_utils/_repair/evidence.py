@@ -16,14 +16,14 @@ from .._host.driver_files import SMI, DriverPrograms
 from .._host.model.errors import GpufleetError
 from .._host.model.gpu import Gpu
 from .._host.model.host import Host
-from .._host.model.plan import Step
+from .._host.model.plan import HarmlessStep
 from .._host.session import Session
 from .._resources.driver.system.system import fabric_service
 from .plan import gpu_of
 
 FOLDER = "/var/log/gpufleet"
-EVIDENCE = Step("evidence", "host", f"save NVIDIA's bug report and the logs in {FOLDER}")
-NEW_FINDINGS = Step("evidence", "host", "bring the case up to date with the present findings")
+EVIDENCE = HarmlessStep("evidence", "host", f"save NVIDIA's bug report and the logs in {FOLDER}")
+NEW_FINDINGS = HarmlessStep("evidence", "host", "bring the case up to date with the present findings")
 _BUG_REPORT = "nvidia-bug-report.sh"
 _FABRIC_LOG = "/var/log/fabricmanager.log"
 

@@ -10,7 +10,6 @@ from typing import Any
 from .._change.execution import Execution, Reply
 from .._change.holding import RELEASE, hold_step
 from .._change.keeping import giving_up_at_last, put_back, restore_kept
-from .._change.plan.record import owes_restore
 from .._change.request import Request
 from .._drain.model.hold import Hold
 from .._drain.system.hold import is_held, load_hold, release, save_hold
@@ -37,15 +36,15 @@ class Repair(Execution):
             if self._has_rebooted():
                 restore_kept(session, journal, request.observe(session), request)
             return self._stop("held", str(load_hold(session.machine)))
-        if journal.is_ours and journal.turn.get("waits") and (waiting := self._await_jobs(request)):
+        if journal.is_ours and journal.turn.waits and (waiting := self._await_jobs(request)):
             return waiting
         while True:
             host = self._host = request.observe(session)
-            diagnosis = diagnose(session, host, request, journal.turn.get("unmade", ()))
+            diagnosis = diagnose(session, host, request, journal.turn.unmade)
             session.results["findings"] = [finding.describe() for finding in diagnosis.findings]
             if not journal.is_ours and (reply := self._open(host, request, diagnosis)):
                 return reply
-            if journal.change.get("resetting") and host.answers:  # An earlier run was cut off there.
+            if journal.change.resetting and host.answers:  # An earlier run was cut off there.
                 self._put_back_after_reset(request)
             if not diagnosis.failed:
                 return self._release(host, request)
@@ -56,7 +55,7 @@ class Repair(Execution):
             if not diagnosis.treatment.remedies:
                 return self._give_up(host, diagnosis, hold)
             remedy = diagnosis.treatment.remedies[0]
-            journal.turn.update(waits=True, frees_gpus=remedy.kind == "reset")
+            journal.turn = replace(journal.turn, waits=True, frees_gpus=remedy.kind == "reset")
             if reply := self._await_jobs(request) or self._try(remedy, request, diagnosis, hold):
                 return reply
 
@@ -69,7 +68,7 @@ class Repair(Execution):
         if self._order.permit is None:
             return self._reply("ask", kinds=[])
         journal.open(host, request, Plan())
-        journal.turn["kinds"] = []
+        journal.turn = replace(journal.turn, kinds=[])
         self._session.steps += [step for step in plan.steps if step == NEW_FINDINGS]
         journal.note(host, request, {})
         return None
@@ -93,7 +92,7 @@ class Repair(Execution):
         busy = self._session.observe().busy_reasons()
         plan = Plan(deferrals=(f"A repair needs an idle host, and {'; '.join(busy)}.",) if busy else ())
         if request.drain and not self._order.drained:
-            return self._reply("drain", waiting_for=plan.deferrals, frees_gpus=self._journal.turn["frees_gpus"])
+            return self._reply("drain", waiting_for=plan.deferrals, frees_gpus=self._journal.turn.frees_gpus)
         return self._wait(plan, request.busy_timeout)
 
     def _try(self, remedy: Remedy, request: Request, diagnosis: Diagnosis, hold: Hold) -> Reply | None:
@@ -114,7 +113,7 @@ class Repair(Execution):
                 note(resets=self._reset(remedy, request))
         except GpufleetError as error:
             # A later run tries it again, since its cause may be a service that nobody had allowed us to stop.
-            journal.turn["unmade"] = [*journal.turn.get("unmade", ()), remedy.kind]
+            journal.turn = replace(journal.turn, unmade=[*journal.turn.unmade, remedy.kind])
             session.warnings.append(str(error))
         session.gpus.close()
         if remedy.kind == "reset":
@@ -135,25 +134,25 @@ class Repair(Execution):
         """Returns where the kernel's log stood, for each GPU."""
         session = self._session
         logged = last_entry(read_kernel_log(session.machine, session.timeout) or "")
-        self._journal.change["resetting"] = True
+        self._journal.change = self._journal.change.begin_reset()
         self._journal.save()
         remedies.reset(session, remedy.gpus, request.consent)
         session.steps.append(remedy.step)
         return {gpu.pci_address: logged for gpu in remedy.gpus}
 
     def _put_back_after_reset(self, request: Request) -> None:
-        session, change = self._session, self._journal.change
-        with giving_up_at_last(session, change, request):
-            put_back(session, request.observe(session), change["keep"], request)
-        change["resetting"] = False
+        session, journal = self._session, self._journal
+        with giving_up_at_last(session, journal, request):
+            put_back(session, request.observe(session), journal.change.keep, request)
+        journal.change = journal.change.end_reset()
 
     def _release(self, host: Host, request: Request) -> Reply:
         session, journal = self._session, self._journal
         if is_held(session.machine) and host.answers:
             host = restore_kept(session, journal, host, request)
-            put_back(session, host, journal.change["keep"], request)
+            put_back(session, host, journal.change.keep, request)
             self._host = request.observe(session)
-        journal.change.update(sound=True, failed=False)
+        journal.change = journal.change.proved()
         if hold := load_hold(session.machine):
             session.results["case"] = hold.case
             session.steps.append(RELEASE)
@@ -166,9 +165,10 @@ class Repair(Execution):
         """The case gets the findings that are left, and keeps what a lost GPU no longer tells."""
         session, first, change = self._session, hold.case or {}, self._journal.change
         if self._has_rebooted() and host.answers:
-            put_back(session, host, change["keep"], self._request())
+            put_back(session, host, change.keep, self._request())
             answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}
-            change["keep"] = {address: entry for address, entry in change["keep"].items() if address not in answering}
+            left = {address: entry for address, entry in change.keep.items() if address not in answering}
+            self._journal.change = change.keeping(left)
         case = describe_case(session, host, diagnosis.failed, first["evidence"])
         now, present = {gpu["pci_address"]: gpu for gpu in case["gpus"]}, {gpu.pci_address for gpu in host.gpus}
         for gpu in (each for each in first["gpus"] if each["pci_address"] in now or each["pci_address"] not in present):
@@ -185,20 +185,20 @@ class Repair(Execution):
 
     def _end(self, status: str, why: str) -> Reply:
         resume = status == "changed" and owes_resume(self._session.machine)
-        self._journal.turn["ending"] = {"status": status, "msg": why, "resume": resume}
+        self._journal.change = self._journal.change.ended(status, why, resume=resume)
         self._journal.save()
         return self._after_ending()
 
     def _finish(self) -> Reply:
         """A repair is no change to roll back. A change that was waiting for its reboot goes on waiting."""
         journal = self._journal
-        change, status = journal.change, journal.turn["ending"]["status"]
+        change, status = journal.change, self._ending.status
         # A later run needs the record of what has yet to be put back.
-        is_wiped = change.get("resetting") or (change["keep"] and owes_restore(change, self._session.observe()))
+        is_wiped = change.resetting or (change.keep and change.owes_restore(self._session.observe()))
         if is_wiped or (status == "failed" and owes_resume(self._session.machine)):
             journal.save()
-        elif journal.change["tags"]:
-            journal.change.update(repair=False, sound=True, failed=False)
+        elif change.tags:
+            journal.change = change.left_by_repair()
             journal.save()
         else:
             self._session.machine.remove(store.CHANGE)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._change.holding import RELEASE, describe_hold, hold_step, wanted_hold
 from .._change.keeping import is_mig_handed_over
-from .._change.plan.record import is_unfinished
+from .._change.records import load_change
 from .._change.request import Request
 from .._change.survey import UNFINISHED
 from .._drain.model.hold import Hold
@@ -17,12 +17,11 @@ from .._drain.system.hold import load_hold
 from .._drain.system.record import matching_record
 from .._health.check import check_health
 from .._health.model.finding import Finding, explained, failures
-from .._host import store
 from .._host.machine import Machine
 from .._host.model.advice import mend_driver
 from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.model.host import Host
-from .._host.model.plan import Plan, Step
+from .._host.model.plan import HarmlessStep, Plan, Step
 from .._host.model.summary import summarize
 from .._host.model.verb import Verb
 from .._host.session import Session
@@ -84,12 +83,15 @@ def is_the_operators(machine: Machine, declared: Declared) -> bool:
 
 
 def plan_repair(machine: Machine, diagnosis: Diagnosis, request: Request) -> Plan:
-    change, hold, remedies = store.load(machine, store.CHANGE), diagnosis.hold, diagnosis.treatment.remedies
-    was_cut_off = bool(change and change.get("repair"))
+    change, hold, remedies = load_change(machine), diagnosis.hold, diagnosis.treatment.remedies
+    was_cut_off = bool(change and change.repair)
+    steps: list[Step]
     if not diagnosis.failed and diagnosis.treatment.limit:
         steps = []
     elif not diagnosis.failed:
-        steps = [RELEASE] if hold else [Step("verify", "host", "resume the host that was repaired")] * was_cut_off
+        steps = (
+            [RELEASE] if hold else [HarmlessStep("verify", "host", "resume the host that was repaired")] * was_cut_off
+        )
     else:
         steps = [] if hold else [hold_step(reason_for(diagnosis.failed))]
         steps += [] if hold and hold.case else [EVIDENCE]
@@ -97,7 +99,7 @@ def plan_repair(machine: Machine, diagnosis: Diagnosis, request: Request) -> Pla
         steps += [remedy.step for remedy in remedies[:1]]
         steps += [replace(each.step, summary=f"if that does not help, {each.step.summary}") for each in remedies[1:]]
         steps += [RELEASE] * bool(remedies)
-    if steps and is_unfinished(change) and not was_cut_off:
+    if steps and change and change.is_unfinished and not was_cut_off:
         raise Refused(f"{explained(diagnosis.failed)} {UNFINISHED}".strip())
     if steps:
         matching_record(machine, request.drain)
@@ -133,5 +135,5 @@ def describe_repair(session: Session, declared: Declared) -> dict[str, Any]:
         "msg": explained(diagnosis.failed) if curable else diagnosis.verdict,
         "steps": [step.describe() for step in plan.steps],
         "rollout": "queued",
-        "turn": {**turn, "stays_out": bool(diagnosis.failed) and not curable},
+        "turn": {**turn, "disturbing": ["repair"], "stays_out": bool(diagnosis.failed) and not curable},
     }

@@ -47,6 +47,8 @@ class Asked:
     # How far this turn has come.
     has_updated: bool = False
     has_rebooted: bool = False
+    # An earlier maintenance was cut off, or failed, after its reboot.
+    had_reboot: bool = False
 
     def to_restore(self, tag: str) -> Snapshot | None:
         """None if the declared state counts. It is empty for a tag that a rollback leaves out."""

@@ -9,7 +9,6 @@ import uuid
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ...module_utils._change.plan.record import disturbs
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.verb import Verb
 from .._draining import Draining, WaitNotice
@@ -278,7 +277,8 @@ class Turn:
 
     def _note(self, hosts: list[str]) -> None:
         """A later run learns of a failed host from this note, if that host cannot be reached by then."""
-        steps = [step for step in self._plan["steps"] if disturbs([step["resource"]])]
+        disturbing = self._plan.get("turn", {}).get("disturbing", ())
+        steps = [step for step in self._plan["steps"] if step["resource"] in disturbing]
         if hosts and hosts != self._noted and steps:
             self._noted = hosts
             with contextlib.suppress(Lost, Elsewhere):

@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request im
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver import survey as driver_survey
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Target, Transact
 
@@ -16,7 +17,7 @@ GPU = Gpu("0000:19:00.0")
 
 def plan(platform, present, wanted, rolling_back=False):
     request = Request({"driver_version": wanted})
-    request.rolling_back = rolling_back
+    request.verb = Verb.ROLLBACK if rolling_back else Verb.SETUP
     return survey.plan_platform(None, Host(platform, Driver(library=present), gpus=(GPU,)), request)
 
 

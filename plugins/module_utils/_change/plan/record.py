@@ -1,140 +1,310 @@
-"""The record of a change to a host.
-
-before    each resource's snapshot. A retry keeps the first, and so does a later run for the parts that were touched.
-boot_id   the boot in which it began
-times     when it began or, for a rollback of several changes, when each of them did
-figures   the benchmark gate's medians from before it, by workload
-gpudirect how the RDMA cards could reach the GPUs' memory before it, if they could
-touched   what the change is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings
-outdated  the parts of the boot record that the change has yet to replace
-keep      the layout and settings as they were in the boot `kept_in`
-unkept    one run has failed to put `keep` back, so the next that fails gives up on it
-steps     all that was done. Those of the latest run start at `attempt`.
-acting    a resource was at work, and its steps are not yet among them
-reboots   for each, the boot that it ended, its kind of run, and the keys of what it has not been seen to do
-tags      the resources that its runs were about
-run       names the run that has the host. Those that it took the host from are `ousted`.
-turn      how far that run has come, so that it can go on after its connection drops
-repair    a repair has it. While it is `resetting`, the GPUs may have lost what is in `keep`.
-repaired  it began as a repair, and another kind of run has taken it over
-failed    a run has failed on it
-finished  it was closed, and only a rollback has opened it since
-undone    its latest run was a rollback of all of it
-sound     the latest run left the host healthy, and only a reboot or a job is in the way of the rest
-"""
+"""The record of a change to a host. Only its methods change it, and each returns a new one. codec.py stores it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..._host.model.catalogue import model_of
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
+from ..._host.model.verb import Verb
 from ..._resources.boot.plan.parts import Parts, parts_of, pending_modes, union, without
-from ..._resources.boot.plan.saved import saved_host
-from ..._resources.boot.plan.steps import unsettled_parts
-from ..._resources.mig.model import Layout
-from ..._resources.settings.model import SettingsEntry
+from ..._resources.boot.plan.saved import Saved, saved_host
 from ..._resources.settings.plan import LockedClocks
 
-Change = dict[str, Any]
-# Steps of these leave the GPUs and the driver as they were.
-_HARMLESS = (
-    *("boot_restore", "service", "drain", "verify", "rollback", "tasks", "environment", "cdi", "slurm"),
-    *("hold", "evidence", "monitor"),
-)
+# Each resource's keys, as its `snapshot` gave them.
+State = Mapping[str, Any]
+_KEPT_RUNS = 10
 
 
-def disturbs(resources: Iterable[str]) -> bool:
-    return any(resource not in _HARMLESS for resource in resources)
+@dataclass(frozen=True)
+class Stored:
+    # What the file had, so that keys which this version does not know are written back.
+    as_read: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
 
 
-def has_disturbed(change: Mapping[str, Any]) -> bool:
-    return bool(change["reboots"] or change.get("acting")) or disturbs(step["resource"] for step in change["steps"])
+@dataclass(frozen=True)
+class TakenStep(Stored):
+    resource: str = ""
+    target: str = ""
+    summary: str = ""
+    interrupts: str = "nothing"
+    disturbs: bool = True
+
+    @staticmethod
+    def of(step: Step) -> TakenStep:
+        return TakenStep({}, step.resource, step.target, step.summary, step.interrupts, step.disturbs)
+
+    def describe(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in ("resource", "target", "summary", "interrupts")}
 
 
-def began_in(change: Mapping[str, Any]) -> object:
-    return change.get("boot_id", change.get("kept_in"))
+@dataclass(frozen=True)
+class RebootNote(Stored):
+    # The boot that it ended.
+    boot_id: str | None = None
+    # What it was for, and has not been seen to do.
+    keys: Sequence[str] = ()
+    rollback: bool | None = None
+    upkeep: str | None = None
+    # When the host took the order.
+    ordered: float | None = None
 
 
-def has_taken_effect(change: Mapping[str, Any], host: Host) -> bool:
-    """An ECC mode that is only staged has not."""
-    at_once = disturbs(step["resource"] for step in change["steps"] if step["resource"] != "ecc")
-    return at_once or bool(change.get("acting")) or (has_disturbed(change) and began_in(change) != host.boot_id)
+@dataclass(frozen=True)
+class Ending(Stored):
+    status: str = ""
+    msg: str = ""
+    resume: bool = False
 
 
-def is_unfinished(change: Mapping[str, Any] | None) -> bool:
-    return change is not None and not change.get("sound") and bool(change.get("failed") or has_disturbed(change))
+@dataclass(frozen=True)
+class TurnNotes(Stored):
+    """How far the run that has the host has come, so that it can go on after its connection drops."""
+
+    # None until a run has the host.
+    rollback: bool | None = None
+    warnings: Sequence[str] = ()
+    shortfalls: Sequence[str] = ()
+    # The kinds of change that it has begun. None until the rollout has let it.
+    kinds: Sequence[str] | None = None
+    rebooted_from: str | None = None
+    ending: Ending | None = None
+    # The file as a rollback found it, to be put back if that takes no step. It is empty if there was none.
+    found: Mapping[str, object] | None = None
+    # The gpu_reboot role opened the record, and removes it again.
+    alone: bool = False
+    # A repair has chosen a remedy, and waits for the jobs. `unmade` are those that it could not make.
+    waits: bool = False
+    frees_gpus: bool = False
+    unmade: Sequence[str] = ()
 
 
-def has_way_back(change: Mapping[str, Any]) -> bool:
-    """The change is about the driver, and the one before it worked."""
-    before = change["before"]["driver"]
-    return "driver" in change["touched"].get("host", ()) and bool(before["version"]) and before.get("worked", True)
+@dataclass(frozen=True)
+class ChangeRecord(Stored):
+    # A retry keeps the first snapshot, and so does a later run for the parts that were touched.
+    before: State = field(default_factory=dict)
+    # The boot in which it began.
+    boot_id: str | None = None
+    # When it began or, for a rollback of several changes, when each of them did.
+    times: Sequence[float] | None = None
+    # The benchmark gate's medians from before it, by workload.
+    figures: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # How the RDMA cards could reach the GPUs' memory before it, if they could.
+    gpudirect: str | None = None
+    # What it is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings.
+    touched: Parts = field(default_factory=dict)
+    # The parts of the boot record that it has yet to replace.
+    outdated: Parts = field(default_factory=dict)
+    # The layout and settings as they were in the boot `kept_in`.
+    keep: Saved = field(default_factory=dict)
+    kept_in: str | None = None
+    # One run has failed to put `keep` back, so the next that fails gives up on it.
+    unkept: bool = False
+    # A reset may have cost the GPUs what is in `keep`.
+    resetting: bool = False
+    # All that was done. Those of the latest run start at `attempt`.
+    steps: Sequence[TakenStep] = ()
+    attempt: int = 0
+    # A resource was at work, and its steps are not yet among them.
+    acting: bool = False
+    reboots: Sequence[RebootNote] = ()
+    # The tags of its runs. None: the record is from before there were any.
+    tags: Sequence[str] | None = None
+    # The run that has the host, and those that it took the host from.
+    run: str | None = None
+    ousted: Sequence[str] = ()
+    turn: TurnNotes = TurnNotes()
+    # A repair has it. It is `repaired` once another kind of run has taken it over from one that began it.
+    repair: bool = False
+    repaired: bool = False
+    failed: bool = False
+    # It was closed, and only a rollback has opened it since.
+    finished: bool = False
+    # Its latest run was a rollback of all of it.
+    undone: bool = False
+    # The latest run left the host healthy, and only a reboot or a job is in the way of the rest.
+    sound: bool = False
+    # Only the last finished change has those before it.
+    earlier: Sequence[ChangeRecord] = ()
 
+    @property
+    def began_in(self) -> str | None:
+        return self.boot_id or self.kept_in
 
-def owes_restore(change: Mapping[str, Any], host: Host) -> bool:
-    """Our reboot or reset has wiped what is in `keep`, and it has not been put back."""
-    has_rebooted = any(reboot["boot_id"] == change.get("kept_in") != host.boot_id for reboot in change["reboots"])
-    return has_rebooted or bool(change.get("resetting"))
+    @property
+    def latest_steps(self) -> Sequence[TakenStep]:
+        return self.steps[self.attempt :]
 
+    @property
+    def has_disturbed(self) -> bool:
+        return bool(self.reboots) or self.acting or any(step.disturbs for step in self.steps)
 
-def lacks_layout(change: Mapping[str, Any], host: Host) -> bool:
-    """A GPU has neither the instances that it had nor those that it is to have."""
-    for gpu in (each for each in host.gpus if not each.instances):
-        seen = (change["before"]["gpus"], change["keep"])
-        had = any(each.get(gpu.pci_address, {}).get("mig", {}).get("instances") for each in seen)
-        owed = owes_restore(change, host) or "mig" in change["outdated"].get(gpu.pci_address, ())
-        if (had and owed) or (gpu.mig.current and not gpu.mig.pending):
-            return True
-    return False
+    @property
+    def is_unfinished(self) -> bool:
+        return not self.sound and (self.failed or self.has_disturbed)
 
+    @property
+    def has_way_back(self) -> bool:
+        """It is about the driver, and the one before it worked."""
+        before = self.before["driver"]
+        return "driver" in self.touched.get("host", ()) and bool(before["version"]) and before.get("worked", True)
 
-def is_superseded(change: Mapping[str, Any], plan: Plan) -> bool:
-    """The reboot that it waited for is past, and another change has come. A rollback must not undo both."""
-    waiting = any(reboot.staged for reboot in plan.reboots)
-    another = any(step.resource in ("driver", "ecc") and step.interrupts == "host" for step in plan.steps)
-    return bool(change.get("sound")) and another and not waiting
+    def has_taken_effect(self, host: Host) -> bool:
+        """An ECC mode that is only staged has not."""
+        at_once = any(step.disturbs and step.resource != "ecc" for step in self.steps)
+        return at_once or self.acting or (self.has_disturbed and self.began_in != host.boot_id)
 
+    def owes_restore(self, host: Host) -> bool:
+        """Our reboot or reset has wiped what is in `keep`, and it has not been put back."""
+        return self.resetting or any(reboot.boot_id == self.kept_in != host.boot_id for reboot in self.reboots)
 
-def latest_steps(change: Mapping[str, Any] | None) -> list[dict[str, str]]:
-    return list(change["steps"][change["attempt"] :]) if change else []
+    def lacks_layout(self, host: Host) -> bool:
+        """A GPU has neither the instances that it had nor those that it is to have."""
+        for gpu in (each for each in host.gpus if not each.instances):
+            seen = (self.before["gpus"], self.keep)
+            had = any(each.get(gpu.pci_address, {}).get("mig", {}).get("instances") for each in seen)
+            owed = self.owes_restore(host) or "mig" in self.outdated.get(gpu.pci_address, ())
+            if (had and owed) or (gpu.mig.current and not gpu.mig.pending):
+                return True
+        return False
 
+    def is_superseded(self, plan: Plan) -> bool:
+        """The reboot that it waited for is past, and another change has come. A rollback must not undo both."""
+        waiting = any(reboot.staged for reboot in plan.reboots)
+        another = any(step.resource in ("driver", "ecc") and step.interrupts == "host" for step in plan.steps)
+        return self.sound and another and not waiting
 
-def kinds_of(host: Host, steps: Iterable[Step], *, with_tasks: bool = False) -> list[str]:
-    """A canary proves a kind of change: one resource on one GPU model."""
-    kinds = set()
-    for step in steps:
-        gpus = [gpu for gpu in host.gpus if gpu.label == step.target] or host.gpus
-        for gpu in gpus if disturbs([step.resource]) or (with_tasks and step.resource == "tasks") else ():
-            model = model_of(gpu.device_id)
-            kinds.add(f"{step.resource} on {model.name if model else f'10de:{gpu.device_id}'}")
-    return sorted(kinds)
+    def rebooted_for(self, host: Host) -> set[str]:
+        """The keys of what its past reboots were to bring about."""
+        return {key for past in self.reboots if past.boot_id != host.boot_id for key in past.keys}
 
+    def has_had_upkeep_reboot(self, boot_id: str | None) -> bool:
+        return any(past.upkeep and past.boot_id != boot_id for past in self.reboots)
 
-def new_change(before: Mapping[str, Any]) -> Change:
-    return {"before": before, "touched": {}, "outdated": {}, "keep": {}, "steps": [], "attempt": 0, "reboots": []}
+    def to_restore(self) -> tuple[State, Parts]:
+        """The state before it, and the parts of that which a rollback asks for."""
+        if self.finished or not (self.reboots or "driver" in self.touched.get("host", ())):
+            return self.before, self.touched
+        # What was restored at boot is asked for too: a driver that failed to load has cost the host that as well.
+        return self.before, union(self.touched, parts_of(self.before["boot"]))
 
+    def reopened(self, boot_id: str | None) -> ChangeRecord:
+        """A finished change, for a rollback to go on with."""
+        return replace(self, reboots=(), kept_in=None, keep={}, failed=False, sound=True, boot_id=boot_id)
 
-def bring_up_to_date(
-    change: Change, host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, *touched: Parts
-) -> None:
-    """Add what the host shows now. A silent or wiped one must not displace what an earlier look saw."""
-    if host.answers and not owes_restore(change, host):
-        change["outdated"] = unsettled_parts(host, layout, settings, locked)
-        earlier = change["keep"] if change.get("kept_in") == host.boot_id else {}
-        change.update(keep=without({**earlier, **saved_host(host, locked)}, pending_modes(host)), kept_in=host.boot_id)
-    elif not (change["outdated"] or change.get("kept_in")):
-        change["outdated"] = unsettled_parts(host, layout, settings, locked)
-    change["touched"] = union(change["touched"], change["outdated"], *touched)
+    def starting_from(self, before: State) -> ChangeRecord:
+        return replace(self, before=before)
 
+    def taken_by(self, run: str, verb: Verb, tags: Collection[str], now: float, *, is_whole: bool) -> ChangeRecord:
+        """`is_whole` says that the run leaves no tag out."""
+        rolls_back = verb is Verb.ROLLBACK
+        return replace(
+            self,
+            run=run,
+            ousted=[*self.ousted, self.run][-_KEPT_RUNS:] if self.run and self.run != run else self.ousted,
+            turn=TurnNotes(rollback=rolls_back),
+            attempt=len(self.steps),
+            boot_id=self.began_in,
+            times=[now] if self.times is None else self.times,
+            tags=sorted({*(self.tags or ()), *tags}),
+            repair=verb is Verb.REPAIR,
+            repaired=self.repaired or (self.repair and bool(tags) and not self.tags),
+            finished=rolls_back and self.finished,
+            undone=rolls_back and is_whole,
+        )
 
-def to_restore(change: Change | None) -> tuple[Mapping[str, Any], Parts]:
-    """The state before a change, and the parts of it that a rollback asks for."""
-    if not change:
-        return {}, {}
-    if change.get("finished") or not (change["reboots"] or "driver" in change["touched"].get("host", ())):
-        return change["before"], change["touched"]
-    # What was restored at boot is asked for too: a driver that failed to load has cost the host that as well.
-    return change["before"], union(change["touched"], parts_of(change["before"]["boot"]))
+    def with_turn(self, turn: TurnNotes) -> ChangeRecord:
+        return replace(self, turn=turn)
+
+    def observed(
+        self, host: Host, unsettled: Callable[[], Parts], locked: LockedClocks, touched: Iterable[Parts]
+    ) -> ChangeRecord:
+        """With what the host shows now. A silent or wiped one must not displace what an earlier look saw."""
+        seen = self
+        if host.answers and not self.owes_restore(host):
+            earlier = self.keep if self.kept_in == host.boot_id else {}
+            keep = without({**earlier, **saved_host(host, locked)}, pending_modes(host))
+            seen = replace(self, outdated=unsettled(), keep=keep, kept_in=host.boot_id)
+        elif not (self.outdated or self.kept_in):
+            seen = replace(self, outdated=unsettled())
+        return replace(seen, touched=union(seen.touched, seen.outdated, *touched))
+
+    def measured(self, workload: str, figures: Mapping[str, float]) -> ChangeRecord:
+        return replace(self, figures={**self.figures, workload: figures})
+
+    def begin_step(self) -> ChangeRecord:
+        """Before a resource disturbs the host. A run that is cut off there has left it unfinished."""
+        return replace(self, acting=True, sound=False)
+
+    def end_step(self, earlier: ChangeRecord, *, disturbed: bool) -> ChangeRecord:
+        """`earlier` is the record from before `begin_step`."""
+        return replace(self, acting=earlier.acting, sound=earlier.sound and not disturbed)
+
+    def with_steps(self, steps: Iterable[Step]) -> ChangeRecord:
+        return replace(self, steps=(*self.steps, *map(TakenStep.of, steps)))
+
+    def with_messages(self, warnings: Iterable[str], shortfalls: Iterable[str]) -> ChangeRecord:
+        distinct = tuple(dict.fromkeys((*self.turn.warnings, *warnings)))
+        return self.with_turn(replace(self.turn, warnings=distinct, shortfalls=(*self.turn.shortfalls, *shortfalls)))
+
+    def unsound(self) -> ChangeRecord:
+        """What a run has proved no longer holds."""
+        return replace(self, sound=False)
+
+    def reboot_coming(self, boot_id: str | None, keys: Sequence[str], verb: Verb) -> ChangeRecord:
+        note = RebootNote({}, boot_id, keys, self.turn.rollback, verb.value if verb.is_upkeep else None)
+        return replace(self, reboots=(*self.reboots, note), turn=replace(self.turn, rebooted_from=boot_id))
+
+    def reboot_ordered(self, now: float) -> ChangeRecord:
+        return replace(self, reboots=(*self.reboots[:-1], replace(self.reboots[-1], ordered=now)))
+
+    def reboot_called_off(self) -> ChangeRecord:
+        return replace(self, reboots=self.reboots[:-1], turn=replace(self.turn, rebooted_from=None))
+
+    def still_sound(self, earlier: ChangeRecord) -> ChangeRecord:
+        return replace(self, sound=earlier.sound)
+
+    def allowing_reboots_again(self) -> ChangeRecord:
+        return replace(self, reboots=[replace(reboot, keys=()) for reboot in self.reboots])
+
+    def reboots_worked(self, host: Host) -> ChangeRecord:
+        """So the change may have a reboot again once it has been undone."""
+
+        def is_past(reboot: RebootNote) -> bool:
+            return reboot.rollback == self.turn.rollback and reboot.boot_id != host.boot_id
+
+        return replace(self, reboots=[replace(each, keys=()) if is_past(each) else each for each in self.reboots])
+
+    def begin_reset(self) -> ChangeRecord:
+        return replace(self, resetting=True)
+
+    def end_reset(self) -> ChangeRecord:
+        return replace(self, resetting=False)
+
+    def keeping(self, keep: Saved) -> ChangeRecord:
+        return replace(self, keep=keep)
+
+    def restored(self) -> ChangeRecord:
+        """What was in `keep` is back, or has been given up."""
+        return replace(self, keep={}, kept_in=None)
+
+    def restore_failed(self) -> ChangeRecord:
+        return replace(self, unkept=True)
+
+    def fail(self) -> ChangeRecord:
+        return replace(self, failed=True, sound=False)
+
+    def interrupted(self) -> ChangeRecord:
+        """A job is in the way of the rest, and the host is healthy. That does not undo an earlier failure."""
+        return replace(self, sound=not self.failed)
+
+    def proved(self) -> ChangeRecord:
+        return replace(self, sound=True, failed=False)
+
+    def left_by_repair(self) -> ChangeRecord:
+        return replace(self.proved(), repair=False)
+
+    def ended(self, status: str, why: str, *, resume: bool) -> ChangeRecord:
+        return self.with_turn(replace(self.turn, ending=Ending({}, status, why, resume)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 from .errors import Deferred, Refused
 
@@ -20,9 +20,21 @@ class Step:
     interrupts: Interrupts = "nothing"
     # What the resource's applier is to do. None: the step is foreseen, and planned again once the device can answer.
     action: object = None
+    # It changes the GPUs or the driver, and so gets a canary and a health check.
+    disturbs: ClassVar[bool] = True
+    # The devices' UUIDs or the driver's files will be others afterwards.
+    renames_devices: ClassVar[bool] = False
 
     def describe(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in ("resource", "target", "summary", "interrupts")}
+
+
+class HarmlessStep(Step):
+    disturbs = False
+
+
+class RenamingStep(Step):
+    renames_devices = True
 
 
 @dataclass(frozen=True)
@@ -75,8 +87,11 @@ class Plan:
 
     @property
     def renames_devices(self) -> bool:
-        """Their UUIDs or the driver's files will be others afterwards."""
-        return any(step.resource in ("driver", "reboot", "mig") for step in self.steps)
+        return any(step.renames_devices for step in self.steps)
+
+    @property
+    def disturbs(self) -> bool:
+        return any(step.disturbs for step in self.steps)
 
     def raise_if_blocked(self) -> None:
         if self.refusals:

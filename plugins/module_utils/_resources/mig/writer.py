@@ -13,7 +13,7 @@ from ..._host.model.consent import Consent
 from ..._host.model.errors import IN_USE, DeviceError, GpufleetError
 from ..._host.model.gpu import on_off
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, Step
+from ..._host.model.plan import Plan, RenamingStep, Step
 from ..._host.services import stopped
 from ..._host.session import Session
 from ..boot.plan.saved import saved_settings, settings_entry
@@ -122,7 +122,7 @@ class MigWriter:
             except DeviceError as error:
                 session.warnings.append(f"{gpu.label} could not be reset: {error}.")
                 continue
-            session.steps.append(Step("mig", gpu.label, "reset the GPU", "device"))
+            session.steps.append(RenamingStep("mig", gpu.label, "reset the GPU", "device"))
             store.forget_clocks(session.machine, gpu.pci_address)
             settings.append(settings_entry(gpu.pci_address, saved_settings(gpu, locked)))
         if settings:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._host import store, systemd
 from ..._host.machine import Machine
-from ..._host.model.plan import Plan, Step
+from ..._host.model.plan import HarmlessStep, Plan
 from ..._host.session import Session
 from ..boot.interpreter import find_interpreter
 from .model import FILES, METRICS, TIMER
@@ -62,7 +62,7 @@ def remove_monitor(machine: Machine) -> None:
 
 
 def _plan(summary: str) -> Plan:
-    return Plan((Step("monitor", "host", summary, action=TIMER),))
+    return Plan((HarmlessStep("monitor", "host", summary, action=TIMER),))
 
 
 def _remove_metrics(machine: Machine) -> None:

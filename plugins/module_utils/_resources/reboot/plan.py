@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
 from ..._host.model.errors import GpufleetError
 from ..._host.model.gpu import named, on_off
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, Reboot, Step
+from ..._host.model.plan import Plan, Reboot, RenamingStep
 
 
 def reasons_of(reboots: Sequence[Reboot]) -> str:
@@ -21,7 +20,7 @@ def reasons_of(reboots: Sequence[Reboot]) -> str:
 def plan_reboot(host: Host, reboots: Sequence[Reboot]) -> Plan:
     busy = host.busy_reasons()
     return Plan(
-        steps=(Step("reboot", "host", f"reboot once, for {reasons_of(reboots)}", "host"),),
+        steps=(RenamingStep("reboot", "host", f"reboot once, for {reasons_of(reboots)}", "host"),),
         deferrals=(f"The host must reboot for {reasons_of(reboots)}, but {'; '.join(busy)}.",) if busy else (),
     )
 
@@ -47,13 +46,11 @@ def plan_side_effects(host: Host, coming: Plan, laid_out: Mapping[str, bool], ke
             effects.append((gpu.label, f"wipes the MIG instances{fate}"))
         elif gpu.instances and laid_out[gpu.pci_address]:
             effects.append((gpu.label, "wipes the MIG instances, and the declared ones are made with new UUIDs"))
-    return Plan(tuple(Step("reboot", target, f"the reboot also {effect}") for target, effect in effects))
+    return Plan(tuple(RenamingStep("reboot", target, f"the reboot also {effect}") for target, effect in effects))
 
 
-def refuse_second_reboot(host: Host, reboots: Sequence[Reboot], change: Mapping[str, Any] | None) -> None:
+def refuse_second_reboot(reboots: Sequence[Reboot], tried: Collection[str]) -> None:
     """A change that a reboot did not bring about would not be brought about by another."""
-    earlier = (change or {}).get("reboots", [])
-    tried = {key for past in earlier if past["boot_id"] != host.boot_id for key in past["keys"]}
     if again := [reboot for reboot in reboots if reboot.key in tried]:
         raise GpufleetError(
             f"The host was rebooted for {reasons_of(again)}, and that did not take effect. "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._host.model.errors import Refused
@@ -93,12 +93,6 @@ def plan_updates(host: Host, update: Update, changes: Sequence[Change], *, may_r
 
 def kernel_reboot(release: str, *, staged: bool) -> Reboot:
     return Reboot(f"kernel {release}", f"kernel {release}", staged)
-
-
-def has_had_its_reboot(change: Mapping[str, object] | None, host: Host) -> bool:
-    """A maintenance that was cut off, or failed, after its reboot."""
-    reboots = (change or {}).get("reboots")
-    return isinstance(reboots, list) and any(each.get("upkeep") and each["boot_id"] != host.boot_id for each in reboots)
 
 
 def _summary(change: Change) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._host import store
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Reboot
@@ -30,6 +29,7 @@ class Updates(Resource):
         # Updates come once in a turn. Those that are published in the meantime are for the next.
         self._are_made, self._has_rebooted = asked.has_updated, asked.has_rebooted
         self._declared, self._keeps_toolkit = declared, asked.keeps_toolkit
+        self._had_reboot = asked.had_reboot
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         from ..driver.repositories import Repositories
@@ -37,7 +37,6 @@ class Updates(Resource):
         from ..driver.system.system import read_system
         from .model import KERNEL
         from .owed import owed_reboots
-        from .plan import has_had_its_reboot
         from .survey import survey_updates
 
         machine, declared, plan = session.machine, self._declared, Plan()
@@ -53,7 +52,7 @@ class Updates(Resource):
                 host, system, self._repositories, self.scope, keeps_toolkit=keeps_toolkit, may_reboot=may_reboot
             )
         owed = owed_reboots(machine, host)
-        had_one = has_had_its_reboot(store.load(machine, store.CHANGE), host) and not value_of(declared, "retry_reboot")
+        had_one = self._had_reboot and not value_of(declared, "retry_reboot")
         if self.always and not (self._has_rebooted or had_one):
             owed += (ASKED_FOR,)
         gets_module = any(step.target == KERNEL for step in plan.steps)

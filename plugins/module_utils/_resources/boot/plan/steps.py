@@ -11,7 +11,7 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import Gpu
 from ...._host.model.host import Host
-from ...._host.model.plan import Difference, Plan, Step
+from ...._host.model.plan import Difference, HarmlessStep, Plan
 from ...._host.model.runtime import COMMAND, RUNTIME_FOLDER, UNIT, BootFiles, command_text, unit_text
 from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
@@ -104,7 +104,9 @@ def plan_boot(
     ]
     plan = _plan_record(files.saved, saved)
     if coming and foresee:
-        plan = Plan((Step(RESOURCE, "host", "record the MIG layout and settings for boot, once they are applied"),))
+        plan = Plan(
+            (HarmlessStep(RESOURCE, "host", "record the MIG layout and settings for boot, once they are applied"),)
+        )
     elif coming:
         plan += Plan(warnings=(f"Not recorded for boot, since not as wanted: the GPUs at {', '.join(coming)}.",))
     if saved or files.names_devices or (coming and foresee):
@@ -114,25 +116,25 @@ def plan_boot(
 
 def plan_runtime(files: BootFiles, digests: Mapping[str, str]) -> Plan:
     stale = [name for name, digest in digests.items() if files.digests.get(name) != digest]
-    steps = [Step(RESOURCE, "host", f"copy {' and '.join(stale)} to {RUNTIME_FOLDER}", action=COPY_RUNTIME)] * bool(
-        stale
-    )
+    steps = [
+        HarmlessStep(RESOURCE, "host", f"copy {' and '.join(stale)} to {RUNTIME_FOLDER}", action=COPY_RUNTIME)
+    ] * bool(stale)
     if digests and files.python.problem:
         return Plan(tuple(steps), warnings=(files.python.problem,))
     if digests and files.command_text != command_text(files.python.path):
-        steps.append(Step(RESOURCE, "host", f"install {COMMAND}", action=InstallCommand(files.python.path)))
+        steps.append(HarmlessStep(RESOURCE, "host", f"install {COMMAND}", action=InstallCommand(files.python.path)))
     return Plan(tuple(steps))
 
 
 def plan_note(noted: int | None, count: int) -> Plan:
     summary = f"note that the host has {count} GPU{'s' * (count != 1)}"
-    return Plan(() if noted == count else (Step(RESOURCE, "host", summary, action=NoteGpus(count)),))
+    return Plan(() if noted == count else (HarmlessStep(RESOURCE, "host", summary, action=NoteGpus(count)),))
 
 
 def plan_removal(files: BootFiles) -> Plan:
     if not (files.saved or (files.digests and not files.is_monitored) or files.unit_text):
         return Plan()
-    step = Step(RESOURCE, "host", f"remove {UNIT}.service and all that it restores", action=REMOVE_ALL)
+    step = HarmlessStep(RESOURCE, "host", f"remove {UNIT}.service and all that it restores", action=REMOVE_ALL)
     return Plan((step,), differences=_plan_record(files.saved, {}).differences)
 
 
@@ -180,7 +182,7 @@ def _plan_record(stored: Saved, saved: Saved) -> Plan:
     changed = [address for address in sorted({*stored, *saved}) if stored.get(address) != saved.get(address)]
     if not changed:
         return Plan()
-    step = Step(RESOURCE, "host", "record the MIG layout and settings for boot", action=Record(saved))
+    step = HarmlessStep(RESOURCE, "host", "record the MIG layout and settings for boot", action=Record(saved))
     differences = (Difference(f"{each} at boot", _text(stored.get(each)), _text(saved.get(each))) for each in changed)
     return Plan((step,), differences=tuple(differences))
 
@@ -200,4 +202,6 @@ def plan_unit(files: BootFiles) -> Plan:
         return Plan(refusals=(files.python.problem,))
     if files.unit_text == unit_text(files.python.path) and files.unit_enabled:
         return Plan()
-    return Plan((Step(RESOURCE, "host", f"install and enable {UNIT}.service", action=InstallUnit(files.python.path)),))
+    return Plan(
+        (HarmlessStep(RESOURCE, "host", f"install and enable {UNIT}.service", action=InstallUnit(files.python.path)),)
+    )

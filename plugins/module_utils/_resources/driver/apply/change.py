@@ -9,7 +9,7 @@ from ...._host import systemd
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Deferred, GpufleetError
 from ...._host.model.host import Host
-from ...._host.model.plan import Plan, Step
+from ...._host.model.plan import Plan, RenamingStep, Step
 from ...._host.session import Session
 from ..model import actions
 from ..model.system import LOADED_OPTIONS_FILE, OPTIONS_FILE, System
@@ -125,7 +125,7 @@ class DriverChange:
                         rebuild_initramfs(self._machine, self._system.distribution, kernel.release)
                 outcome.append("The previous module options were put back.")
             if self._packages.replaced:
-                self._session.steps.append(Step("driver", "packages", "go back to the previous ones", "host"))
+                self._session.steps.append(RenamingStep("driver", "packages", "go back to the previous ones", "host"))
                 outcome += self._packages.put_back()
             self._swap.go_back()
         except (GpufleetError, OSError) as error:

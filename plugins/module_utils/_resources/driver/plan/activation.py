@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...._host.model.consent import Consent
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.plan import Plan, Reboot, Step
+from ...._host.model.plan import Plan, Reboot, RenamingStep
 from ..model.actions import Load, Reload
 from ..model.system import OWN_SERVICES, Blocker
 
@@ -28,7 +28,7 @@ class Gap:
 
 
 def plan_load(version: str) -> Plan:
-    return Plan(steps=(Step("driver", "kernel module", f"load {version}", action=Load(version)),))
+    return Plan(steps=(RenamingStep("driver", "kernel module", f"load {version}", action=Load(version)),))
 
 
 def plan_eviction(rival: str, *, staged: bool) -> Plan:
@@ -43,7 +43,9 @@ def plan_swap(host: Host, gap: Gap, consent: Consent, blockers: Sequence[Blocker
     if consent.reload and not in_the_way:
         services = tuple(name for name in consent.stop_services if any(each.service == name for each in blockers))
         summary = f"reload it, for {gap.reason}" if gap.version else "unload it"
-        return Plan((Step("driver", "kernel module", summary, "host", Reload(gap.version, services)),), deferrals=busy)
+        return Plan(
+            (RenamingStep("driver", "kernel module", summary, "host", Reload(gap.version, services)),), deferrals=busy
+        )
     obstacle = _obstacle(in_the_way)
     if gap.breaks_gpus and not consent.reboot:
         remedy = f"{obstacle} Or set gpu_allow_reboot: true."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...._host.model.catalogue import RACK_SCALE
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.plan import Plan, Step
+from ...._host.model.plan import Plan, RenamingStep
 from ..model.actions import AwaitFabric, EnableFabricManager, WriteFile
 from ..model.system import BRIDGE_MODULES, FABRIC_MODULES_FILE, System
 
@@ -38,13 +38,13 @@ def plan_fabric(host: Host, system: System, *, driver_restarts: bool, awaits_reb
     if host.fabric.missing_modules and FABRIC_MODULES_FILE not in system.files:
         content = "".join(f"{line}\n" for line in ("# Managed by gpufleet.nvidia, format 1.", *BRIDGE_MODULES))
         summary = f"load {' and '.join(BRIDGE_MODULES)} at boot"
-        steps.append(Step("driver", "Fabric Manager", summary, action=WriteFile(FABRIC_MODULES_FILE, content)))
+        steps.append(RenamingStep("driver", "Fabric Manager", summary, action=WriteFile(FABRIC_MODULES_FILE, content)))
     if not system.fabric_enabled:
-        steps.append(Step("driver", "Fabric Manager", "start it at boot", action=EnableFabricManager()))
+        steps.append(RenamingStep("driver", "Fabric Manager", "start it at boot", action=EnableFabricManager()))
     if not awaits_reboot and (driver_restarts or fabric_problem(host)):
         running = host.fabric.manager_active and not driver_restarts
         summary = "wait until the fabric is ready" if running else "start it, and wait until the fabric is ready"
-        steps.append(Step("driver", "Fabric Manager", summary, action=AwaitFabric()))
+        steps.append(RenamingStep("driver", "Fabric Manager", summary, action=AwaitFabric()))
     return Plan(steps=tuple(steps))
 
 

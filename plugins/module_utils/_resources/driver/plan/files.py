@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from ...._host.model.gpu import listed
-from ...._host.model.plan import Difference, Plan, Step
+from ...._host.model.plan import Difference, Plan, RenamingStep
 from ..model.actions import RebuildInitramfs, WriteFile
 from ..model.system import BLACKLIST_FILE, LOADED_OPTIONS_FILE, OPTIONS_FILE, System
 from ..model.wanted import ModuleOption, WantedDriver
@@ -21,15 +21,19 @@ def plan_files(system: System, wanted: WantedDriver, rival: str | None) -> Plan:
     content = render_options(after) if after else None
     if (wanted.module_options is not None or wanted.absent) and content != system.files.get(OPTIONS_FILE):
         summary = f"set {_shown(after)}" if after else "remove them"
-        steps.append(Step("driver", "module options", summary, action=WriteFile(OPTIONS_FILE, content)))
+        steps.append(RenamingStep("driver", "module options", summary, action=WriteFile(OPTIONS_FILE, content)))
         differences.append(Difference("module options", _shown(before), _shown(after)))
     if rival and system.files.get(BLACKLIST_FILE) != BLACKLIST:
-        steps.append(Step("driver", rival, "blacklist it", action=WriteFile(BLACKLIST_FILE, BLACKLIST)))
+        steps.append(RenamingStep("driver", rival, "blacklist it", action=WriteFile(BLACKLIST_FILE, BLACKLIST)))
     if wanted.absent and BLACKLIST_FILE in system.files:
-        steps.append(Step("driver", "nouveau and nova", "lift the blacklist", action=WriteFile(BLACKLIST_FILE, None)))
+        steps.append(
+            RenamingStep("driver", "nouveau and nova", "lift the blacklist", action=WriteFile(BLACKLIST_FILE, None))
+        )
     stale = tuple(kernel.release for kernel in system.kernels if steps or kernel.initramfs_is_stale)
     if stale:
-        steps.append(Step("driver", "initramfs", f"rebuild it for {listed(stale)}", action=RebuildInitramfs(stale)))
+        steps.append(
+            RenamingStep("driver", "initramfs", f"rebuild it for {listed(stale)}", action=RebuildInitramfs(stale))
+        )
     return Plan(steps=tuple(steps), differences=tuple(differences))
 
 

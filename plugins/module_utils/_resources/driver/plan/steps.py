@@ -10,7 +10,7 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.plan import Difference, Plan, Step, combined
+from ...._host.model.plan import Difference, Plan, RenamingStep, Step, combined
 from ..model.actions import AddEpel, AddRepository, Build, FinishInterrupted, Pin, Target, Transact, Unpin, WriteFile
 from ..model.naming import SOURCE_TITLES
 from ..model.packages import Change, Package
@@ -112,13 +112,13 @@ def plan_absent(situation: Situation, sourcing: Sourcing) -> Plan:
     loaded, transaction = host.driver.loaded, sourcing.transaction
     if transaction:
         summary = f"remove driver {system.installed.version or 'remnants'}: {_counted(transaction.changes)}"
-        steps.append(Step("driver", "packages", summary, "host" if loaded else "nothing", transaction))
+        steps.append(RenamingStep("driver", "packages", summary, "host" if loaded else "nothing", transaction))
         differences += map(_difference, transaction.changes)
     if system.installed.pin:
-        steps.append(Step("driver", "pin", "remove it", action=Unpin()))
+        steps.append(RenamingStep("driver", "pin", "remove it", action=Unpin()))
     if FABRIC_MODULES_FILE in system.files:
         summary = "stop loading its modules at boot"
-        steps.append(Step("driver", "Fabric Manager", summary, action=WriteFile(FABRIC_MODULES_FILE, None)))
+        steps.append(RenamingStep("driver", "Fabric Manager", summary, action=WriteFile(FABRIC_MODULES_FILE, None)))
     plan = Plan(
         (*_plan_repair(system, steps), *steps), differences=tuple(differences), provisional=sourcing.provisional
     )
@@ -145,13 +145,15 @@ def _plan_packages(
     steps, differences = [], []
     deferrals: tuple[str, ...] = ()
     if sourcing.new_repository:
-        steps.append(Step("driver", "repository", f"add {sourcing.new_repository}", action=AddRepository()))
+        steps.append(RenamingStep("driver", "repository", f"add {sourcing.new_repository}", action=AddRepository()))
     if sourcing.needs_epel:
-        steps.append(Step("driver", "repository", "add EPEL, which has dkms", action=AddEpel()))
+        steps.append(RenamingStep("driver", "repository", "add EPEL, which has dkms", action=AddEpel()))
     if transaction:
         disturbs = _disturbs_jobs(host, system, transaction.changes)
         summary = f"{_verb(system, target)}: {_counted(transaction.changes)}"
-        steps.append(Step("driver", "packages", summary, "host" if breaks_gpus or disturbs else "nothing", transaction))
+        steps.append(
+            RenamingStep("driver", "packages", summary, "host" if breaks_gpus or disturbs else "nothing", transaction)
+        )
         if system.installed.version != target.version or system.flavour != target.flavour:
             before = f"{system.installed.version} ({system.flavour})" if system.installed.version else "none"
             differences.append(Difference("driver", before, str(target)))
@@ -160,15 +162,17 @@ def _plan_packages(
             deferrals = why_left_alone(host)
     if kernels := () if situation.frozen else tuple(kernel.release for kernel in unbuilt_kernels(system, target)):
         summary = f"build {target.version} for {listed(kernels)}"
-        steps.append(Step("driver", "kernel module", summary, action=Build(target, kernels)))
+        steps.append(RenamingStep("driver", "kernel module", summary, action=Build(target, kernels)))
     moves_members = transaction and any(_is_member(change) for change in transaction.changes)
     if (held := situation.wanted.unpinned) is not None:
         strays = [each for each in system.installed.holdable if each.held and each.name not in held]
         if transaction or system.installed.pin or strays:
-            steps.append(Step("driver", "pin", "leave the driver without one, as it was", action=Unpin(held)))
+            steps.append(RenamingStep("driver", "pin", "leave the driver without one, as it was", action=Unpin(held)))
     elif moves_members or not is_pinned(system):
         others = transaction.request.pin if transaction else system.installed.pin
-        steps.append(Step("driver", "pin", f"pin the driver's packages at {target.version}", action=Pin(others)))
+        steps.append(
+            RenamingStep("driver", "pin", f"pin the driver's packages at {target.version}", action=Pin(others))
+        )
         if system.installed.pinned != target.version:
             differences.append(Difference("driver pin", system.installed.pinned or "none", target.version))
     return Plan(
@@ -184,7 +188,11 @@ def _plan_repair(system: System, steps: Sequence[Step]) -> tuple[Step, ...]:
     """What another package left undone is none of our business, until we need the package manager."""
     installed = system.installed
     if installed.interrupted and (steps or not all(member.configured for member in installed.members)):
-        return (Step("driver", "packages", "finish what an interrupted dpkg left undone", action=FinishInterrupted()),)
+        return (
+            RenamingStep(
+                "driver", "packages", "finish what an interrupted dpkg left undone", action=FinishInterrupted()
+            ),
+        )
     return ()
 
 

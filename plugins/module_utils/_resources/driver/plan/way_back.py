@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.plan import Plan, Step
+from ...._host.model.plan import Plan, RenamingStep
 from ..model.actions import KEPT_PACKAGES, Keep
 from ..model.packages import Package
 from ..model.system import System
@@ -25,5 +25,5 @@ def plan_way_back(host: Host, system: System, offers: Sequence[Package]) -> Plan
     parts = (each for each in installed.packages if each.is_versioned or each.is_follower)
     keep = Keep(present, tuple(each for each in parts if (each.name, each.version) in offered))
     return Plan(
-        (Step("driver", "way back", f"keep the packages of {present.version} in {KEPT_PACKAGES}", action=keep),)
+        (RenamingStep("driver", "way back", f"keep the packages of {present.version} in {KEPT_PACKAGES}", action=keep),)
     )

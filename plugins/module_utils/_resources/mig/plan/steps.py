@@ -10,7 +10,7 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import NOT_SUPPORTED, Refused, reason_for
 from ...._host.model.gpu import Gpu, Instance, MigDevice, MigProfile, on_off
 from ...._host.model.host import Host
-from ...._host.model.plan import Difference, Plan, Reboot, Step
+from ...._host.model.plan import Difference, Plan, Reboot, RenamingStep, Step
 from ...._host.plan.targets import plan_each
 from ..model import Layout, LayoutEntry
 from .demand import demand_of
@@ -81,7 +81,7 @@ def plan_gpu_mig(host: Host, gpu: Gpu, entry: LayoutEntry, consent: Consent) -> 
     model = model_of(gpu.device_id)
     profiles = gpu.profiles or (model and model.profiles)
     if not profiles:
-        step = Step("mig", gpu.label, "create the instances, which can be checked only with MIG on")
+        step = RenamingStep("mig", gpu.label, "create the instances, which can be checked only with MIG on")
         return mode + Plan((step,), provisional=True)
     solution = solve(profiles, demand_of(entry, profiles), _occupants(gpu))
     if solution is None:
@@ -110,13 +110,15 @@ def _plan_mode(host: Host, gpu: Gpu, enabled: bool, consent: Consent) -> Plan:
     staged = keeps_mode(gpu) and gpu.mig.pending == enabled
     reboot = Reboot(f"mig {gpu.pci_address} {wanted}", f"MIG {wanted}", staged, gpu.label)
     if gpu.error:
-        step = Step("mig", gpu.label, f"turn MIG {wanted}, unless it is", "host" if needs_reboot else "device")
+        step = RenamingStep("mig", gpu.label, f"turn MIG {wanted}, unless it is", "host" if needs_reboot else "device")
         return Plan((step,), (reboot,) if needs_reboot and enabled else ())
     action = SetMode(gpu.pci_address, enabled)
     if gpu.mig.current == enabled:
         if gpu.mig.pending == enabled:
             return Plan()
-        return Plan((Step("mig", gpu.label, f"cancel the pending change, and keep MIG {wanted}", action=action),))
+        return Plan(
+            (RenamingStep("mig", gpu.label, f"cancel the pending change, and keep MIG {wanted}", action=action),)
+        )
     if staged and needs_reboot and not consent.reload:
         return Plan(reboots=(reboot,))
     if needs_reboot and gpu.instances and not (consent.reboot or consent.reload):
@@ -126,7 +128,7 @@ def _plan_mode(host: Host, gpu: Gpu, enabled: bool, consent: Consent) -> Plan:
         )
     summary = f"turn MIG {wanted}" + (", which may need a reboot in a virtual machine" if needs_reboot else "")
     return Plan(
-        steps=(Step("mig", gpu.label, summary, "host" if needs_reboot else "device", action),),
+        steps=(RenamingStep("mig", gpu.label, summary, "host" if needs_reboot else "device", action),),
         reboots=(reboot,) if needs_reboot or staged else (),
         deferrals=(f"{gpu.label} must be idle to turn MIG {wanted}, and {gpu.why_busy()}.",) if gpu.busy else (),
     )
@@ -170,7 +172,7 @@ def _plan_instances(
     for slot in targets.values():
         after[slot.start] = "created"
         action = Reshape(gpu.pci_address, None, slot, create_devices=slot.compute)
-        steps.append(Step("mig", gpu.label, f"create {slot_name(slot)} at {slot.start}", action=action))
+        steps.append(RenamingStep("mig", gpu.label, f"create {slot_name(slot)} at {slot.start}", action=action))
     if not steps and afterwards is None and gpu.mig.current:
         return Plan()
     was = draw(profiles, existing, before) if gpu.mig.current else draw_gpu(gpu)
@@ -188,6 +190,6 @@ def _change(gpu: Gpu, instance: Instance, slot: Slot, target: Slot | None) -> St
             surplus.append(device)
     action = Reshape(gpu.pci_address, instance, target, tuple(surplus), tuple(missing.elements()))
     if target is None:
-        return Step("mig", gpu.label, f"destroy {slot_name(slot)} at {slot.start}", "device", action)
+        return RenamingStep("mig", gpu.label, f"destroy {slot_name(slot)} at {slot.start}", "device", action)
     summary = f"reshape {slot_name(slot)} at {slot.start} into {slot_name(target)}"
-    return Step("mig", gpu.label, summary, "device" if surplus else "nothing", action)
+    return RenamingStep("mig", gpu.label, summary, "device" if surplus else "nothing", action)

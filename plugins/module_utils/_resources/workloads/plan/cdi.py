@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.plan import Difference, Plan, Step
+from ...._host.model.plan import Difference, HarmlessStep, Plan
 from ..model.actions import GenerateCdi, WriteFiles
 from ..model.containers import CDI_SPEC, UVM_FILE, CdiSpec
 from ..model.devices import Device
@@ -30,7 +30,7 @@ def plan_cdi(
     if not devices and ours:
         plan = _removal(CDI_SPEC, "there is no usable device")
     elif devices and (why := why_not_current(ours, host, devices, minors)):
-        step = Step(CDI, CDI_SPEC, f"generate the CDI specification, since {why}", action=GenerateCdi())
+        step = HarmlessStep(CDI, CDI_SPEC, f"generate the CDI specification, since {why}", action=GenerateCdi())
         plan = Plan((step,), differences=(Difference(CDI_SPEC, why, f"{len(devices)} live devices"),))
     for path, why in stale_copies(specs, host, devices).items():
         warning = f"{path} is a stale CDI specification: {why}. Remove it, or set gpu_containers_remove_stale_cdi."
@@ -73,5 +73,5 @@ def _why_stale(spec: CdiSpec, host: Host, devices: Collection[Device]) -> str | 
 
 
 def _removal(path: str, why: str) -> Plan:
-    step = Step(CDI, path, f"remove the CDI specification, since {why}", action=WriteFiles({path: None}))
+    step = HarmlessStep(CDI, path, f"remove the CDI specification, since {why}", action=WriteFiles({path: None}))
     return Plan((step,), differences=(Difference(path, "stale", "absent"),))

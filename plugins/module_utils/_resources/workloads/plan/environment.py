@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...._host.model.plan import Difference, Plan, Step
+from ...._host.model.plan import Difference, HarmlessStep, Plan
 from ..model.actions import WriteFiles
 from ..model.devices import CDI_KIND, Device, count_seen, why_fewer_are_seen
 from ..model.wanted import ENVIRONMENT
@@ -40,7 +40,9 @@ def _plan_files(wanted: Mapping[str, str], present: Mapping[str, str]) -> Plan:
     if not contents:
         return Plan()
     counts = [f"{verb} {len(paths)}" for verb, paths in (("write", written), ("remove", removed)) if paths]
-    step = Step(ENVIRONMENT, FOLDER, f"{' and '.join(counts)} of the environment files", action=WriteFiles(contents))
+    step = HarmlessStep(
+        ENVIRONMENT, FOLDER, f"{' and '.join(counts)} of the environment files", action=WriteFiles(contents)
+    )
     differences = (Difference(path, _visible(present.get(path)), _visible(text)) for path, text in contents.items())
     return Plan((step,), differences=tuple(differences))
 

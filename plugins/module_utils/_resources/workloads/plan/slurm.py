@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ...._host.model.errors import Refused
-from ...._host.model.plan import Difference, Plan, Step
+from ...._host.model.plan import Difference, HarmlessStep, Plan
 from ...._host.model.values import shown
 from ..model.actions import WriteFiles
 from ..model.devices import Device
@@ -74,7 +74,7 @@ def plan_gres_conf(path: str, present: str | None, gres: Gres | None) -> Plan:
         "slurmd while it is drained. gpu_tasks_after can do that."
     )
     return Plan(
-        steps=(Step(SLURM, path, summary, action=WriteFiles({path: new or None}, shared=True)),),
+        steps=(HarmlessStep(SLURM, path, summary, action=WriteFiles({path: new or None}, shared=True)),),
         differences=(Difference(path, before, after if after != before else f"{after}, on other device files"),),
         warnings=(advice,),
     )

@@ -12,7 +12,7 @@ from ...._host.model.advice import mend_driver
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import GPU_OPERATOR, Host
-from ...._host.model.plan import Plan, Step
+from ...._host.model.plan import HarmlessStep, Plan
 from ..model.actions import Keep, MakeDeviceFiles
 from ..model.containers import CDI_SPEC, LEFT_TO_THE_OPERATOR
 from ..model.devices import Device, devices_of
@@ -35,7 +35,7 @@ def plan_files(
         if after is not None:
             _check(machine, host, resource, after, wanted)
             if foresee:
-                step = Step(resource, "host", f"write {title}, once the devices are as wanted")
+                step = HarmlessStep(resource, "host", f"write {title}, once the devices are as wanted")
                 return plan + Plan((step,), provisional=True)
             if not host.answers:
                 if before == after or host.driver.awaits_reboot:
@@ -47,7 +47,7 @@ def plan_files(
     if before == after:
         return plan
     summary = f"stop keeping {title} current" if after is None else f"keep {title} current from now on"
-    return plan + Plan((Step(resource, "host", summary, action=Keep(after)),))
+    return plan + Plan((HarmlessStep(resource, "host", summary, action=Keep(after)),))
 
 
 def minors_for(machine: Machine, devices: Collection[Device]) -> dict[str, int]:
@@ -112,7 +112,9 @@ def _plan_device_files(machine: Machine, resource: str, devices: Collection[Devi
         return Plan()
     if not DriverPrograms(machine).which("nvidia-modprobe"):
         raise Refused(f"{files[missing[0]]} does not exist. Install nvidia-modprobe, which creates it.")
-    return Plan((Step(resource, "/dev/nvidia-caps", "create missing device files", action=MakeDeviceFiles(missing)),))
+    return Plan(
+        (HarmlessStep(resource, "/dev/nvidia-caps", "create missing device files", action=MakeDeviceFiles(missing)),)
+    )
 
 
 def _environment_files(machine: Machine) -> dict[str, str]:
