@@ -3,6 +3,7 @@
 import gc
 import importlib
 import multiprocessing
+import multiprocessing.connection
 import multiprocessing.forkserver
 import os
 import sys
@@ -33,7 +34,9 @@ def run_forked(host, module, text=""):
             task = (module, streams, host.root, os.environ | host.environment)
             process = _server(":".join(libraries)).Process(target=_run, args=task)
             process.start()
-        process.join()
+        multiprocessing.connection.wait([process.sentinel])
+        with _STARTING:  # A start collects the exit status of other forks, and two threads must not both read one.
+            process.join()
         return CompletedProcess(module, process.exitcode, stdout.read_text(), stderr.read_text())
 
 
