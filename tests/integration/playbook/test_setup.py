@@ -59,7 +59,7 @@ def test_check_mode_gives_every_host_a_line_and_writes_nothing(fleet):
     assert [name for name, text in details.items() if text not in run.table[name][1]] == []
     assert run.table["label"][1].startswith("The mig-parted file has no label")
     assert "[4-7 3g.40gb created]" in run.output
-    assert (run.rc, [files(host) for host in hosts]) == (2, before)
+    assert (run.rc, [files(host) for host in hosts]) == (4, before)
 
 
 def test_a_change_goes_on_past_a_busy_host_and_a_rerun_is_one_module_a_host(fleet):

@@ -1,6 +1,7 @@
 """What a pipeline relies on: gpu_fail_on, junit.xml, an approved plan, and output that fits its terminal."""
 
 import os
+import re
 import subprocess
 import termios
 import time
@@ -99,7 +100,7 @@ def test_lines_fit_a_terminal_whose_width_no_variable_gives(fleet):
     environment = {name: value for name, value in os.environ.items() if name != "COLUMNS"} | {"ANSIBLE_NOCOLOR": "1"}
     command = [BIN / "ansible-playbook", "-i", fleet.inventory, "gpu_audit.yml"]
     subprocess.run(command, cwd=PROJECT, env=environment, stdin=theirs, stdout=theirs, stderr=theirs, check=True)
-    rows = os.read(ours, 1 << 16).decode().partition("DETAIL")[2].partition("PLAY")[0].splitlines()
+    rows = os.read(ours, 1 << 16).decode().partition("DETAIL")[2].partition("TASK")[0].splitlines()
     for descriptor in (ours, theirs):
         os.close(descriptor)
     assert 40 < max(map(len, rows)) <= 70
@@ -111,7 +112,7 @@ def test_like_gpus_and_hosts_share_lines_that_fit_the_terminal(fleet):
         hosts[3].inject("busy", gpu=gpu, name="train.py", pid=4000)
     wanted = {"gpu_ecc_enabled": False, **SLICED}
     run = run_playbook(fleet, "--check", "--diff", environment={"COLUMNS": "80"}, **wanted)
-    ours = run.output.partition("TASK [Show the plan]")[2].partition("PLAY [Fail")[0]
+    ours = "".join(re.findall(r"^TASK \[Show .*?(?=^TASK|^PLAY)", run.output, re.M | re.S))
     assert max(map(len, ours.splitlines())) <= 80
     assert "gpu-[01:03]: plan" in ours
     assert "GPUs 0-7: turn ECC off" in ours
