@@ -59,7 +59,7 @@ SCOPES = {
     "all": Scope((False, True), ""),
 }
 # Each of these only repeats a feature on another platform.
-EXHAUSTIVE_SCENARIOS = {"rocky"}
+EXHAUSTIVE_SCENARIOS = {"aws", "lambda", "rocky"}
 SLOW_CHECKS = [
     Stage("sanity", (sys.executable, "scripts/sanity.py")),
     Stage("ansible-lint", ("ansible-lint",)),
