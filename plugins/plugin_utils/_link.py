@@ -58,7 +58,7 @@ class Link:
             raise Elsewhere(drain.delegate if drain else "")
 
         def send(declared: Declared) -> Reply:
-            request = {"operation": operation, "declared": declared, "details": details, "shipped": shipped or {}}
+            request = {"operation": operation, "declared": declared, "details": details, "shipped": shipped}
             reply = self.execute(json.dumps(request), become=drain.become if drain else True)
             if facts := reply.pop("facts", None):
                 self.note_facts(facts)

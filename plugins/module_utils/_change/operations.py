@@ -45,7 +45,7 @@ def in_session(
     work: Callable[..., Reply],
     declared: Declared,
     details: Mapping[str, Any],
-    shipped: Mapping[str, Any],
+    shipped: Mapping[str, Any] | None = None,
     *,
     check_mode: bool,
 ) -> Reply:
@@ -54,7 +54,7 @@ def in_session(
     try:
         backend, timeout = value_of(declared, "backend"), value_of(declared, "timeout")
         session = Session(backend=backend, timeout=timeout, check_mode=check_mode)
-        session.shipped = Shipped(**shipped)
+        session.shipped = Shipped(**shipped or {})
         session.gpus.lent_binding = session.shipped.contents.get(BINDING)
         with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
             session.stop_services = parse_consent(declared).stop_services
