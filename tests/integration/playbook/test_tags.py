@@ -43,9 +43,7 @@ def test_an_import_with_a_tag_of_the_operators_is_chosen_and_left_out_by_it(flee
     host, site = fleet.light("h=lambda-h100-pcie"), fleet.folder / "site.yml"
     site.write_text(yaml.safe_dump([{"ansible.builtin.import_playbook": "gpufleet.nvidia.gpu_setup", "tags": "gpu"}]))
     run = run_playbook(fleet, "--tags=users", playbook=site, **WANTED)
-    assert (run.rc, "TASK" in run.output, host.log()) == (0, False, []), (
-        run.output
-    )
+    assert (run.rc, "TASK" in run.output, host.log()) == (0, False, []), run.output
     assert run_playbook(fleet, "--tags=gpu", playbook=site, **WANTED).statuses == {"h": "changed"}
 
 
