@@ -104,7 +104,8 @@ def test_a_when_on_the_import_works_though_it_is_false_for_the_first_host(fleet,
     run = run_site(fleet, chosen, LATER, witness.play, core=core, hosts={"a": SWITCH}, **POWER)
     assert (list(run.statuses), went_on(run), run.rc) == (["b"], {"a", "b"}, 0), run.output
     assert witness["facts"] == {"b": facts(second)}
-    assert witness["result"]["b"]["status"] == ("changed" if playbook.endswith("setup") else "ok")
+    ended = {"gpu_setup": "changed", "aws_setup": "changed", "gpu_audit": "would_change"}
+    assert witness["result"]["b"]["status"] == ended.get(playbook, "ok")
 
 
 @on_each_core
