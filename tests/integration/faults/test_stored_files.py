@@ -12,7 +12,7 @@ from support.turns import Scheduler, converge, reboot
 pytestmark = pytest.mark.slow
 
 SAMPLES = Path(__file__).parent / "format1"
-# All that version 0.1.0 left after a run on a host with a 3g instance that was made by hand.
+# All that version 0.1.0 left after a run on a host with a 3g instance that was made by hand, and a folder from 0.2.0.
 RELEASED = Path(__file__).parent / "released"
 WANTED = {"mig_layout": [{"profiles": {"7g": 1}}], "settings": {"power_limit": 300}}
 IN_ETC = ("state.json", "handover.json")
@@ -130,3 +130,13 @@ def test_an_open_and_a_finished_change_of_the_released_version_are_two(host):
     install(host, "last_change.json", RELEASED / "set_up")
     assert converge(host, {"rollback_changes": 2}, verb="rollback")["status"] == "changed"
     assert (modes(host, "ecc"), placed(host)) == (["Enabled, Enabled"], ["3g.40gb@4"])
+
+
+def test_two_changes_of_version_0_2_0_with_a_reboot_are_rolled_back(host):
+    host.run("nvidia-smi", "-e", 0, check=True)
+    for sample in (RELEASED / "rebooted_by_0.2.0").iterdir():
+        install(host, sample.name, sample.parent)
+    reboot(host)
+    assert (modes(host, "ecc"), query(host, "power.limit")) == (["Disabled, Disabled"], ["300.00 W"])
+    assert converge(host, {"rollback_changes": 2, "allow_reboot": True}, verb="rollback")["status"] == "changed"
+    assert (modes(host, "ecc"), query(host, "power.limit")) == (["Enabled, Enabled"], ["350.00 W"])
