@@ -125,6 +125,23 @@ class Conversation:
             for pod in sorted(set(progress.evicting) - staying):
                 progress.add_step(f"evict pod {pod}")
 
+    def confirm(self) -> None:
+        """One look, just before an act that interrupts. It writes nothing, and waits for nothing."""
+        progress = self._progress
+        progress.is_clear, progress.waiting_for = False, []
+        before = self._find()
+        work = self._scheduler.work(before.name)
+        # Asked on both sides, since a node that was in service at either moment may have taken a job.
+        node = self._find() if before.drained_by else before
+        progress.names, progress.node, progress.drained_by = [node.name], node.name, node.drained_by
+        progress.jobs = [*work.jobs, *(f"pod {pod}" for pod in work.evictable)]
+        progress.is_clear = node.drained_by is not None and not progress.jobs
+
+    def heard(self) -> None:
+        """For a node that stays out. It fails unless the scheduler has heard from the node in this boot."""
+        node = self._find()
+        self._progress.node, self._progress.drained_by = node.name, node.drained_by
+
     def resume(self) -> None:
         progress, scheduler = self._progress, self._scheduler
         node = scheduler.node(self._name)

@@ -17,7 +17,7 @@ _LONGEST_START = 300
 
 
 def note_sharing(scheduler: Scheduler, name: str, progress: Progress) -> None:
-    if isinstance(scheduler, Kubernetes) and progress.devices and not progress.recorded:
+    if isinstance(scheduler, Kubernetes) and progress.devices.get("answered") and not progress.recorded:
         progress.devices["sharing"] = sharing_of(scheduler.allocatable(name), Devices(**progress.devices))
 
 

@@ -16,6 +16,7 @@ from .._resources.workloads.system.record import load_kept
 from .model.devices import Devices
 from .model.wanted import NODE_NAME, WantedDrain
 from .progress import Progress
+from .system.boot import look_at_boot
 from .system.hold import load_hold
 from .system.record import Record, load_record, matching_record, remove_record, save_record
 
@@ -62,8 +63,12 @@ def forget(session: Session, progress: Progress) -> None:
 
 
 def _look_at_devices(session: Session, wanted: WantedDrain | None, progress: Progress, record: Record | None) -> None:
+    if wanted is None or wanted.commands:
+        return
+    boot = look_at_boot(session.machine, wanted.method)
+    progress.devices = asdict(boot)
     # A hold must not wait for a driver that hangs.
-    if wanted is None or wanted.commands or progress.hold or not (host := session.observe()).answers:
+    if progress.hold or not (host := session.observe()).answers:
         return
     machine, devices = session.machine, devices_of(host).values()
     progress.mig_devices = [f"{each.profile} {each.capabilities[-1]}" for each in devices if each.profile]
@@ -72,7 +77,9 @@ def _look_at_devices(session: Session, wanted: WantedDrain | None, progress: Pro
         with session.writing():  # A change to a held host is about to begin.
             save_record(machine, replace(load_record(machine) or record, mig_devices=progress.mig_devices))
     slurm = load_kept(machine).get(SLURM)
-    seen = Devices(
+    seen = replace(
+        boot,
+        answered=True,
         profiles=[each.profile or "" for each in devices],
         gres=gres_value(devices, slurm["types"] if slurm else {}),
         owns_gres_conf=slurm is not None,

@@ -21,8 +21,10 @@ class Progress:
     deadline: float = 0
     # The most executions that a stage which waits can take.
     polls: int = 1
-    # What ran on the node when it was inspected.
+    # What ran on the node when it was inspected. After `confirm`, all that is in the way.
     jobs: list[str] = field(default_factory=list)
+    # `confirm` saw the node drained, with nothing in the way.
+    is_clear: bool = False
     waiting_for: list[str] = field(default_factory=list)
     evicting: list[str] = field(default_factory=list)
     frees_gpus: bool = False
