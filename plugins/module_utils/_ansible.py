@@ -13,6 +13,7 @@ from ._host.model.consent import parse_consent
 from ._host.model.errors import GpufleetError, Refused
 from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.plan import Difference
+from ._host.model.status import Status
 from ._host.session import Session
 
 Options = Mapping[str, Any]
@@ -70,9 +71,9 @@ def run_module(
             session.stop_services = parse_consent(options).stop_services
         result.update(work(session, options) or {})
     except GpufleetError as error:
-        result.update(failed=True, msg=str(error), status=error.status)
+        result.update(failed=True, msg=str(error), status=error.status.value)
     except OSError as error:
-        result.update(failed=True, msg=f"The host reported an error: {error}.", status="failed")
+        result.update(failed=True, msg=f"The host reported an error: {error}.", status=Status.FAILED.value)
     finally:
         session.close()
     for warning in dict.fromkeys(session.warnings):

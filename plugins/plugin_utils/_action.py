@@ -49,6 +49,8 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
             result = {"unreachable": True, "msg": str(lost)}
         except GpufleetError as error:
             result = {"failed": True, "msg": str(error), "status": error.status}
+        if "status" in result:  # Ansible takes no enum.
+            result["status"] = str(result["status"])
         if warnings := result.pop("warnings", None):
             result["warnings"] = list(dict.fromkeys(warnings))
         return {**self._result, **result}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..module_utils._drain.model.wanted import ON_HOST
+from ..module_utils._host.model.status import Status
 from ._link import RECONNECT, Link, Lost, Reply
 
 _REMINDER = 300
@@ -37,7 +38,11 @@ class Draining:
             reply = call("drain", at_scheduler=at_scheduler, progress=progress, **details)
         except Lost as lost:
             machine = link.declared.get("drain_delegate", "the controller") if link.delegated else "the host"
-            reply = {"failed": True, "status": "failed", "msg": f"Cannot reach {machine} to drain or resume: {lost}"}
+            reply = {
+                "failed": True,
+                "status": Status.FAILED,
+                "msg": f"Cannot reach {machine} to drain or resume: {lost}",
+            }
         self.warnings += reply.pop("warnings", ())
         self.result = {**self.result, **reply}
         if reply.get("failed"):

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..module_utils._drain.model.wanted import ON_HOST, parse_drain
 from ..module_utils._host.model.errors import GpufleetError
+from ..module_utils._host.model.status import Status
 from ..module_utils._variables import Declared, prefixed
 from ._recipients import FIRST_LOOKS, OF_THE_SCHEDULER, secrets_used_by, withholding
 from ._runtime import own_copy
@@ -21,7 +22,7 @@ _MOST_DROPS = 5
 class Lost(GpufleetError):
     """No answer came. The work may have been done, or may still be going on."""
 
-    status = "unreachable"
+    status = Status.UNREACHABLE
 
 
 class Elsewhere(Exception):

@@ -15,6 +15,7 @@ from .._health.system.rdma import read_rdma
 from .._host import store, systemd
 from .._host.model.errors import Refused
 from .._host.model.host import GPU_OPERATOR, Host
+from .._host.model.status import Status
 from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.boot.files import read_boot_files
@@ -44,21 +45,23 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> dict[s
         if value_of(declared, "ecc_enabled") is None:
             session.warnings += ecc_changed_at_boot(host)
         if failed := failures(findings):
-            plan.update(status="unhealthy", msg=explained(failed))
+            plan.update(status=Status.UNHEALTHY, msg=explained(failed))
         elif plan["status"] == "deferred":  # Drift that a job is in the way of is still only drift.
-            plan.update(status="would_change")
+            plan.update(status=Status.WOULD_CHANGE)
         if owed := owed_reboots(session.machine, host):
             said = f"A reboot is owed for {reasons_of(owed)}. gpu_maintain makes it."
             plan.update(reboot_required=True, owes_reboot=True)
-            if plan["status"] == "ok":
-                plan.update(status="reboot_required", msg=said)
+            if plan["status"] == Status.OK:
+                plan.update(status=Status.REBOOT_REQUIRED, msg=said)
             else:
                 session.warnings.append(said)
     if hold:
-        plan.update(status="held", msg=f"{hold.sentence} {plan['msg']}".strip(), case=hold.case)
+        plan.update(status=Status.HELD, msg=f"{hold.sentence} {plan['msg']}".strip(), case=hold.case)
     elif reason and host.gpus:
         plan["steps"].insert(0, hold_step(reason).describe())
-        plan["status"] = "would_change" if plan["status"] in ("ok", "reboot_required") else plan["status"]
+        plan["status"] = (
+            Status.WOULD_CHANGE if plan["status"] in (Status.OK, Status.REBOOT_REQUIRED) else plan["status"]
+        )
     return plan
 
 

@@ -11,6 +11,7 @@ from .._host import store
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan, combined
+from .._host.model.status import Status
 from .._host.model.verb import Verb
 from .._resources.base import Resource
 from .._resources.driver.model.actions import Reload
@@ -18,13 +19,14 @@ from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .._variables import value_of
 from . import proof, rebooting
-from .execution import Execution, Reply
+from .execution import Execution
 from .holding import RELEASE
 from .keeping import restore_kept
 from .plan.history import what_stays
 from .plan.kinds import kinds_of
 from .plan.record import TakenStep
 from .platform import plan_cloud_init
+from .protocol import AskRollout, Drain, End, RunTasks, TurnReply
 from .request import Request
 from .retreat import is_unusable, put_driver_back
 from .safeguards import AFTER, BEFORE, is_gated, tasks_step
@@ -32,12 +34,12 @@ from .survey import Parts, plan_host, plan_resources
 
 
 class Engine(Execution):
-    def _go_on(self) -> Reply:
+    def _go_on(self) -> TurnReply:
         session, order, journal, request = self._session, self._order, self._journal, self._request()
         # A hold may have come since the plan. A change that has begun is finished, or it would be left half made.
         has_begun = journal.is_ours and (journal.change.has_disturbed or order.tasks_done)
         if (hold := load_hold(session.machine)) and not (request.releases or has_begun):
-            return self._stop("held", str(hold))
+            return self._stop(Status.HELD, str(hold))
         host = self._host = request.observe(session)
         if waiting := self._wait(plan_cloud_init(host, request), request["platform_cloud_init_timeout"]):
             return waiting
@@ -49,7 +51,7 @@ class Engine(Execution):
         if journal.turn.rollback != order.rollback:
             if not (plan.steps or journal.open_change):
                 Plan(refusals=plan.shortfalls).raise_if_blocked()
-                return self._reply("end", status="reboot_required" if plan.reboots else "ok", msg="")
+                return self._end_untouched(Status.REBOOT_REQUIRED if plan.reboots else Status.OK, "")
             self._require_approved(plan)
             journal.open(host, request, plan)
             session.machine.remove(store.HALT)
@@ -64,30 +66,30 @@ class Engine(Execution):
             or self._prove(request)
         )
 
-    def _before_steps(self, host: Host, request: Request, plan: Plan) -> Reply | None:
+    def _before_steps(self, host: Host, request: Request, plan: Plan) -> TurnReply | None:
         order, journal = self._order, self._journal
         if any(step.resource == "drain" for step in plan.steps) and not order.drained:
-            return self._reply("drain", waiting_for=plan.deferrals, frees_gpus=_needs_gpus_closed(plan))
+            return self._reply(Drain(plan.deferrals, _needs_gpus_closed(plan)))
         if waiting := self._wait(plan, request.busy_timeout):
             return waiting
         if journal.turn.kinds is None:
             kinds = kinds_of(host, plan.steps, request.verb)
             if not order.undoing and (order.permit is None or not set(kinds) <= set(order.permit)):
-                return self._reply("ask", kinds=kinds)
+                return self._reply(AskRollout(kinds))
             if is_gated(request, plan, journal.change):
                 journal.change = proof.measure_before(self._session, host, request, journal.change)
                 self._host = None
             journal.turn = replace(journal.turn, kinds=kinds)
         return None
 
-    def _tasks(self, name: str, request: Request, plan: Plan) -> Reply | None:
+    def _tasks(self, name: str, request: Request, plan: Plan) -> TurnReply | None:
         step = tasks_step(request, name)
         if step not in plan.steps:
             return None
         self._session.steps.append(step)
-        return self._reply("tasks", tasks=name)
+        return self._reply(RunTasks(name))
 
-    def _walk(self, host: Host, request: Request, parts: Parts) -> Reply | None:
+    def _walk(self, host: Host, request: Request, parts: Parts) -> TurnReply | None:
         """Take each resource's steps. Once the host has changed, a part is planned again on what it shows now."""
         session = self._session
         # An earlier run's reboot. What comes back was kept for that run's request, and may not suit this one.
@@ -133,7 +135,7 @@ class Engine(Execution):
             journal.change = journal.change.end_step(earlier, disturbed=any(s.disturbs for s in self._session.steps))
         journal.save()
 
-    def _prove(self, request: Request) -> Reply:
+    def _prove(self, request: Request) -> TurnReply:
         session, journal = self._session, self._journal
         session.gpus.close()  # Success is what a fresh reader sees, and not the handle that wrote.
         host = self._host = request.observe(session)
@@ -157,35 +159,35 @@ class Engine(Execution):
             session.steps.append(RELEASE)
         if shortfalls := dict.fromkeys((*journal.turn.shortfalls, *left.shortfalls)):
             journal.change = change.proved()
-            return self._end("refused", " ".join(shortfalls), resume=host.answers)
+            return self._end(Status.REFUSED, " ".join(shortfalls), resume=host.answers)
         if not staged:
-            return self._end("changed", "", resume=host.answers)
+            return self._end(Status.CHANGED, "", resume=host.answers)
         rest = ", ".join(dict.fromkeys(step.resource for step in left.steps))
         why = f"A reboot is needed for {reasons_of(left.reboots)}." + (
             f" After it, run again to finish these: {rest}." * bool(rest)
         )
-        return self._end("reboot_required", why, resume=host.answers)
+        return self._end(Status.REBOOT_REQUIRED, why, resume=host.answers)
 
-    def _stop(self, status: str, why: str) -> Reply:
+    def _stop(self, status: Status, why: str) -> TurnReply:
         journal = self._journal
         if not journal.is_ours:
-            return self._reply("end", status=status, msg=why)
+            return self._end_untouched(status, why)
         taken = [*journal.change.latest_steps, *map(TakenStep.of, self._session.steps)]
         disturbing = [step for step in taken if step.disturbs]
         if disturbing and not self._order.rollback and journal.change.has_way_back:
             why = f"{why} {self._retreat()}".strip()
         journal.take_steps()
-        if status != "failed" and disturbing:
+        if status != Status.FAILED and disturbing:
             try:
                 self._require_fit(status, disturbing)
                 why = f"{why} The host is healthy, and a later run does the rest."
                 journal.change = journal.change.interrupted()
             except GpufleetError as error:
-                status, why = "failed", f"{why} {error}".strip()
-        is_draining = status == "deferred" and owes_resume(self._session.machine) and not self._order.resumed
+                status, why = Status.FAILED, f"{why} {error}".strip()
+        is_draining = status == Status.DEFERRED and owes_resume(self._session.machine) and not self._order.resumed
         if is_draining and value_of(self._declared, "drain_keep"):
             return self._end(status, f"{why} It goes on draining.", resume=False)
-        return self._end(status, why, resume=status != "failed" and not journal.change.is_unfinished)
+        return self._end(status, why, resume=status != Status.FAILED and not journal.change.is_unfinished)
 
     def _retreat(self) -> str:
         self._session.gpus.close()
@@ -196,7 +198,7 @@ class Engine(Execution):
         self._host = self._session.observe()
         return said
 
-    def _require_fit(self, status: str, disturbing: Sequence[TakenStep]) -> None:
+    def _require_fit(self, status: Status, disturbing: Sequence[TakenStep]) -> None:
         """A job may come between two steps. The host is then only deferred, if it can work as it is."""
         request = self._request()
         host = self._host = request.observe(self._session)
@@ -204,40 +206,40 @@ class Engine(Execution):
         in_effect = {step.resource for step in disturbing} - {"ecc", *["driver"] * has_old_driver}
         stranded = self._journal.change.lacks_layout(host)
         unjudged = is_gated(request, Plan(), self._journal.change) and bool(in_effect)
-        if status != "deferred" or stranded or unjudged or not host.answers:
+        if status != Status.DEFERRED or stranded or unjudged or not host.answers:
             raise GpufleetError("The change is half made.")
         proof.require_health(self._session, host, request, self._journal.change)
 
-    def _end(self, status: str, why: str, *, resume: bool) -> Reply:
+    def _end(self, status: Status, why: str, *, resume: bool) -> TurnReply:
         journal, undoing = self._journal, self._order.undoing
         resume = resume and not undoing and owes_resume(self._session.machine)
         if self._order.drained and (record := load_record(self._session.machine)) and record.kept:
             self._session.warnings.append("The host stays drained, until the gpu_drain role resumes it.")
-        if status != "held" and (hold := load_hold(self._session.machine)):
+        if status != Status.HELD and (hold := load_hold(self._session.machine)):
             self._session.warnings.append(hold.sentence)
         journal.change = journal.change.ended(status, why, resume=resume)
-        if status == "failed" or undoing:
+        if status == Status.FAILED or undoing:
             journal.change = journal.change.fail()
         journal.save()
         return self._after_ending()
 
-    def _finish(self) -> Reply:
+    def _finish(self) -> TurnReply:
         """A record that waits for a reboot or a job stays open, so that a later run proves the host."""
         journal, change = self._journal, self._journal.change
-        status = "failed" if self._order.undoing else self._ending.status
-        if status in ("changed", "reboot_required"):
+        status = Status.FAILED if self._order.undoing else self._ending.status
+        if status in (Status.CHANGED, Status.REBOOT_REQUIRED):
             change = journal.change = change.proved()
         # A maintenance leaves nothing to prove later, since the host itself shows the reboot that it is owed.
-        is_maintained = change.sound and not change.tags and status in ("refused", "reboot_required")
-        if self._order.round and (status == "changed" or is_maintained):
+        is_maintained = change.sound and not change.tags and status in (Status.REFUSED, Status.REBOOT_REQUIRED)
+        if self._order.round and (status == Status.CHANGED or is_maintained):
             store.save(self._session.machine, store.MAINTENANCE, self._order.round)
-        if status == "reboot_required" and not is_maintained:
+        if status == Status.REBOOT_REQUIRED and not is_maintained:
             journal.save()
-        elif status == "changed" or is_maintained or not (change.failed or change.has_disturbed):
+        elif status == Status.CHANGED or is_maintained or not (change.failed or change.has_disturbed):
             journal.close()
-        elif status != "failed":
+        elif status != Status.FAILED:
             journal.abandon_rollback()
-        return self._reply("end")
+        return self._reply(End())
 
 
 def _needs_gpus_closed(plan: Plan) -> bool:

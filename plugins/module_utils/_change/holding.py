@@ -14,6 +14,7 @@ from .._drain.system.record import matching_record
 from .._host.machine import Machine
 from .._host.model.host import Host
 from .._host.model.plan import HarmlessStep, Plan, Step
+from .._host.model.status import Status
 from .._host.model.verb import Verb
 from .._host.pci import read_pci
 from .._host.platform import read_platform
@@ -53,7 +54,7 @@ def describe_hold(machine: Machine, declared: Declared) -> dict[str, Any] | None
     if drain:
         matching_record(machine, drain)
     return {
-        "status": "would_change" if is_new else "held",
+        "status": Status.WOULD_CHANGE if is_new else Status.HELD,
         "msg": "" if is_new else str(hold),
         "steps": [hold_step(hold.reason).describe()] * is_new,
         "differences": [],

@@ -21,6 +21,7 @@ from .._host.model.plan import Plan
 from .._host.model.platforms import as_declared
 from .._host.model.runtime import BINDING, Shipped
 from .._host.model.secrecy import SecretNeeded
+from .._host.model.status import Status
 from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.base import Asked
@@ -69,11 +70,11 @@ def in_session(
     except SecretNeeded:
         reply = {"needs_secrets": True}
     except OSError as error:
-        reply = {"failed": True, "status": "failed", "msg": f"The host reported an error: {error}."}
+        reply = {"failed": True, "status": Status.FAILED, "msg": f"The host reported an error: {error}."}
     finally:
         session.close()
-    result: Reply = masked({**reply, "warnings": [*reply.get("warnings", ()), *session.warnings]}, declared)
-    return result
+    reply = masked({**reply, "warnings": [*reply.get("warnings", ()), *session.warnings]}, declared)
+    return dict(json.loads(json.dumps(reply)))  # Ansible takes no enum.
 
 
 def _as_facts(host: Host, declared: Declared) -> str:
@@ -112,13 +113,14 @@ def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Ve
 def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
     """`then` is "finish", or the status to stop with."""
     from .engine import Engine
-    from .execution import Execution, Order
+    from .execution import Execution
+    from .protocol import Again, Order, encode_next
 
     given = Order(**{**order, "verb": Verb(order["verb"])})
     if "image_for" in declared and given.verb is Verb.SETUP:
         from .._image.build import ImageBuild
 
-        return ImageBuild(session, declared, given.tags).build(given.approved, given.waited)
+        return dict(ImageBuild(session, declared, given.tags).build(given.approved, given.waited))
     kind: type[Execution] = Engine
     if given.verb is Verb.REPAIR:
         from .._repair.execution import Repair
@@ -126,10 +128,12 @@ def _change(session: Session, declared: Declared, order: Mapping[str, Any], then
         kind = Repair
     engine = kind(session, declared, given)
     try:
-        return engine.finish() if then == "finish" else engine.stop(then, why) if then else engine.advance()
+        return dict(
+            engine.finish() if then == "finish" else engine.stop(Status(then), why) if then else engine.advance()
+        )
     except Locked:
         store.require_run(session.machine, given.run)
-        return {"next": "again"}  # An execution whose connection dropped is still at work.
+        return {"next": encode_next(Again())}  # An execution whose connection dropped is still at work.
 
 
 def _wait(session: Session, _declared: Declared, seconds: float) -> Reply:

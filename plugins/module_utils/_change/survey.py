@@ -14,6 +14,7 @@ from .._host.driver_state import read_driver
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import HarmlessStep, Plan, combined
+from .._host.model.status import Status
 from .._host.model.summary import summarize
 from .._host.model.verb import Verb
 from .._host.plan.presence import why_gpus_are_missing
@@ -148,7 +149,7 @@ def describe_plan(
         plan = plan_host(session, host, request, change)[0]
         status, why = _status(host, plan, request)
         if RELEASE in plan.steps and not is_half_made and (sick := why_not_released(session, host, request, plan)):
-            plan, status, why, unfinished = Plan(), "held", sick, False
+            plan, status, why, unfinished = Plan(), Status.HELD, sick, False
             result["hold"] = request.drain and (hold := load_hold(session.machine)) and hold.label
         result["turn"] = {
             "kinds": kinds_of(host, plan.steps, request.verb),
@@ -181,23 +182,23 @@ def _for_maintenance(session: Session, plan: Plan, change: ChangeRecord | None) 
 
 def _status(host: Host, plan: Plan, request: Request) -> tuple[str, str]:
     if plan.refusals:
-        return "refused", " ".join(plan.refusals)
+        return Status.REFUSED, " ".join(plan.refusals)
     if not host.gpus:
         hint = " To build an image on it, set gpu_image_for." * ("driver_version" in request.declared)
-        return "skipped", f"No NVIDIA GPU.{hint}"
+        return Status.SKIPPED, f"No NVIDIA GPU.{hint}"
     if plan.shortfalls and not plan.steps:
-        return "refused", " ".join(plan.shortfalls)
+        return Status.REFUSED, " ".join(plan.shortfalls)
     keeps_draining = request["drain_keep"] and any(step.resource == "drain" for step in plan.steps)
     if plan.deferrals and not (request.busy_timeout or keeps_draining):
-        return "deferred", " ".join(plan.deferrals)
+        return Status.DEFERRED, " ".join(plan.deferrals)
     notes = [*plan.deferrals, f"It is waited for, up to {request.busy_timeout} s."] if plan.deferrals else []
     notes += plan.shortfalls
     if plan.reboots and not request.consent.reboot:
         notes.append(f"A reboot is needed for {reasons_of(plan.reboots)}.")
-    return "would_change" if plan.steps else "reboot_required" if plan.reboots else "ok", " ".join(notes)
+    return Status.WOULD_CHANGE if plan.steps else Status.REBOOT_REQUIRED if plan.reboots else Status.OK, " ".join(notes)
 
 
 def _place_in_rollout(status: str, plan: Plan, unfinished: bool) -> str:
-    if status != "would_change":
+    if status != Status.WOULD_CHANGE:
         return "blocks" if unfinished else "none"
     return "first" if unfinished else "early" if any(step.interrupts == "host" for step in plan.steps) else "queued"

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from .._change.plan.approval import require_approved
 from .._change.platform import check_minimum_driver, plan_cloud_init
+from .._change.protocol import End, ShownStep, TurnReply, Wait, encode_next
 from .._change.request import Request
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
+from .._host.model.status import Status
 from .._host.session import Session
 from .._resources.driver.model.actions import KEPT_PACKAGES
 from .._resources.driver.repositories import Repositories
@@ -65,7 +67,7 @@ class ImageBuild:
         """As the plan of any host, so that the rollout needs to know nothing of images."""
         host, plan = self._session.observe(), self._plan()
         self._session.warnings += plan.warnings
-        status = "refused" if plan.refusals else "would_change" if plan.steps else "ok"
+        status = Status.REFUSED if plan.refusals else Status.WOULD_CHANGE if plan.steps else Status.OK
         return {
             "status": status,
             "msg": " ".join(plan.refusals),
@@ -83,18 +85,14 @@ class ImageBuild:
             },
         }
 
-    def build(self, approved: list[dict[str, str]] | None, waited: float) -> dict[str, Any]:
+    def build(self, approved: Sequence[ShownStep] | None, waited: float) -> TurnReply:
         session, machine = self._session, self._session.machine
         left = self._request["platform_cloud_init_timeout"] - waited
-        reply = {"next": "end", "steps": [], "begun": [], "unfinished": False}
         if waiting_for := plan_cloud_init(self._builder, self._request).deferrals:
             if left > 0:
-                return {**reply, "next": "wait", "waiting_for": waiting_for, "seconds": left}
-            return {**reply, "status": "deferred", "msg": " ".join(waiting_for)}
-        ending = {
-            "status": "changed",
-            "msg": f"The module for {session.image.title} is built, and has not been loaded.",
-        }
+                return {"next": encode_next(Wait(waiting_for, left)), "begun": []}
+            return {"next": encode_next(End()), "status": Status.DEFERRED, "msg": " ".join(waiting_for)}
+        status, why = Status.CHANGED, f"The module for {session.image.title} is built, and has not been loaded."
         with session.writing():
             new_keys = [path for path in _SIGNING_KEYS if not machine.exists(path)]
             try:
@@ -102,11 +100,11 @@ class ImageBuild:
                     require_approved(self._plan(), approved)
                 self._apply()
             except GpufleetError as error:
-                ending = {"status": error.status, "msg": str(error)}
+                status, why = error.status, str(error)
             finally:
                 self._remove_traces(new_keys)
         steps = [step.describe() for step in session.steps]
-        return {**reply, **ending, "steps": steps}
+        return {"next": encode_next(End()), "status": status, "msg": why, "steps": steps}
 
     def _plan(self) -> Plan:
         session, host, request = self._session, self._session.observe(), self._request

@@ -7,9 +7,10 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from .._change.execution import Execution, Reply
+from .._change.execution import Execution
 from .._change.holding import RELEASE, hold_step
 from .._change.keeping import giving_up_at_last, put_back, restore_kept
+from .._change.protocol import AskRollout, Drain, End, TakeOut, TurnReply
 from .._change.request import Request
 from .._drain.model.hold import Hold
 from .._drain.system.hold import is_held, load_hold, release, save_hold
@@ -20,6 +21,7 @@ from .._host import store
 from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Reboot
+from .._host.model.status import Status
 from .._resources.driver.apply.fabric import await_fabric
 from .._variables import value_of
 from . import remedies
@@ -30,12 +32,12 @@ from .survey import Diagnosis, diagnose, is_the_operators, plan_repair
 
 
 class Repair(Execution):
-    def _go_on(self) -> Reply:
+    def _go_on(self) -> TurnReply:
         session, journal, request = self._session, self._journal, self._request()
         if is_the_operators(session.machine, self._declared):
             if self._has_rebooted():
                 restore_kept(session, journal, request.observe(session), request)
-            return self._stop("held", str(load_hold(session.machine)))
+            return self._stop(Status.HELD, str(load_hold(session.machine)))
         if journal.is_ours and journal.turn.waits and (waiting := self._await_jobs(request)):
             return waiting
         while True:
@@ -50,7 +52,7 @@ class Repair(Execution):
                 return self._release(host, request)
             hold = diagnosis.hold or hold_for(host, diagnosis.failed, time.time())
             if request.drain and not self._order.held:
-                return self._reply("hold", label=hold.label)
+                return self._reply(TakeOut(hold.label))
             hold = self._hold(host, diagnosis, hold)
             if not diagnosis.treatment.remedies:
                 return self._give_up(host, diagnosis, hold)
@@ -59,14 +61,14 @@ class Repair(Execution):
             if reply := self._await_jobs(request) or self._try(remedy, request, diagnosis, hold):
                 return reply
 
-    def _open(self, host: Host, request: Request, diagnosis: Diagnosis) -> Reply | None:
+    def _open(self, host: Host, request: Request, diagnosis: Diagnosis) -> TurnReply | None:
         journal, plan = self._journal, plan_repair(self._session.machine, diagnosis, request)
         plan.raise_if_blocked()
         if not plan.steps:
-            return self._reply("end", status="held" if diagnosis.hold else "ok", msg=diagnosis.verdict)
+            return self._end_untouched(Status.HELD if diagnosis.hold else Status.OK, diagnosis.verdict)
         self._require_approved(plan)
         if self._order.permit is None:
-            return self._reply("ask", kinds=[])
+            return self._reply(AskRollout([]))
         journal.open(host, request, Plan())
         journal.turn = replace(journal.turn, kinds=[])
         self._session.steps += [step for step in plan.steps if step == NEW_FINDINGS]
@@ -86,16 +88,16 @@ class Repair(Execution):
         self._journal.save()
         return hold
 
-    def _await_jobs(self, request: Request) -> Reply | None:
+    def _await_jobs(self, request: Request) -> TurnReply | None:
         if self._has_rebooted():
             return None
         busy = self._session.observe().busy_reasons()
         plan = Plan(deferrals=(f"A repair needs an idle host, and {'; '.join(busy)}.",) if busy else ())
         if request.drain and not self._order.drained:
-            return self._reply("drain", waiting_for=plan.deferrals, frees_gpus=self._journal.turn.frees_gpus)
+            return self._reply(Drain(plan.deferrals, self._journal.turn.frees_gpus))
         return self._wait(plan, request.busy_timeout)
 
-    def _try(self, remedy: Remedy, request: Request, diagnosis: Diagnosis, hold: Hold) -> Reply | None:
+    def _try(self, remedy: Remedy, request: Request, diagnosis: Diagnosis, hold: Hold) -> TurnReply | None:
         session, journal = self._session, self._journal
         host = request.observe(session)
         journal.note(host, request, {})
@@ -121,12 +123,12 @@ class Repair(Execution):
         journal.save()
         return None
 
-    def _try_reboot(self, host: Host, request: Request, hold: Hold) -> Reply | None:
+    def _try_reboot(self, host: Host, request: Request, hold: Hold) -> TurnReply | None:
         reply = None
         try:
             reply = self._reboot(host, request, Plan(reboots=(Reboot(f"repair {hold.since}", "the repair", True),)))
         finally:
-            if not reply or reply["next"] != "reboot":
+            if not self._journal.is_going_down(host.boot_id):
                 forget_reboot(self._session.machine)
         return reply
 
@@ -146,7 +148,7 @@ class Repair(Execution):
             put_back(session, request.observe(session), journal.change.keep, request)
         journal.change = journal.change.end_reset()
 
-    def _release(self, host: Host, request: Request) -> Reply:
+    def _release(self, host: Host, request: Request) -> TurnReply:
         session, journal = self._session, self._journal
         if is_held(session.machine) and host.answers:
             host = restore_kept(session, journal, host, request)
@@ -159,9 +161,9 @@ class Repair(Execution):
             note_attempt(session.machine, hold, "release", hold.faults)  # It counts though it took no remedy of ours.
             journal.save()
             release(session.machine)
-        return self._end("changed", f"It is healthy again. It was held for this: {hold.reason}." if hold else "")
+        return self._end(Status.CHANGED, f"It is healthy again. It was held for this: {hold.reason}." if hold else "")
 
-    def _give_up(self, host: Host, diagnosis: Diagnosis, hold: Hold) -> Reply:
+    def _give_up(self, host: Host, diagnosis: Diagnosis, hold: Hold) -> TurnReply:
         """The case gets the findings that are left, and keeps what a lost GPU no longer tells."""
         session, first, change = self._session, hold.case or {}, self._journal.change
         if self._has_rebooted() and host.answers:
@@ -177,29 +179,29 @@ class Repair(Execution):
         case["gpus"] = list(now.values())
         save_hold(session.machine, hold := replace(hold, case=case))
         session.results["case"] = case
-        return self._end("held", replace(diagnosis, hold=hold).verdict)
+        return self._end(Status.HELD, replace(diagnosis, hold=hold).verdict)
 
-    def _stop(self, status: str, why: str) -> Reply:
-        why = f"{why} It stays held." if status != "held" and is_held(self._session.machine) else why
-        return self._end(status, why) if self._journal.is_ours else self._reply("end", status=status, msg=why)
+    def _stop(self, status: Status, why: str) -> TurnReply:
+        why = f"{why} It stays held." if status != Status.HELD and is_held(self._session.machine) else why
+        return self._end(status, why) if self._journal.is_ours else self._end_untouched(status, why)
 
-    def _end(self, status: str, why: str) -> Reply:
-        resume = status == "changed" and owes_resume(self._session.machine)
+    def _end(self, status: Status, why: str) -> TurnReply:
+        resume = status == Status.CHANGED and owes_resume(self._session.machine)
         self._journal.change = self._journal.change.ended(status, why, resume=resume)
         self._journal.save()
         return self._after_ending()
 
-    def _finish(self) -> Reply:
+    def _finish(self) -> TurnReply:
         """A repair is no change to roll back. A change that was waiting for its reboot goes on waiting."""
         journal = self._journal
         change, status = journal.change, self._ending.status
         # A later run needs the record of what has yet to be put back.
         is_wiped = change.resetting or (change.keep and change.owes_restore(self._session.observe()))
-        if is_wiped or (status == "failed" and owes_resume(self._session.machine)):
+        if is_wiped or (status == Status.FAILED and owes_resume(self._session.machine)):
             journal.save()
         elif change.tags:
             journal.change = change.left_by_repair()
             journal.save()
         else:
             self._session.machine.remove(store.CHANGE)
-        return self._reply("end")
+        return self._reply(End())

@@ -22,6 +22,7 @@ from .._host.model.advice import mend_driver
 from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import HarmlessStep, Plan, Step
+from .._host.model.status import Status
 from .._host.model.summary import summarize
 from .._host.model.verb import Verb
 from .._host.session import Session
@@ -125,13 +126,17 @@ def describe_repair(session: Session, declared: Declared) -> dict[str, Any]:
     hold, curable = diagnosis.hold, bool(diagnosis.treatment.remedies)
     if not plan.steps and hold:
         label = hold.label if request.drain else None
-        return {**result, "status": "held", "msg": diagnosis.verdict, "case": hold.case, "hold": label}
+        return {**result, "status": Status.HELD, "msg": diagnosis.verdict, "case": hold.case, "hold": label}
     if not plan.steps:
-        return {**result, "status": "ok" if host.gpus else "skipped", "msg": "" if host.gpus else "No NVIDIA GPU."}
+        return {
+            **result,
+            "status": Status.OK if host.gpus else Status.SKIPPED,
+            "msg": "" if host.gpus else "No NVIDIA GPU.",
+        }
     turn = {"kinds": [], "busy": False, "boot_id": host.boot_id, "stale": False, "halt": None, "out": hold is not None}
     return {
         **result,
-        "status": "would_change",
+        "status": Status.WOULD_CHANGE,
         "msg": explained(diagnosis.failed) if curable else diagnosis.verdict,
         "steps": [step.describe() for step in plan.steps],
         "rollout": "queued",

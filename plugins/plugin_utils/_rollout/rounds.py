@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils._change.protocol import Round
 from ...module_utils._host.model.values import moment
 
 _LONGEST = 7 * 86_400
 
 
-def join_round(plans: Mapping[str, Mapping[str, Any]], now: float) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+def join_round(plans: Mapping[str, Mapping[str, Any]], now: float) -> tuple[Round, dict[str, dict[str, Any]]]:
     """The round's `began` and `hosts`, and how each host ends that has had its turn in it."""
     had = {
         name: kept

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._host.model.errors import Refused
+from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from ...module_utils._variables import TAGS, Declared
 from .._link import Link, Reply
@@ -19,7 +20,12 @@ def survey(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> Repl
     plan = link.plan(tags=tags, verb=verb)
     if verb is Verb.MAINTAIN:
         plan["asked"] = _asked(link.declared)
-    if verb is Verb.SETUP and plan["status"] in ("ok", "reboot_required") and plan["turn"]["stale"] and not check_mode:
+    if (
+        verb is Verb.SETUP
+        and plan["status"] in (Status.OK, Status.REBOOT_REQUIRED)
+        and plan["turn"]["stale"]
+        and not check_mode
+    ):
         # Only the collection's own files are behind. That disturbs nothing, and so takes no turn.
         plan.update({**link.call("refresh", own_copy(contents=True)), "warnings": plan["warnings"]})
     return {**plan, "tags": tags, "verb": verb}

@@ -6,36 +6,22 @@ import contextlib
 import functools
 import time
 import uuid
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, replace
+from typing import cast, get_args
 
+from ...module_utils._change import protocol
+from ...module_utils._change.protocol import Again, End, HostPlan, TurnReply, decode_next
 from ...module_utils._host.model.errors import GpufleetError
+from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._draining import Draining, WaitNotice
 from .._link import RECONNECT, Elsewhere, Link, Lost, Reply
-from .._report.outcomes import NOTICE, counted_steps, notices
+from .._report.outcomes import counted_steps
 from .._runtime import own_copy
+from . import closing
 from .ledger import Ledger
+from .turn_state import Finish, KeepOut, Stage, Start, Stop, first_state, load_state, stored_state
 from .window import Right, Window
-
-
-@dataclass
-class State:
-    """It is kept in the ledger between tasks."""
-
-    order: dict[str, Any]
-    kinds: list[str]
-    next: str | None = "start"
-    # The latest of each key that the engine has returned.
-    seen: Reply = field(default_factory=dict)
-    draining: dict[str, Any] | None = None
-    stepped_back: bool = False
-    waiting_since: float | None = None
-    warnings: list[str] = field(default_factory=list)
-    # How long to wait for a turn before looking for lost hosts. It doubles, since each look nests an include.
-    lookout: float = 10
-    # What was seen when the change failed, once its rollback has begun.
-    failure: Reply | None = None
 
 
 class _Leave(Exception):
@@ -45,24 +31,20 @@ class _Leave(Exception):
 class Turn:
     def __init__(self, link: Link, ledger: Ledger) -> None:
         self._link, self._ledger, self._name = link, ledger, link.name
-        paused = ledger.read("turn", link.name) or {}
-        self._plan = plan = paused.get("plan") or ledger.read("outcome", link.name)
-        order = {"run": uuid.uuid4().hex, "tags": plan["tags"], "verb": plan["verb"], "first": True}
-        if plan.get("approved"):
-            order["approved"] = plan["steps"]
-        if Verb(plan["verb"]).is_upkeep:
-            round_ = (window := ledger.peek()) and window.round
-            order.update(round=round_ and {**round_, "asked": plan["asked"]})
-        self._state = State(**paused.get("state") or {"order": order, "kinds": plan.get("turn", {}).get("kinds", [])})
+        self._plan: HostPlan
+        if paused := ledger.read("turn", link.name):
+            self._plan, self._state = paused["plan"], load_state(paused["state"])
+        else:
+            self._plan, window = ledger.read("outcome", link.name), ledger.peek()
+            self._state = first_state(self._plan, uuid.uuid4().hex, window.round if window else None)
         self._notice = WaitNotice(link)
         self._noted: list[str] = []
 
     def run(self) -> Reply:
         """Says that the turn has `ended`, or which of the playbooks' task files is to follow `then`."""
-        state = self._state
-        while state.next:
+        while stage := self._state.next:
             try:
-                getattr(self, f"_{state.next}")()
+                self._take_stage(stage)
             except (Elsewhere, _Leave) as pause:
                 reply = pause.args[0] if isinstance(pause, _Leave) else {"then": "scheduler", "delegate": str(pause)}
                 self._pause()
@@ -72,179 +54,194 @@ class Turn:
         return {"ended": True}
 
     def fail_tasks(self, why: str) -> None:
-        state = self._state
-        state.seen.update(status="failed", msg=f"gpu_{state.seen['tasks']} failed: {why}")
-        state.next = "stop"
+        self._state.next = Stop(Status.FAILED, f"gpu_{self._state.order.tasks_done[-1]} failed: {why}")
 
-    def abandon(self, why: str, status: str = "failed") -> None:
+    def abandon(self, why: str, status: Status = Status.FAILED) -> None:
         """End the turn with no further word to the host. Its record lets the next run go on."""
-        self._state.seen.update(status=status, msg=why)
+        self._state.seen.update({"status": status, "msg": why})
         self._close()
 
+    def _take_stage(self, stage: Stage) -> None:
+        if isinstance(stage, Start):
+            self._start()
+        elif isinstance(stage, KeepOut):
+            self._keep_out(stage)
+        elif isinstance(stage, Stop):
+            self._call_engine(stage.status, stage.why)
+        elif isinstance(stage, Finish):
+            self._call_engine("finish")
+        else:
+            self._follow_engine(stage)
+
+    def _follow_engine(self, stage: protocol.Next) -> None:
+        if isinstance(stage, Again):
+            self._call_engine()
+        elif isinstance(stage, protocol.AskRollout):
+            self._ask(stage)
+        elif isinstance(stage, protocol.Wait):
+            self._wait(stage)
+        elif isinstance(stage, protocol.RunTasks):
+            self._run_tasks(stage)
+        elif isinstance(stage, protocol.AwaitReboot):
+            self._await_reboot(stage)
+        elif isinstance(stage, protocol.Drain):
+            self._drain(stage)
+        elif isinstance(stage, protocol.TakeOut):
+            self._take_out(stage)
+        elif isinstance(stage, protocol.Resume):
+            self._resume()
+        elif isinstance(stage, End):
+            self._end()
+        else:
+            protocol.unhandled(stage)
+
     def _pause(self) -> None:
-        self._ledger.write({"plan": self._plan, "state": asdict(self._state)}, "turn", self._name)
+        self._ledger.write({"plan": self._plan, "state": stored_state(self._state)}, "turn", self._name)
         # This outcome stands if no task of ours follows.
-        lost = {"status": "unreachable", "msg": "Ansible lost the host in the middle of its turn."}
+        lost = {"status": Status.UNREACHABLE, "msg": "Ansible lost the host in the middle of its turn."}
         self._ledger.write({**lost, "steps": self._state.seen.get("steps")}, "outcome", self._name)
 
     def _start(self) -> None:
         if label := self._plan.get("hold"):
-            self._state.seen, self._state.next = {"label": label}, "keep_out"
+            self._state.next = KeepOut(label)
         # A busy host takes no turn until it is known what it has to wait for.
         elif self._take(None if self._plan["turn"]["busy"] else "change", busy=self._plan["turn"]["busy"]):
-            self._state.next = "again"
+            self._state.next = Again()
 
-    def _again(self, then: str = "", why: str = "") -> None:
+    def _call_engine(self, then: str = "", why: str = "") -> None:
         state, in_effect = self._state, self._plan["in_effect"]
-        waited = time.time() - state.waiting_since if state.waiting_since else 0
+        order = replace(state.order, waited=time.time() - state.waiting_since if state.waiting_since else 0)
         own = own_copy(contents=self._plan["turn"]["stale"] and not then)
         patience = (
             in_effect["reboot_timeout"] if in_effect["allow_reboot"] else min(RECONNECT, in_effect["reboot_timeout"])
         )
-        reply = self._link.insist(patience, "change", own, order={**state.order, "waited": waited}, then=then, why=why)
-        if reply.get("failed"):
-            raise GpufleetError(" ".join(filter(None, (why, reply["msg"]))))
-        benchmark = {**state.seen.get("benchmark", {}), **reply.get("benchmark", {})}
-        state.seen = {**state.seen, "waiting_for": [], "msg": "", **reply, "benchmark": benchmark}
-        state.order["first"] &= not reply.get("opened")
-        state.next = reply["next"]
+        answer = self._link.insist(patience, "change", own, order=asdict(order), then=then, why=why)
+        if answer.get("failed"):
+            raise GpufleetError(" ".join(filter(None, (why, answer["msg"]))))
+        reply, earlier_figures = cast("TurnReply", answer), state.seen.get("benchmark") or {}
+        state.seen.update(reply)
+        state.seen["benchmark"] = {**earlier_figures, **(reply.get("benchmark") or {})}
+        state.order = replace(state.order, first=state.order.first and not reply.get("opened"))
+        state.next, state.draining = decode_next(reply["next"], get_args(protocol.Next)), None
 
-    def _ask(self) -> None:
-        self._state.kinds = self._state.seen["kinds"]
+    def _ask(self, stage: protocol.AskRollout) -> None:
+        self._state.kinds = list(stage.kinds)
         if self._take("change"):
-            self._state.next = "again"
+            self._state.next = Again()
 
-    def _wait(self) -> None:
+    def _wait(self, stage: protocol.Wait) -> None:
         state = self._state
         state.waiting_since = state.waiting_since or time.time()
-        if state.seen["begun"] is None and not self._take(None, busy=not state.order.get("drained")):
+        if state.seen["begun"] is None and not self._take(None, busy=not state.order.drained):
             return
-        self._notice.show(state.seen["waiting_for"], state.seen["seconds"])
-        self._link.insist(RECONNECT, "wait", seconds=state.seen["seconds"])
-        state.next = "again"
+        self._notice.show(list(stage.waiting_for), stage.seconds)
+        self._link.insist(RECONNECT, "wait", seconds=stage.seconds)
+        state.next = Again()
 
-    def _tasks(self) -> None:
-        state, name = self._state, self._state.seen["tasks"]
-        state.order["tasks_done"], state.next = [*state.order.get("tasks_done", ()), name], "again"
+    def _run_tasks(self, stage: protocol.RunTasks) -> None:
+        state, name = self._state, stage.variable
+        state.order, state.next = replace(state.order, tasks_done=[*state.order.tasks_done, name]), Again()
         self._link.say(f"runs gpu_{name}")
         with self._ledger.window() as window:
             window.places[self._name].away = True
         raise _Leave({"then": "operator", "tasks": self._link.declared[name]})
 
-    def _reboot(self) -> None:
-        seen = self._state.seen
-        self._link.say(f"reboots, for {seen['msg']}" if seen["msg"] else "is rebooting")
-        self._link.await_reboot(seen["boot_id"], self._plan["in_effect"]["reboot_timeout"])
-        self._state.next, self._state.waiting_since = "again", None
+    def _await_reboot(self, stage: protocol.AwaitReboot) -> None:
+        self._link.say(f"reboots, for {stage.reason}" if stage.reason else "is rebooting")
+        self._link.await_reboot(str(stage.boot_id), self._plan["in_effect"]["reboot_timeout"])
+        self._state.next, self._state.waiting_since = Again(), None
 
-    def _drain(self) -> None:
-        state, draining = self._state, self._draining("drained")
-        unbegun = state.seen["begun"] is None and not state.order.get("undoing")
+    def _drain(self, stage: protocol.Drain) -> None:
+        state = self._state
+        draining = state.draining or Draining("drained", state.order.run, stage.frees_gpus)
+        unbegun = state.seen["begun"] is None and not state.order.undoing
         if draining.jobs:
             waited = time.time() - (state.waiting_since or time.time())
             self._notice.show(draining.jobs, self._plan["in_effect"]["busy_timeout"] - waited)
             # Another host may be ready sooner, and be the canary.
-            if unbegun and state.order.get("permit") is not None and not self._take(None):
+            if unbegun and state.order.permit is not None and not self._take(None):
                 return
         inspecting = draining.stage == "inspect"
-        self._step(draining)
-        if draining.result.get("failed"):
-            state.next = "stop"
-        elif inspecting and unbegun and not state.stepped_back and state.next == "drain":
-            self._queue_for_drain(busy=bool(state.seen["waiting_for"] or draining.result["progress"]["jobs"]))
+        if not self._step(draining):
+            return
+        if inspecting and unbegun and not state.stepped_back:
+            self._queue_for_drain(busy=bool(stage.waiting_for or draining.result["progress"]["jobs"]))
         elif draining.stage is None:
-            state.order["drained"], state.draining, state.next = True, None, "again"
+            state.order, state.next = replace(state.order, drained=True), Again()
         elif draining.stage == "wait":
             state.waiting_since = state.waiting_since or time.time()
-
-    def _keep_out(self) -> None:
-        """All of the turn of a host that is held, or is to be."""
-        state, plan, draining = self._state, self._plan, self._holding(None)
-        if draining.stage:
-            self._step(draining)
-        elif draining.result.get("failed"):
-            status = draining.result["status"]
-            self.abandon(f"{plan['msg']} {draining.result['msg']}".strip(), status)
-        else:
-            reply = self._link.insist(RECONNECT, "hold")
-            if reply.get("failed"):
-                raise GpufleetError(reply["msg"])
-            steps = [*draining.result["steps"], *reply["steps"]]
-            state.seen.update(
-                status="held", msg=plan["msg"] or reply["msg"], steps=steps, findings=plan.get("findings")
-            )
-            self._close()
-
-    def _hold(self) -> None:
-        state, draining = self._state, self._holding(self._state.order["run"])
-        self._step(draining)
-        if draining.result.get("failed"):
-            state.next = "stop"
-        elif draining.stage is None:
-            state.order["held"], state.draining, state.next = True, None, "again"
-
-    def _holding(self, run: str | None) -> Draining:
-        return Draining(**self._state.draining or {"state": "drained", "run": run, "hold": self._state.seen["label"]})
 
     def _queue_for_drain(self, *, busy: bool) -> None:
         """Idle hosts go first. What the scheduler said may be stale after the wait, so the drain then starts anew."""
         state = self._state
-        if busy or state.order.get("permit") is None:
+        if busy or state.order.permit is None:
             state.draining = None
             self._take("drain" if busy else "change", busy=busy)
         state.stepped_back = True
 
-    def _resume(self) -> None:
-        draining = self._draining("resumed")
-        self._step(draining)
-        if draining.result.get("failed"):
-            self._state.seen["status"], self._state.next = "failed", "stop"
-        elif draining.stage is None:
-            self._state.draining, self._state.next = None, "finish"
+    def _keep_out(self, stage: KeepOut) -> None:
+        """All of the turn of a host that is held, or is to be."""
+        state, plan = self._state, self._plan
+        draining = state.draining or Draining("drained", hold=stage.label)
+        if draining.stage:
+            if not self._step(draining):
+                self.abandon(f"{plan['msg']} {draining.result['msg']}".strip(), draining.result["status"])
+            return
+        reply = self._link.insist(RECONNECT, "hold")
+        if reply.get("failed"):
+            raise GpufleetError(reply["msg"])
+        state.seen = {
+            "status": Status.HELD,
+            "msg": plan["msg"] or reply["msg"],
+            "steps": [*draining.result["steps"], *reply["steps"]],
+            "findings": plan.get("findings", []),
+        }
+        self._close()
 
-    def _finish(self) -> None:
-        self._again("finish")
-
-    def _stop(self) -> None:
+    def _take_out(self, stage: protocol.TakeOut) -> None:
         state = self._state
-        result = state.draining["result"] if state.draining else state.seen
-        failed = state.seen.get("status") == "failed" and state.seen.get("next") == "resume"
-        state.order["resumed"] = result.get("drained_by", "us") is None
-        self._again("failed" if failed else result["status"], result["msg"])
-        state.draining = None
+        draining = state.draining or Draining("drained", state.order.run, hold=stage.label)
+        if self._step(draining) and draining.stage is None:
+            state.order, state.next = replace(state.order, held=True), Again()
+
+    def _resume(self) -> None:
+        state = self._state
+        draining = state.draining or Draining("resumed", state.order.run)
+        if not self._step(draining):
+            state.next = Stop(Status.FAILED, draining.result["msg"])
+        elif draining.stage is None:
+            state.next = Finish()
 
     def _end(self) -> None:
         state, seen = self._state, self._state.seen
-        undo = self._plan["in_effect"]["rollback_on_failure"] and Verb(state.order["verb"]) is not Verb.ROLLBACK
-        if undo and seen["status"] == "failed" and seen.get("disturbed"):
+        undo = self._plan["in_effect"]["rollback_on_failure"] and not state.order.rollback
+        if undo and seen["status"] == Status.FAILED and seen.get("disturbed"):
             self._link.say("has failed, and is rolled back")
             state.failure, state.seen, state.waiting_since = seen, {}, None
-            state.order.update(verb=Verb.ROLLBACK, undoing=True, tasks_done=["tasks_before"])
-            state.next = "again"
+            state.order = replace(state.order, verb=Verb.ROLLBACK, undoing=True, tasks_done=["tasks_before"])
+            state.next = Again()
         else:
             self._close()
 
-    def _draining(self, goal: str) -> Draining:
-        fresh = {
-            "state": goal,
-            "run": self._state.order["run"],
-            "frees_gpus": self._state.seen.get("frees_gpus", False),
-        }
-        return Draining(**self._state.draining or fresh)
-
-    def _step(self, draining: Draining) -> None:
+    def _step(self, draining: Draining) -> bool:
+        """Takes one stage of a drain or a resume. If that fails, the turn is to stop."""
+        state = self._state
+        state.draining = draining
         draining.step(self._link)
-        self._state.warnings += draining.warnings
-        self._state.draining = {**asdict(draining), "warnings": []}
+        state.warnings, draining.warnings = [*state.warnings, *draining.warnings], []
+        if failed := draining.result.get("failed"):
+            state.order = replace(state.order, resumed=draining.result.get("drained_by", "us") is None)
+            state.next = Stop(draining.result["status"], draining.result["msg"])
+        return not failed
 
     def _take(self, right: Right | None, *, busy: bool = False) -> bool:
         """Says whether the rollout goes on. With no right, the host only gives way to the others."""
         state = self._state
-        if state.order.get("undoing"):
+        if state.order.undoing:
             return True
-        if busy and state.order.get("permit") is not None:
+        if busy and state.order.permit is not None:
             self._link.say("is busy, and lets idle hosts go first")
-        state.order["permit"] = None
+        state.order = replace(state.order, permit=None)
         with self._ledger.window() as window:
             window.ask(self._name, right, state.kinds, busy=busy)
         if right:
@@ -254,11 +251,11 @@ class Turn:
             if not window.halted_by:
                 out = ", ".join(window.left_out)
                 why = f"{self._plan['msg']} gpu_batch_size allows no more hosts out of service than {out}.".strip()
-            state.seen.update(status="not_started", msg=why)
-            state.draining, state.next = None, "stop" if state.seen.get("opened") else "end"
+            state.seen.update({"status": Status.NOT_STARTED, "msg": why})
+            state.next = Stop(Status.NOT_STARTED, why) if state.seen.get("opened") else End()
             return False
         if right:
-            state.order["permit"] = state.kinds if right == "change" else None
+            state.order = replace(state.order, permit=state.kinds if right == "change" else None)
             self._announce(window, right)
         return True
 
@@ -277,7 +274,7 @@ class Turn:
 
     def _note(self, hosts: list[str]) -> None:
         """A later run learns of a failed host from this note, if that host cannot be reached by then."""
-        disturbing = self._plan.get("turn", {}).get("disturbing", ())
+        disturbing = self._plan.get("turn", {}).get("disturbing", [])
         steps = [step for step in self._plan["steps"] if step["resource"] in disturbing]
         if hosts and hosts != self._noted and steps:
             self._noted = hosts
@@ -286,39 +283,15 @@ class Turn:
 
     def _close(self) -> None:
         state, plan = self._state, self._plan
-        seen = _after_rollback(state.failure, state.seen) if state.failure else state.seen
-        status, steps = seen["status"], seen.get("steps", [])
-        met, repairs = status in ("changed", "reboot_required"), Verb(plan["verb"]) is Verb.REPAIR
-        findings = seen.get("findings") or (repairs and plan.get("findings")) or ()
-        warnings = [*seen.get("warnings", ()), *state.warnings]
-        if seen.get("drained"):
-            warnings.append("The host stays drained, until a later run finds it healthy.")
-        outcome = {
-            **{
-                key: seen.get(key, plan.get(key))
-                for key in ("status", "msg", "host", "benchmark", "rolled_back", "case")
-            },
-            "steps": steps,
-            "changed": bool(steps),
-            "differences": plan["differences"] if met else [],
-            "findings": [
-                *(finding for finding in findings if finding["check"] != NOTICE),
-                *notices([*plan["lasting" if met else "warnings"], *warnings]),
-            ],
-        }
-        self._ledger.write(outcome, "outcome", self._name)
-        halts = status in ("failed", "unreachable") or bool(seen.get("unfinished", plan["rollout"] == "first"))
-        halts = halts and status != "not_started" and not (repairs or plan.get("hold"))
-        if repairs:
-            # One that was held before is not this run's doing, and one that was lost may be out of service.
-            stays_out = not plan.get("turn", {}).get("out", True) and bool(seen.get("held") or seen.get("drained"))
-        else:
-            stays_out = status == "deferred" and bool(seen.get("drained"))
-        if status != "not_started" and not plan.get("hold"):
+        seen = closing.after_rollback(state.failure, state.seen) if state.failure else state.seen
+        status, halts = seen["status"], closing.halts_rollout(plan, seen)
+        self._ledger.write(closing.outcome_of_turn(plan, seen, state.warnings), "outcome", self._name)
+        if status != Status.NOT_STARTED and not plan.get("hold"):
             self._link.say(f"ends as {status}" + (". No other host will be started" * halts))
+        proved = list(seen.get("begun") or ()) if closing.is_met(seen) else []
         with self._ledger.window() as window:
-            window.end(self._name, proved=(seen.get("begun") or []) if met else [], halts=halts, stays_out=stays_out)
-        if status == "not_started" and window.halted_by:
+            window.end(self._name, proved=proved, halts=halts, stays_out=closing.stays_out(plan, seen))
+        if status == Status.NOT_STARTED and window.halted_by:
             self._note(window.halted_by)
         state.next = None
 
@@ -327,15 +300,3 @@ def _kinds_in_words(kinds: list[str]) -> str:
     parts = [kind.partition(" on ") for kind in kinds]
     by_model = {model: [each[0] for each in parts if each[2] == model] for _resource, _on, model in parts}
     return ", ".join(f"{' and '.join(resources)} on {model}" for model, resources in by_model.items())
-
-
-def _after_rollback(failure: Reply, rollback: Reply) -> Reply:
-    undone = rollback["status"] in ("changed", "ok")
-    said = "It was rolled back." if undone else f"The rollback is not complete. {rollback['msg']}"
-    return {
-        **failure,
-        **{key: rollback[key] for key in ("host", "drained") if key in rollback},
-        **{key: [*failure[key], *rollback.get(key, ())] for key in ("steps", "warnings")},
-        "msg": f"{failure['msg']} {said}",
-        "rolled_back": undone,
-    }

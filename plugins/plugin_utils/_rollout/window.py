@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
+
+from ...module_utils._change.protocol import Round
 
 # A host may leave service to wait for its jobs without yet being anybody's canary.
 Right = Literal["drain", "change"]
@@ -42,7 +44,7 @@ class Window:
     # Hosts that stay out of service, and so use up the window.
     left_out: list[str] = field(default_factory=list)
     # For a maintenance. See rounds.py.
-    round: dict[str, Any] | None = None
+    round: Round | None = None
 
     def is_shut(self, name: str) -> bool:
         """The host will never get a turn."""

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+from .status import Status
+
 
 class GpufleetError(Exception):
     """Something went wrong. The message is for the operator, and `status` is how the host ends."""
 
-    status = "failed"
+    status = Status.FAILED
 
 
 class Refused(GpufleetError):
     """The request is malformed or cannot be met. Nothing was changed."""
 
-    status = "refused"
+    status = Status.REFUSED
 
 
 class Deferred(GpufleetError):
     """Somebody is using what the request would disturb. Nothing was changed."""
 
-    status = "deferred"
+    status = Status.DEFERRED
+
+
+class Held(GpufleetError):
+    """The host is out of service for a reason that this run must wait for."""
+
+    status = Status.HELD
 
 
 class Locked(GpufleetError):

@@ -6,7 +6,7 @@ import enum
 
 
 class Verb(str, enum.Enum):
-    """Each value is the title of its run's report."""
+    """The value of a playbook's verb is the title of its report."""
 
     SETUP = "setup"
     ROLLBACK = "rollback"
@@ -15,6 +15,12 @@ class Verb(str, enum.Enum):
     AUDIT = "audit"
     BENCHMARK = "benchmark"
     ACCEPT = "acceptance"
+    # A setup on a host without GPUs, for machines that will have them.
+    IMAGE = "image"
+    # A public module or a role, in the operator's own play.
+    ALONE = "role"
+    # The gpu_drain role, as it ends the operator's drain.
+    RESUME = "resume"
 
     def __str__(self) -> str:
         return str(self.value)

@@ -1,0 +1,236 @@
+"""What the controller and a host say to each other. All of it travels as JSON, and is kept in the ledger as such."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NoReturn, TypedDict, TypeVar, Union
+
+from .._host.model.status import Status
+from .._host.model.verb import Verb
+
+T = TypeVar("T")
+# As `Step.describe` and `Finding.describe` give them.
+ShownStep = dict[str, str]
+ShownFinding = dict[str, str]
+# Data that the protocol only carries, from where it is made to the report.
+Carried = Mapping[str, object]
+
+
+class ShownClaim(TypedDict):
+    kind: str
+    owner: str
+    reason: str
+    since: float | None
+
+
+class InEffect(TypedDict):
+    """The values that steer a turn, defaults included."""
+
+    allow_reboot: bool
+    allow_reload: bool
+    batch_size: str
+    busy_timeout: int
+    platform: str
+    reboot_timeout: int
+    rollback_on_failure: bool
+
+
+class Round(TypedDict, total=False):
+    """What tells one maintenance from another."""
+
+    asked: str
+    began: float
+    hosts: list[str]
+
+
+class Halt(TypedDict):
+    """The canaries that a host waited for, and the steps that it waited to take."""
+
+    hosts: list[str]
+    steps: list[ShownStep]
+
+
+class TurnPlan(TypedDict, total=False):
+    """What a rollout must know to give a host its turn."""
+
+    # The kinds of change that need a canary, and the resources whose steps disturb.
+    kinds: list[str]
+    disturbing: list[str]
+    busy: bool
+    # It is out of service already, and whether its turn is expected to leave it so.
+    out: bool
+    stays_out: bool
+    boot_id: str | None
+    # Its copy of the core is behind.
+    stale: bool
+    # It has a change that is not over, or its last one was rolled back.
+    open: bool
+    undone: bool
+    halt: Halt | None
+    # Of a maintenance: nothing on the host calls for it, and the last one that it was through.
+    only_asked: bool
+    round: Round | None
+
+
+class Outcome(TypedDict, total=False):
+    """How a host ended."""
+
+    status: Status
+    msg: str
+    changed: bool
+    steps: list[ShownStep]
+    differences: list[dict[str, str]]
+    findings: list[ShownFinding]
+    warnings: list[str]
+    host: Carried | None
+    case: Carried | None
+    benchmark: Mapping[str, object] | None
+    provisional: bool
+    rolled_back: bool | None
+    # Why it is out of service.
+    claims: list[ShownClaim]
+    # It is known to be unfit and no operator has held it, which fails the run whatever its status.
+    sick: bool
+    owes_reboot: bool
+    fingerprint: str | None
+    # Ansible had left it out before this playbook.
+    dropped: bool
+
+
+class HostPlan(Outcome, total=False):
+    """It is the outcome too, for a host that takes no turn."""
+
+    reboot_required: bool
+    rollout: Literal["none", "queued", "early", "first", "blocks"]
+    in_effect: InEffect
+    turn: TurnPlan
+    # The label under which its scheduler is to keep it out. Such a host's turn does nothing else.
+    hold: str | None
+    # That is for a hold which it does not have yet.
+    new_hold: bool
+    gpus_missing: bool
+    export: dict[str, object]
+    # The controller adds the rest.
+    verb: Verb
+    tags: list[str]
+    asked: str
+    approved: bool
+    not_approved: str | None
+    # The warnings about the variables, which hold however the turn ends.
+    lasting: list[str]
+
+
+@dataclass(frozen=True)
+class Order:
+    """What only the controller knows. It comes with each execution of a turn."""
+
+    run: str
+    tags: Sequence[str]
+    verb: Verb = Verb.SETUP
+    # The rollback follows a failure in this run, so the host stays failed and drained.
+    undoing: bool = False
+    # No execution of this run has answered yet, so it may take the host from another.
+    first: bool = False
+    # The kinds of change that the rollout allows the host now. None: it has no turn.
+    permit: Sequence[str] | None = None
+    drained: bool = False
+    waited: float = 0
+    # Those of the operator's task files that have run, by their variables.
+    tasks_done: Sequence[str] = ()
+    # For the host to keep once it is through its maintenance.
+    round: Round | None = None
+    # The scheduler has been given the hold.
+    held: bool = False
+    # Somebody has ended our drain, so there is none to keep.
+    resumed: bool = False
+    # The steps that somebody has approved.
+    approved: Sequence[ShownStep] | None = None
+
+    @property
+    def rollback(self) -> bool:
+        return self.verb == Verb.ROLLBACK
+
+
+@dataclass(frozen=True)
+class Again:
+    """Call the engine again."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    waiting_for: Sequence[str]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class TakeOut:
+    """Have the scheduler keep new jobs off the node, and wait for none."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class Drain:
+    """Have the scheduler keep new jobs off the node, and wait for those that it has."""
+
+    waiting_for: Sequence[str] = ()
+    # What watches the GPUs for the scheduler must let go of them.
+    frees_gpus: bool = False
+
+
+@dataclass(frozen=True)
+class AskRollout:
+    kinds: Sequence[str]
+
+
+@dataclass(frozen=True)
+class RunTasks:
+    variable: str
+
+
+@dataclass(frozen=True)
+class AwaitReboot:
+    boot_id: str | None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Return the node, and then have the engine finish."""
+
+
+@dataclass(frozen=True)
+class End:
+    """The turn is over."""
+
+
+Next = Union[Again, Wait, TakeOut, Drain, AskRollout, RunTasks, AwaitReboot, Resume, End]
+
+
+class TurnReply(Outcome, total=False):
+    """One execution's answer. It has a status once the turn has come to its end."""
+
+    next: Carried
+    # This run has the host's record.
+    opened: bool
+    # The kinds of change that it has begun. None until the rollout has let it.
+    begun: Sequence[str] | None
+    disturbed: bool
+    unfinished: bool
+    held: bool
+    drained: bool
+
+
+def encode_next(step: object) -> Carried:
+    return {"kind": type(step).__name__, **vars(step)}
+
+
+def decode_next(content: Carried, kinds: Iterable[type[T]]) -> T:
+    kind = next(each for each in kinds if each.__name__ == content["kind"])
+    return kind(**{name: value for name, value in content.items() if name != "kind"})
+
+
+def unhandled(step: NoReturn) -> NoReturn:
+    """Ends a chain of tests over a union. mypy refuses the call if a member is left."""
+    raise TypeError(f"{step!r} is not handled.")

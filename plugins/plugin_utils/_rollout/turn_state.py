@@ -1,0 +1,78 @@
+"""How far a host's turn has come on the controller. It is kept in the ledger between tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Union, get_args
+
+from ...module_utils._change.protocol import HostPlan, Next, Order, Round, TurnReply, decode_next, encode_next
+from ...module_utils._host.model.status import Status
+from ...module_utils._host.model.verb import Verb
+from .._draining import Draining
+
+
+@dataclass(frozen=True)
+class Start:
+    """Wait for a place in the window."""
+
+
+@dataclass(frozen=True)
+class KeepOut:
+    """Give the scheduler a hold, and then the host."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Tell the engine what only the controller has seen."""
+
+    status: Status
+    why: str
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Tell the engine that the scheduler is through."""
+
+
+Stage = Union[Next, Start, KeepOut, Stop, Finish]
+
+
+@dataclass
+class TurnState:
+    order: Order
+    kinds: list[str]
+    next: Stage | None = Start()
+    # The latest of each key that the engine has returned.
+    seen: TurnReply = field(default_factory=TurnReply)
+    draining: Draining | None = None
+    stepped_back: bool = False
+    waiting_since: float | None = None
+    warnings: list[str] = field(default_factory=list)
+    # How long to wait for a turn before looking for lost hosts. It doubles, since each look nests an include.
+    lookout: float = 10
+    # What was seen when the change failed, once its rollback has begun.
+    failure: TurnReply | None = None
+
+
+def first_state(plan: HostPlan, run: str, round_: Round | None) -> TurnState:
+    approved = plan["steps"] if plan.get("approved") else None
+    order = Order(run, plan["tags"], Verb(plan["verb"]), first=True, approved=approved)
+    if round_:
+        order = replace(order, round={"began": round_["began"], "hosts": round_["hosts"], "asked": plan["asked"]})
+    return TurnState(order, plan.get("turn", {}).get("kinds", []))
+
+
+def stored_state(state: TurnState) -> dict[str, Any]:
+    return {**asdict(state), "next": state.next and encode_next(state.next)}
+
+
+def load_state(stored: Mapping[str, Any]) -> TurnState:
+    return replace(
+        TurnState(**stored),
+        order=Order(**stored["order"]),
+        next=decode_next(stored["next"], get_args(Stage)),
+        draining=stored["draining"] and Draining(**stored["draining"]),
+    )
