@@ -18,6 +18,7 @@ from ansible.utils.display import Display
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.values import shown, structure
 from ..module_utils._variables import GROUPS, VARIABLES, value_of
+from . import _controller
 from ._declared import read_declared
 from ._link import Link, Lost, Reply
 from ._report.prose import fold_gpus, wrapped
@@ -43,8 +44,12 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         self._result: Reply = super().run(tmp, task_vars)
         self.variables = task_vars or {}
         self.name, self.declared, self._note = str(self.variables["inventory_hostname"]), {}, ""
+        self.controller = _controller.name_of(_controller.main_pid())
         try:
+            self.require_controller()
             result = self.act()
+        except _controller.ControllerGone as gone:
+            result = {"failed": True, "msg": str(gone)}
         except Lost as lost:
             result = {"unreachable": True, "msg": str(lost)}
         except GpufleetError as error:
@@ -58,6 +63,13 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
     def cleanup(self, force: bool = False) -> None:
         with contextlib.suppress(errors.AnsibleConnectionFailure):  # The result says more than this would.
             super().cleanup(force)
+
+    def is_running(self, controller: str) -> bool:
+        return _controller.is_running(controller)
+
+    def require_controller(self) -> None:
+        if _controller.is_gone(self.controller):
+            raise _controller.ControllerGone("ansible-playbook has ended, so nothing more is begun.")
 
     def read(self, names: Iterable[str]) -> dict[str, Any]:
         return read_declared(names, self.variables, self._evaluate, self._find_file)
@@ -89,6 +101,7 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         return {**result, "msg": f"{result['msg']} {self._note}".strip()} if result.get("msg") else result
 
     def run_module(self, name: str, arguments: Reply) -> Reply:
+        self.require_controller()
         variables = self.variables
         if constants.config.get_config_value("INTERPRETER_PYTHON", variables=variables) == "auto":
             # Any Python from 3.9 on serves, so there is nothing to warn of.

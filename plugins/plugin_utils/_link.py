@@ -36,6 +36,8 @@ class Link:
     declared: Declared
     # This task is delegated to the machine that talks to the scheduler.
     delegated = False
+    # Names the main process of this ansible-playbook, for a host to keep.
+    controller = ""
 
     def execute(self, request: str, *, become: bool) -> Reply:
         raise NotImplementedError
@@ -46,6 +48,13 @@ class Link:
 
     def say(self, line: str) -> None:
         raise NotImplementedError
+
+    def is_running(self, controller: str) -> bool:
+        """Whether that run's main process is seen to be alive. One on another machine is not seen."""
+        return False
+
+    def require_controller(self) -> None:
+        """Raises ControllerGone once this run's own has died. Its workers outlive it, and must begin nothing."""
 
     def note_facts(self, facts: str | None) -> None:
         """Gets `ansible_facts.nvidia` as JSON whenever the host was looked at, and None when that may be outdated."""
@@ -59,6 +68,7 @@ class Link:
             raise Elsewhere(drain.delegate if drain else "")
 
         def send(declared: Declared) -> Reply:
+            self.require_controller()
             request = {"operation": operation, "declared": declared, "details": details, "shipped": shipped}
             reply = self.execute(json.dumps(request), become=drain.become if drain else True)
             if facts := reply.pop("facts", None):
@@ -102,4 +112,5 @@ class Link:
             if (waited := time.monotonic() - started) >= timeout:
                 return False
             time.sleep(min(1 + waited / 20, 10))
+            self.require_controller()
         return True

@@ -25,7 +25,7 @@ _FACTS_TIMEOUT = 30
 class PlaybookAction(CoreAction):
     @functools.cached_property
     def ledger(self) -> Ledger:
-        return Ledger(constants.DEFAULT_LOCAL_TMP)
+        return Ledger(constants.DEFAULT_LOCAL_TMP, self.require_controller)
 
     def chosen_tags(self) -> list[str]:
         """Empty if the run is for other plays. The playbook then has no members, and its later plays no hosts."""

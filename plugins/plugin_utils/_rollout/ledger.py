@@ -20,8 +20,8 @@ _PATIENCE = 60
 
 
 class Ledger:
-    def __init__(self, folder: str | Path) -> None:
-        self._folder = Path(folder, "gpufleet")
+    def __init__(self, folder: str | Path, require_controller: Callable[[], None] = lambda: None) -> None:
+        self._folder, self._require_controller = Path(folder, "gpufleet"), require_controller
         self._folder.mkdir(exist_ok=True)
 
     def has(self, *key: str) -> bool:
@@ -64,6 +64,7 @@ class Ledger:
         """Until the host has what it asked for, or the rollout has halted."""
         seen = window = None
         while True:
+            self._require_controller()
             status = self._path("window").stat()
             expect_more = time.time() - status.st_mtime < _PATIENCE
             if seen != (seen := (status.st_ino, status.st_mtime_ns, expect_more)) and (window := self.peek()):
