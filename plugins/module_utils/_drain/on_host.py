@@ -41,7 +41,7 @@ def recall(
         with session.writing():
             save_record(machine, replace(found, kept=True))
     progress.names, progress.node, progress.recorded = [found.node], found.node, True
-    progress.kept = found.kept
+    progress.kept, progress.notes = found.kept, found.notes
     progress.next = "inspect" if state == "drained" else "resume"
     _look_at_devices(session, wanted, progress, found)
 
@@ -50,7 +50,10 @@ def record(session: Session, wanted: WantedDrain, progress: Progress, *, for_tur
     if not session.check_mode:
         sharing = Devices(**progress.devices).sharing
         devices = None if progress.hold else progress.mig_devices
-        save_record(session.machine, Record(wanted.method, progress.names[0], not for_turn, devices, sharing))
+        new = Record(wanted.method, progress.names[0], not for_turn, devices, sharing)
+        # Of a drain that is on record already, only the notes have changed.
+        found = load_record(session.machine) if progress.recorded else None
+        save_record(session.machine, replace(found or new, notes=progress.notes))
     progress.recorded, progress.next = True, "drain"
 
 

@@ -33,6 +33,8 @@ class Progress:
     # The fields of `Devices`, and what tells the host's MIG devices from others.
     devices: dict[str, Any] = field(default_factory=dict)
     mig_devices: list[str] = field(default_factory=list)
+    # The fields of `Notes` that are set. The host's record keeps them for the scheduler's side.
+    notes: dict[str, Any] = field(default_factory=dict)
     # Why the drain did not take. It is raised once the host's record is gone.
     refusal: str | None = None
     steps: list[dict[str, str]] = field(default_factory=list)

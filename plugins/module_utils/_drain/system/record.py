@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from ..._host import store
 from ..._host.machine import Machine
@@ -20,6 +21,7 @@ class Record:
     # As they were when the drain began. See `Progress` and `Devices`. None: a hold, which does not look.
     mig_devices: list[str] | None = field(default_factory=list)
     sharing: int | None = 0
+    notes: dict[str, Any] = field(default_factory=dict)
 
 
 def owes_resume(machine: Machine) -> bool:
@@ -51,7 +53,7 @@ def load_record(machine: Machine) -> Record | None:
 
 
 def save_record(machine: Machine, record: Record) -> None:
-    store.save(machine, store.DRAIN, asdict(record))
+    store.save(machine, store.DRAIN, {key: value for key, value in asdict(record).items() if value != {}})
 
 
 def remove_record(machine: Machine) -> None:
