@@ -10,12 +10,13 @@ from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._awx import slice_of
 from ..plugin_utils._link import Reply
 from ..plugin_utils._report.export import export
-from ..plugin_utils._report.outcomes import Outcomes, gpu_model
+from ..plugin_utils._report.outcomes import Entries, gpu_model
 from ..plugin_utils._report.publish import publish
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.roster import NO_PLAN, Roster
@@ -35,11 +36,11 @@ class ActionModule(CoreAction):
             return self._report(outcomes, ending["failing"], Verb(arguments["verb"]))
         why, has_reported = ending["failing"].get(self.name), arguments["step"] == "finish"
         # A host that is unreachable gets no more tasks, so the one that reports must first do that.
-        if why == "unreachable" and (has_reported or ending["reporter"] != self.name):
+        if why == Status.UNREACHABLE and (has_reported or ending["reporter"] != self.name):
             return {"unreachable": True, "msg": self._ledger.read("result", self.name)["msg"]}
         if has_reported:
             return self._facts(self.name)
-        if why in (None, "unreachable"):
+        if why in (None, Status.UNREACHABLE):
             return {"skipped": True}
         return {"failed": True, "msg": f"{why}; the table below says why."}
 
@@ -47,7 +48,7 @@ class ActionModule(CoreAction):
         facts = self._ledger.read("facts", name)
         return {"ansible_facts": {"nvidia": json.loads(facts)}} if facts else {}
 
-    def _report(self, outcomes: Outcomes, failing: dict[str, str], verb: Verb) -> Reply:
+    def _report(self, outcomes: Entries, failing: dict[str, str], verb: Verb) -> Reply:
         check_mode, slice_, roster = bool(self._task.check_mode), slice_of(self.variables), Roster(self._ledger)
         directory = roster.folder("report_dir")
         directory += f"/slice-{slice_}" if directory and slice_ else ""

@@ -3,7 +3,11 @@
 
 from __future__ import annotations
 
+from typing import cast
+
+from ..module_utils._change.protocol import HostPlan
 from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._awx import SLICED, slice_of
 from ..plugin_utils._declared import near_misses, without_effect
@@ -29,10 +33,10 @@ class ActionModule(PlaybookAction):
             if changes_hosts and slice_of(self.variables):
                 raise Refused(SLICED)
             found = self.with_notes(survey(self, verb, tags, check_mode=check_mode))
-            found["fingerprint"] = own = fingerprint(found, self.declared) if changes_hosts else None
+            found["fingerprint"] = own = fingerprint(cast("HostPlan", found), self.declared) if changes_hosts else None
             if approved is not None:
                 found.update(approved=True, not_approved=why_not_approved(self.name, own, approved))
-            lasting += without_effect(self.declared) if found["status"] != "refused" else ()
+            lasting += without_effect(self.declared) if found["status"] != Status.REFUSED else ()
             if check_mode or not found.get("hold"):  # The scheduler hears of a hold first.
                 self.complete_facts(found["status"])
         except GpufleetError as error:
@@ -40,7 +44,7 @@ class ActionModule(PlaybookAction):
         warnings = [*lasting, *found.get("warnings", ())]
         found.update(lasting=lasting, warnings=warnings, findings=[*found.get("findings", ()), *notices(warnings)])
         self.ledger.write(found, "outcome", self.name)
-        changed = found.get("changed") or (check_mode and found["status"] == "would_change")
+        changed = found.get("changed") or (check_mode and found["status"] == Status.WOULD_CHANGE)
         return {"changed": changed, **self.enrol(found["status"])}
 
     def _record(self) -> Reply:

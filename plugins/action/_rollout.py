@@ -7,12 +7,14 @@ import re
 import time
 import uuid
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 from ansible import constants
 from ansible.utils.display import Display
 
+from ..module_utils._change.protocol import HostPlan
 from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._link import Reply
@@ -41,7 +43,7 @@ class ActionModule(CoreAction):
         if step == "queue":
             self._queue(found, Verb(verb))
         elif step == "compare":
-            compare(measured := {name: found[name] for name in roster.members})
+            compare(measured := {name: cast("Reply", found[name]) for name in roster.members})
             for name, outcome in measured.items():
                 self._ledger.write(outcome, "outcome", name)
         else:
@@ -58,18 +60,18 @@ class ActionModule(CoreAction):
         has_some = "gpu_result" in self.variables or "nvidia" in self.variables.get("ansible_facts", {})
         return bool(self._task.when and (has_some or re.search("gpu_result|nvidia", str(self._task.when))))
 
-    def _queue(self, plans: dict[str, Reply], verb: Verb) -> None:
+    def _queue(self, plans: dict[str, HostPlan], verb: Verb) -> None:
         forks = int(self.variables["ansible_forks"])
         dropped = set(self.variables["ansible_play_hosts_all"]) - set(self.variables["ansible_play_hosts"])
         limit = self.variables.get("ansible_limit")
         window, verdicts = arrange(plans, forks, verb=verb, limit=limit, now=time.time(), dropped=dropped)
         for name, verdict in verdicts.items():
-            plans[name].update(verdict, fingerprint=None)
+            plans[name].update({**verdict, "fingerprint": None})
             self._ledger.write(plans[name], "outcome", name)
         Display().display("\n".join(part for line in summarize(plans, window) for part in wrapped(line, "    ")))
         self._ledger.open_window(replace(window, places={}) if self._task.check_mode else window)
 
-    def _conclude(self, roster: Roster, found: dict[str, Any], verb: Verb) -> None:
+    def _conclude(self, roster: Roster, found: dict[str, HostPlan], verb: Verb) -> None:
         outcomes = {name: outcome_of(outcome) for name, outcome in found.items()}
         outcomes = with_peer_findings(outcomes) if verb is Verb.AUDIT else outcomes
         failing = {}
@@ -81,7 +83,7 @@ class ActionModule(CoreAction):
         playing = set(self.variables["ansible_play_hosts"])
         reporter = choose_reporter([name for name in roster.members if name in playing], outcomes, failing)
         others = [name for name in outcomes if name != reporter]
-        seen = (name for name in others if outcomes[name]["status"] != "unreachable")
+        seen = (name for name in others if outcomes[name]["status"] != Status.UNREACHABLE)
         with_facts = {name for name in seen if self._ledger.has("facts", name)}
         self._ledger.write(in_batches(others, with_facts, one_by_one=self._may_read_results()), "batches")
         self._ledger.write({"hosts": list(outcomes), "failing": failing, "reporter": reporter}, "ending")

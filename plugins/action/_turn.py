@@ -6,6 +6,7 @@ from __future__ import annotations
 from ansible import constants
 
 from ..module_utils._host.model.errors import Refused
+from ..module_utils._host.model.status import Status
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._rollout.roster import NO_PLAN
@@ -37,7 +38,7 @@ class ActionModule(PlaybookAction):
         if not (self.delegated or after_failure_of == "turn"):
             self.complete_facts(outcome["status"])
         changed = outcome.get("changed", False)
-        return {"ended": True, "changed": changed, "skipped": outcome["status"] == "unreachable" and not changed}
+        return {"ended": True, "changed": changed, "skipped": outcome["status"] == Status.UNREACHABLE and not changed}
 
     def say(self, line: str, prefix: str = "") -> None:
         with self.ledger.window() as window:

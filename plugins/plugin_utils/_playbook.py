@@ -10,6 +10,7 @@ from dataclasses import asdict
 from ansible import constants
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._host.model.status import Status
 from ..module_utils._variables import value_of
 from ._action import CoreAction
 from ._declared import chosen_tags
@@ -47,7 +48,7 @@ class PlaybookAction(CoreAction):
 
     def enrol(self, status: str) -> Reply:
         """Returns the task's result. A host that was not reached is not `ok`, and fails only with the report."""
-        member = Member(status != "unreachable", bool(self.declared.keys() & {"tasks_before", "tasks_after"}))
+        member = Member(status != Status.UNREACHABLE, bool(self.declared.keys() & {"tasks_before", "tasks_after"}))
         with contextlib.suppress(Refused):  # The report says what is wrong with them.
             member.fail_on = value_of(self.declared, "fail_on") or []
         for name in ("report_dir", "export_dir"):
@@ -68,7 +69,7 @@ class PlaybookAction(CoreAction):
 
     def complete_facts(self, status: str) -> None:
         """For a host that was not looked at, or not since it was last changed."""
-        if status not in ("unreachable", "refused") and not self.ledger.read("facts", self.name):
+        if status not in (Status.UNREACHABLE, Status.REFUSED) and not self.ledger.read("facts", self.name):
             with contextlib.suppress(GpufleetError):
                 self.declared = {**self.declared, "timeout": min(value_of(self.declared, "timeout"), _FACTS_TIMEOUT)}
                 self.call("facts")

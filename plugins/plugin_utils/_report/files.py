@@ -11,12 +11,12 @@ from pathlib import Path
 
 from .folders import made
 from .junit import render_junit
-from .outcomes import Outcomes, count_statuses
+from .outcomes import Entries, count_statuses
 from .page import render_page
 
 
 def write_reports(
-    directory: Path, outcomes: Outcomes, *, title: str, check_mode: bool, unmet: Mapping[str, str]
+    directory: Path, outcomes: Entries, *, title: str, check_mode: bool, unmet: Mapping[str, str]
 ) -> list[Path]:
     created = datetime.now(timezone.utc)
     document = {

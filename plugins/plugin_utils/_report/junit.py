@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from .outcomes import Outcomes, concerns, summary
+from ...module_utils._host.model.status import Status
+from .outcomes import Entries, concerns, summary
 from .prose import fold_gpus, printable
 
 
-def render_junit(outcomes: Outcomes, title: str, unmet: Mapping[str, str]) -> str:
+def render_junit(outcomes: Entries, title: str, unmet: Mapping[str, str]) -> str:
     """The cases that fail are the hosts that fail the run."""
     top = Element("testsuites")
     suite = SubElement(top, "testsuite", name=f"gpufleet {title}", tests=str(len(outcomes)), errors="0")
@@ -21,7 +22,7 @@ def render_junit(outcomes: Outcomes, title: str, unmet: Mapping[str, str]) -> st
         text = "\n".join(map(printable, (said, *lines)))
         if name in unmet:
             SubElement(case, "failure", message=said, type=printable(outcome["status"])).text = text
-        elif outcome["status"] in ("skipped", "held"):
+        elif outcome["status"] in (Status.SKIPPED, Status.HELD):
             SubElement(case, "skipped", message=said)
         else:
             SubElement(case, "system-out").text = text

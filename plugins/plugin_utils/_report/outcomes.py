@@ -5,26 +5,46 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
+from ...module_utils._change.protocol import Outcome, ShownFinding, ShownStep
 from ...module_utils._health.model.finding import HOST, Finding
 from ...module_utils._host.model.gpu import named
+from ...module_utils._host.model.status import Status
 from .speed import describe_change
 
-Outcome = dict[str, Any]
-Outcomes = Mapping[str, Outcome]
 
-# Worst first.
-PROBLEMS = ("failed", "unreachable", "unhealthy", "refused", "deferred", "unknown")
-CHANGES = ("reboot_required", "would_change", "changed")
-MET = ("held", *CHANGES, "ok", "skipped")
-STATUSES = (*PROBLEMS, "not_started", *MET)
+class Entry(TypedDict):
+    """A host in the report."""
+
+    # The value of a Status, or a word of the user's own.
+    status: str
+    msg: str
+    provisional: bool
+    rolled_back: bool
+    changed: bool
+    steps: list[ShownStep]
+    differences: list[dict[str, str]]
+    findings: list[dict[str, Any]]
+    host: dict[str, Any] | None
+    case: dict[str, Any] | None
+    acceptance: dict[str, Any] | None
+    fingerprint: str | None
+    benchmark: dict[str, list[dict[str, Any]]]
+
+
+Entries = Mapping[str, Entry]
+
+STATUSES = tuple(Status)
+PROBLEMS = STATUSES[: STATUSES.index(Status.NOT_STARTED)]
+CHANGES = (Status.REBOOT_REQUIRED, Status.WOULD_CHANGE, Status.CHANGED)
+MET = (Status.HELD, *CHANGES, Status.OK, Status.SKIPPED)
 NOTICE = "notice"
-_UNTAKEN = ("refused", "deferred", "not_started")
-_NO_RESULT = {"status": "unknown", "msg": "The run left no result for this host."}
+_UNTAKEN = (Status.REFUSED, Status.DEFERRED, Status.NOT_STARTED)
+_NO_RESULT = {"status": Status.UNKNOWN, "msg": "The run left no result for this host."}
 
 
-def outcome_of(variable: object) -> Outcome:
+def outcome_of(variable: object) -> Entry:
     # Through JSON to shed Ansible's own string types, and NaN, which JSON readers refuse.
     given = json.loads(json.dumps(variable, default=str), parse_constant=lambda _name: None)
     if not isinstance(given, dict) or not given.get("status"):
@@ -33,17 +53,24 @@ def outcome_of(variable: object) -> Outcome:
     return {
         "status": str(given["status"]),
         "msg": f"{given.get('msg') or ''} {describe_change(benchmark)}".strip(),
-        **{key: bool(given.get(key)) for key in ("provisional", "rolled_back", "changed")},
-        **{key: given.get(key) or [] for key in ("steps", "differences", "findings")},
-        **{key: given.get(key) or None for key in ("host", "case", "acceptance", "fingerprint")},
+        "provisional": bool(given.get("provisional")),
+        "rolled_back": bool(given.get("rolled_back")),
+        "changed": bool(given.get("changed")),
+        "steps": given.get("steps") or [],
+        "differences": given.get("differences") or [],
+        "findings": given.get("findings") or [],
+        "host": given.get("host") or None,
+        "case": given.get("case") or None,
+        "acceptance": given.get("acceptance") or None,
+        "fingerprint": given.get("fingerprint") or None,
         "benchmark": benchmark,
     }
 
 
-def result_of_plan(plan: Outcome, *, applying: bool) -> Outcome:
+def result_of_plan(plan: Mapping[str, object], *, applying: bool) -> dict[str, object]:
     """How a host ended that got no further than a registered plan. The task itself may have failed."""
-    status = plan.get("status", "unreachable" if plan.get("unreachable") else "failed")
-    return {**plan, "status": "not_started" if applying and status == "would_change" else status}
+    status = plan.get("status", Status.UNREACHABLE if plan.get("unreachable") else Status.FAILED)
+    return {**plan, "status": Status.NOT_STARTED if applying and status == Status.WOULD_CHANGE else status}
 
 
 def notices(warnings: Iterable[str]) -> list[dict[str, str]]:
@@ -51,28 +78,32 @@ def notices(warnings: Iterable[str]) -> list[dict[str, str]]:
     return [Finding(NOTICE, HOST, "warning", text).describe() for text in dict.fromkeys(warnings)]
 
 
-def count_statuses(outcomes: Outcomes) -> dict[str, int]:
-    counts = Counter(outcome["status"] for outcome in outcomes.values())
+def count_statuses(outcomes: Entries) -> dict[str, int]:
+    return counted(outcome["status"] for outcome in outcomes.values())
+
+
+def counted(statuses: Iterable[str]) -> dict[str, int]:
+    counts = Counter(statuses)
     return {status: counts[status] for status in sorted(counts, key=rank)}
 
 
 def rank(status: str) -> int:
     """Lower is worse. A status of the user's own counts as a problem."""
-    return STATUSES.index(status if status in STATUSES else "unknown")
+    return STATUSES.index(status if status in STATUSES else Status.UNKNOWN)
 
 
-def concerns(outcome: Outcome) -> list[dict[str, Any]]:
+def concerns(outcome: Entry | Outcome) -> list[ShownFinding]:
     """The findings that are not a pass, failures first."""
     found = [finding for finding in outcome["findings"] if finding["status"] != "pass"]
     return sorted(found, key=lambda finding: finding["status"] != "failure")
 
 
-def steps_title(outcome: Outcome) -> str | None:
+def steps_title(outcome: Entry) -> str | None:
     """None if the steps were neither taken nor asked for as a plan."""
     if not outcome["steps"] or (outcome["status"] in _UNTAKEN and not outcome["changed"]):
         return None
-    is_plan = outcome["status"] in ("would_change", "unhealthy") or (
-        outcome["status"] == "held" and not outcome["changed"]
+    is_plan = outcome["status"] in (Status.WOULD_CHANGE, Status.UNHEALTHY) or (
+        outcome["status"] == Status.HELD and not outcome["changed"]
     )
     title = "plan" if is_plan else "steps taken"
     return title + (" (provisional: checked again on the device)" if outcome["provisional"] else "")
@@ -85,15 +116,19 @@ def counted_steps(steps: Iterable[Mapping[str, str]]) -> str:
     return ", ".join(resource if count == 1 else f"{resource} ({count} steps)" for resource, count in counts.items())
 
 
-def summary(outcome: Outcome) -> str:
+def summary(outcome: Entry) -> str:
     return ". ".join(filter(None, (counted_steps(outcome["steps"] if steps_title(outcome) else ()), outcome["msg"])))
 
 
-def gpus_of(outcome: Outcome) -> list[dict[str, Any]]:
-    return list((outcome["host"] or {}).get("gpus") or [])
+def host_of(outcome: Mapping[str, Any]) -> dict[str, Any]:
+    return outcome["host"] or {}
 
 
-def gpu_model(outcome: Outcome) -> str:
+def gpus_of(outcome: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return list(host_of(outcome).get("gpus") or [])
+
+
+def gpu_model(outcome: Mapping[str, Any]) -> str:
     """Empty if no GPU could be named. One that fell off the bus has no name, and does not count."""
     return " + ".join(sorted({gpu["name"] for gpu in gpus_of(outcome) if gpu.get("name")}))
 

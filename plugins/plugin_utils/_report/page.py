@@ -12,13 +12,14 @@ from typing import Any
 import jinja2
 
 from ...module_utils._benchmark.plan.figures import figure
+from ...module_utils._host.model.status import Status
 from . import plots
 from .outcomes import (
     CHANGES,
     PROBLEMS,
     STATUSES,
-    Outcome,
-    Outcomes,
+    Entries,
+    Entry,
     concerns,
     count_statuses,
     gpu_model,
@@ -42,7 +43,7 @@ class Row:
     # Anchors are numbered, so that no host's name is ever part of an address.
     number: int
     name: str
-    outcome: Outcome
+    outcome: Entry
     concerns: list[dict[str, Any]]
     metrics: list[plots.Metric]
     plotted: bool = False
@@ -53,12 +54,12 @@ class Row:
         status = self.outcome["status"]
         if rank(status) < len(PROBLEMS) or any(finding["status"] == "failure" for finding in self.concerns):
             return 0
-        return (
-            1 if self.concerns or status == "held" else 2 if status == "not_started" else 3 if status in CHANGES else 4
-        )
+        if self.concerns or status == Status.HELD:
+            return 1
+        return 2 if status == Status.NOT_STARTED else 3 if status in CHANGES else 4
 
 
-def render_page(outcomes: Outcomes, *, title: str, check_mode: bool, created: datetime) -> str:
+def render_page(outcomes: Entries, *, title: str, check_mode: bool, created: datetime) -> str:
     rows = [
         Row(number, name, outcome, concerns(outcome), plots.metrics_of(outcome["benchmark"]))
         for number, (name, outcome) in enumerate(outcomes.items())
@@ -186,10 +187,10 @@ def percent(value: float | None) -> str:
 
 def tone(status: str) -> str:
     """The class that colours the status of a host or a finding."""
-    if status in ("warning", "partial", "deferred", "reboot_required", "held"):
+    if status in ("warning", "partial", Status.DEFERRED, Status.REBOOT_REQUIRED, Status.HELD):
         return "warn"
     if status in CHANGES:
         return "new"
-    if status in ("ok", "pass"):
+    if status in (Status.OK, "pass"):
         return "good"
     return "idle" if status in (*STATUSES, "not_run") and status not in PROBLEMS else "bad"

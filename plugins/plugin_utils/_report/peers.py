@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils._health.model.finding import HOST, Finding
 from ...module_utils._host.model.host import FOREIGN_SOURCES, GPU_OPERATOR
-from .outcomes import Outcome, Outcomes, gpu_model, gpus_of, name_gpus
+from .outcomes import Entries, Entry, gpu_model, gpus_of, host_of, name_gpus
 
 _Gpu = Mapping[str, Any]
 _ADVICE = "If that is not intended, give these hosts the same wanted state and run gpu_setup."
@@ -20,29 +20,29 @@ _OF_HARDWARE = {
 }
 
 
-def with_peer_findings(outcomes: Outcomes) -> dict[str, Outcome]:
+def with_peer_findings(outcomes: Entries) -> dict[str, Entry]:
     # The hosts of each kind that have a known value of each trait.
     groups: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for name, outcome in outcomes.items():
         if model := gpu_model(outcome):
-            kind = (outcome["host"].get("platform") or "", outcome["host"].get("instance_type") or "", model)
+            kind = (host_of(outcome).get("platform") or "", host_of(outcome).get("instance_type") or "", model)
             for trait, value in _traits(outcome).items():
                 if value is not None:
                     groups[(*kind, trait)][name] = value
     found = defaultdict(list)
     for (*_kind, trait), values in groups.items():
         for name, message in _disagreements(trait, values):
-            advice = _advice(trait, outcomes[name]["host"].get("driver_source"))
+            advice = _advice(trait, host_of(outcomes[name]).get("driver_source"))
             found[name].append(Finding("peers", HOST, "warning", message, advice, "configure").describe())
     return {name: {**outcome, "findings": outcome["findings"] + found[name]} for name, outcome in outcomes.items()}
 
 
-def describe_host(outcome: Outcome) -> str:
+def describe_host(outcome: Entry) -> str:
     """Its GPUs, driver, ECC mode and MIG layout, in a sentence."""
     if not (gpus := gpus_of(outcome)):
         return ""
     models = Counter(re.sub("^(NVIDIA|Tesla) ", "", gpu.get("name") or "GPU") for gpu in gpus)
-    traits = {"driver": outcome["host"].get("driver"), "ECC": _across(gpus, _ecc), "MIG": _across(gpus, _layout)}
+    traits = {"driver": host_of(outcome).get("driver"), "ECC": _across(gpus, _ecc), "MIG": _across(gpus, _layout)}
     parts = [" + ".join(f"{count} x {model}" for model, count in models.items())]
     return ", ".join([*parts, *(f"{name} {value}" for name, value in traits.items() if value)]) + "."
 
@@ -70,9 +70,9 @@ def _disagreements(trait: str, values: Mapping[str, str]) -> Iterator[tuple[str,
             yield name, f"{here} {first} on {most} of {len(values)} similar hosts."
 
 
-def _traits(outcome: Outcome) -> dict[str, str | None]:
+def _traits(outcome: Entry) -> dict[str, str | None]:
     """None where a value is unknown, which is no difference."""
-    host, gpus = outcome["host"], gpus_of(outcome)
+    host, gpus = host_of(outcome), gpus_of(outcome)
     return {
         "GPU count": str(len(gpus)),
         "The driver": host.get("driver") or "absent",

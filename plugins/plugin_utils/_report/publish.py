@@ -10,24 +10,26 @@ from ansible import constants
 from ansible.errors import AnsibleActionFail
 from ansible.utils.display import Display
 
+from ...module_utils._host.model.status import Status
 from .files import write_reports
-from .outcomes import CHANGES, MET, Outcomes, concerns, count_statuses
+from .outcomes import CHANGES, MET, Entries, concerns, count_statuses
 from .terminal import render_details, render_table
 
-_COLORS = {
-    "ok": constants.COLOR_OK,
-    "skipped": constants.COLOR_SKIP,
-    "held": constants.COLOR_WARN,
+_COLORS: dict[str, str] = {
+    Status.OK: constants.COLOR_OK,
+    Status.SKIPPED: constants.COLOR_SKIP,
+    Status.HELD: constants.COLOR_WARN,
     **dict.fromkeys(CHANGES, constants.COLOR_CHANGED),
 }
+_PUBLISHED = ("status", "msg", "steps", "case")
 
 
-def unmet(outcomes: Outcomes) -> dict[str, str]:
+def unmet(outcomes: Entries) -> dict[str, str]:
     return {name: each["status"] for name, each in outcomes.items() if each["status"] not in MET}
 
 
 def publish(
-    outcomes: Outcomes,
+    outcomes: Entries,
     title: str,
     directory: str | None,
     *,
@@ -56,7 +58,7 @@ def publish(
         display.display("\n".join(f"Wrote {file}" for file in files))
     counts = count_statuses(outcomes)
     hosts = {
-        name: {**{key: each[key] for key in ("status", "msg", "steps", "case")}, "findings": concerns(each)}
+        name: {**{key: value for key, value in each.items() if key in _PUBLISHED}, "findings": concerns(each)}
         for name, each in outcomes.items()
     }
     statistics = {

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from ...module_utils._benchmark.plan.figures import figure
-from .outcomes import NOTICE, Outcome, Outcomes, concerns, steps_title, summary
+from .outcomes import NOTICE, Entries, Entry, concerns, steps_title, summary
 from .peers import describe_host
 from .plots import metrics_of
 from .prose import fold, fold_gpus, fold_steps, name_hosts, natural, terminal_width, wrapped
@@ -20,7 +20,7 @@ _INTERRUPTS = {"device": "  [needs the device idle]", "host": "  [interrupts the
 _INDENT = " " * 15
 
 
-def render_details(outcomes: Outcomes, *, with_differences: bool) -> Iterator[str]:
+def render_details(outcomes: Entries, *, with_differences: bool) -> Iterator[str]:
     for describe in (lambda outcome: _steps(outcome, with_differences), _stages, _figures, _findings):
         for (title, lines), names in _alike(outcomes, describe):
             if lines:
@@ -29,7 +29,7 @@ def render_details(outcomes: Outcomes, *, with_differences: bool) -> Iterator[st
                 yield ""
 
 
-def render_table(outcomes: Outcomes, *, with_hardware: bool = False) -> Iterator[tuple[str | None, str]]:
+def render_table(outcomes: Entries, *, with_hardware: bool = False) -> Iterator[tuple[str | None, str]]:
     """Each line, with the status that it is about."""
     rows = _alike(outcomes, lambda outcome: (outcome["status"], _detail(outcome, with_hardware)))
     left = min(max(len(names) for names in ("HOST", *(names for _said, names in rows))), terminal_width() // 3)
@@ -45,14 +45,14 @@ def render_table(outcomes: Outcomes, *, with_hardware: bool = False) -> Iterator
             yield status, f"{cells[0]:<{left}}  {cells[1]:<{middle}}  {cells[2]}".rstrip()
 
 
-def _alike(outcomes: Outcomes, describe: Callable[[Outcome], T]) -> list[tuple[T, str]]:
+def _alike(outcomes: Entries, describe: Callable[[Entry], T]) -> list[tuple[T, str]]:
     hosts = defaultdict(list)
     for name, outcome in outcomes.items():
         hosts[describe(outcome)].append(name)
     return [(said, name_hosts(sorted(names, key=natural))) for said, names in hosts.items()]
 
 
-def _steps(outcome: Outcome, with_differences: bool) -> Block:
+def _steps(outcome: Entry, with_differences: bool) -> Block:
     if not (title := steps_title(outcome)):
         return "", ()
     lines = [
@@ -68,7 +68,7 @@ def _steps(outcome: Outcome, with_differences: bool) -> Block:
     return title, tuple(lines)
 
 
-def _stages(outcome: Outcome) -> Block:
+def _stages(outcome: Entry) -> Block:
     names = defaultdict(list)
     for stage in (outcome["acceptance"] or {}).get("stages", ()):
         said = "See the findings." if stage["status"] == "failure" else stage["message"]
@@ -76,7 +76,7 @@ def _stages(outcome: Outcome) -> Block:
     return "stages", tuple(f"  {status:<12} {', '.join(those)}: {said}" for (status, said), those in names.items())
 
 
-def _figures(outcome: Outcome) -> Block:
+def _figures(outcome: Entry) -> Block:
     rows = [
         (
             f"{metric.name}, {metric.unit}".rstrip(", "),
@@ -97,7 +97,7 @@ def _figures(outcome: Outcome) -> Block:
     return "figures", tuple(lines)
 
 
-def _findings(outcome: Outcome) -> Block:
+def _findings(outcome: Entry) -> Block:
     found = [finding for finding in concerns(outcome) if finding["check"] != NOTICE]  # Those are in the table.
     found, lines = fold(found, "target", "message"), []
     for finding, following in zip(found, [*found[1:], {}]):
@@ -108,7 +108,7 @@ def _findings(outcome: Outcome) -> Block:
     return "findings", tuple(lines)
 
 
-def _detail(outcome: Outcome, with_hardware: bool) -> str:
+def _detail(outcome: Entry, with_hardware: bool) -> str:
     said = [finding["message"] for finding in outcome["findings"] if finding["check"] == NOTICE]
     warnings = sum(finding["status"] == "warning" for finding in outcome["findings"]) - len(said)
     notes = ["[rolled back]"] * outcome["rolled_back"] + [f"[{fold_gpus(text)}]" for text in said]

@@ -8,16 +8,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._change.protocol import HostPlan
 from ...module_utils._host.model.errors import Refused
+from ...module_utils._host.model.status import Status
 from ...module_utils._variables import Declared
 
 _NEW_PLAN = "Make a new plan, and approve that."
 
 
-def fingerprint(plan: Mapping[str, Any], declared: Declared) -> str | None:
+def fingerprint(plan: HostPlan, declared: Declared) -> str | None:
     """None unless the host has steps to take. The operator's task files count too, and so does consent,
     which can add a reset or a reboot that no plan foresees."""
-    if plan["status"] != "would_change":
+    if plan["status"] != Status.WOULD_CHANGE:
         return None
     files = [Path(declared[name]).read_bytes().hex() for name in ("tasks_before", "tasks_after") if name in declared]
     consent = [plan.get("in_effect", {}).get(name) for name in ("allow_reboot", "allow_reload")]

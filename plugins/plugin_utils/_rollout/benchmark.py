@@ -7,15 +7,16 @@ from collections.abc import Mapping
 from ...module_utils._benchmark.model.wanted import RECORDED
 from ...module_utils._health.model.finding import explained, failures
 from ...module_utils._host.model.errors import GpufleetError
+from ...module_utils._host.model.status import Status
 from .._link import Link, Reply
 from .._report.fleet import compare_with_fleet
 
 
 def measure(link: Link) -> Reply:
     result = link.call("benchmark")
-    status = "failed" if result.get("passed") is False else "ok" if result.get("results") else "skipped"
+    status = Status.FAILED if result.get("passed") is False else Status.OK if result.get("results") else Status.SKIPPED
     if held := result.pop("held", None):
-        result.update(status="held", msg=f"{held} {result.get('msg', '')}".strip())
+        result.update(status=Status.HELD, msg=f"{held} {result.get('msg', '')}".strip())
     return {"status": status, **result, "benchmark": {"after": result.pop("results", [])}}
 
 
@@ -28,8 +29,8 @@ def compare(outcomes: Mapping[str, Reply]) -> None:
         outcome["findings"] += [finding.describe() for finding in findings]
         if failed := failures(findings):
             outcome.pop("to_record", None)
-            if outcome["status"] == "ok":
-                outcome.update(status="failed", msg=explained(failed))
+            if outcome["status"] == Status.OK:
+                outcome.update(status=Status.FAILED, msg=explained(failed))
 
 
 def record(link: Link, outcome: Reply) -> Reply:

@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from .._report.outcomes import MET, Outcome, Outcomes, concerns
+from ...module_utils._host.model.status import Status
+from .._report.outcomes import MET, Entries, Entry, concerns
 
 
-def why_failing(outcome: Outcome, fail_on: Collection[str], *, owes_reboot: bool) -> str | None:
+def why_failing(outcome: Entry, fail_on: Collection[str], *, owes_reboot: bool) -> str | None:
     if outcome["status"] not in MET:
         return str(outcome["status"])
     present: Mapping[str, Any] = {
-        "drift": outcome["status"] == "would_change",
-        "reboot_required": outcome["status"] == "reboot_required" or owes_reboot,
+        "drift": outcome["status"] == Status.WOULD_CHANGE,
+        "reboot_required": outcome["status"] == Status.REBOOT_REQUIRED or owes_reboot,
         "warning": concerns(outcome),
     }
     return next((f"{signal}, which gpu_fail_on names" for signal in fail_on if present[signal]), None)
 
 
-def choose_reporter(candidates: Collection[str], outcomes: Outcomes, failing: Collection[str]) -> str:
+def choose_reporter(candidates: Collection[str], outcomes: Entries, failing: Collection[str]) -> str:
     """A host that has failed still runs a block's `always`. One that is unreachable does not, so it comes last."""
-    return min(candidates, key=lambda name: (outcomes[name]["status"] == "unreachable", name in failing))
+    return min(candidates, key=lambda name: (outcomes[name]["status"] == Status.UNREACHABLE, name in failing))
 
 
 def in_batches(hosts: Sequence[str], with_facts: Collection[str], *, one_by_one: bool) -> list[dict[str, list[str]]]:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
 
+from ...module_utils._change.protocol import HostPlan
+from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
-from .._report.outcomes import concerns, count_statuses, counted_steps
+from .._report.outcomes import concerns, counted, counted_steps
 from .._report.prose import name_hosts, natural
 from .rounds import join_round
 from .window import Place, Window
 
-Plans = Mapping[str, Mapping[str, Any]]
-Verdicts = dict[str, dict[str, Any]]
+Plans = Mapping[str, HostPlan]
+Verdicts = dict[str, HostPlan]
 _LEFT_ALONE = "Its last change is finished. To undo that, name the host in --limit."
 
 
@@ -36,16 +37,16 @@ def arrange(
     unapproved = {
         name: why for name, plan in plans.items() if (why := plan.get("not_approved")) and name not in verdicts
     }
-    verdicts.update({name: {"status": "refused", "msg": why} for name, why in unapproved.items()})
+    verdicts.update({name: {"status": Status.REFUSED, "msg": why} for name, why in unapproved.items()})
     # A hold waits for nothing, and no other host stops it.
     holds = {name: Place([]) for name, plan in plans.items() if plan.get("hold") and name not in unapproved}
     work = {
         name: plan
         for name, plan in plans.items()
-        if plan["status"] == "would_change" and name not in verdicts and name not in holds
+        if plan["status"] == Status.WOULD_CHANGE and name not in verdicts and name not in holds
     }
     if verb is not Verb.REPAIR and (why := _blockage(plans, work, verdicts, dropped, rollback=verb is Verb.ROLLBACK)):
-        verdicts.update({name: {"status": "not_started", "msg": why} for name in work})
+        verdicts.update({name: {"status": Status.NOT_STARTED, "msg": why} for name in work})
         work = {}
     places = {
         name: Place(turn["kinds"], plan["rollout"] == "first", turn["busy"], _is_risky(plan), turn.get("out", False))
@@ -55,7 +56,7 @@ def arrange(
     if verb is Verb.REPAIR:
         # Those that will stay out of service come last, so that they do not use up the window of the others.
         order = sorted(places, key=lambda name: (not places[name].out, work[name]["turn"]["stays_out"]))
-        hosts = sum(plan["status"] != "skipped" for plan in plans.values())
+        hosts = sum(plan["status"] != Status.SKIPPED for plan in plans.values())
     else:
         order, hosts = _with_canaries_first(places), len(work)
     size = min((_hosts_in(plan["in_effect"]["batch_size"], hosts) for plan in work.values()), default=1)
@@ -76,13 +77,11 @@ def _with_canaries_first(places: Mapping[str, Place]) -> list[str]:
 
 
 def summarize(plans: Plans, window: Window) -> Iterator[str]:
-    changing = [name for name in window.places if plans[name]["status"] == "would_change"]
-    counts = count_statuses(
-        {
-            name: {"status": "left out earlier" if plan.get("dropped") else plan["status"]}
-            for name, plan in plans.items()
-            if name not in changing
-        }
+    changing = [name for name in window.places if plans[name]["status"] == Status.WOULD_CHANGE]
+    counts = counted(
+        "left out earlier" if plan.get("dropped") else plan["status"]
+        for name, plan in plans.items()
+        if name not in changing
     )
     others = ", ".join(f"{count} {status}" for status, count in counts.items())
     at_once = min(window.size, window.forks, window.total)
@@ -96,18 +95,22 @@ def summarize(plans: Plans, window: Window) -> Iterator[str]:
     for name in changing:
         alike[counted_steps(plans[name]["steps"])].append(name)
     for name in changing:
-        for finding in concerns(dict(plans[name])):
+        for finding in concerns(plans[name]):
             alike[finding["message"]].append(name)
     yield from (f"  {_named(names)}: {text}" for text, names in alike.items())
 
 
 def _left_alone(plans: Plans, limit: str | None) -> Verdicts:
     """A finished change may be an old and a good one. A group means them only if no failure can be what is meant."""
-    planned = {name: plan for name, plan in plans.items() if "turn" in plan and plan["status"] not in ("ok", "skipped")}
+    planned = {
+        name: plan
+        for name, plan in plans.items()
+        if "turn" in plan and plan["status"] not in (Status.OK, Status.SKIPPED)
+    }
     named = re.split(r"[,:\s]+", limit or "")
     is_group = any(word not in ("", "all", "*") and word[0] not in "!&" for word in named)
     troubled = (
-        plan["status"] == "unreachable"
+        plan["status"] == Status.UNREACHABLE
         or plan.get("rollout") in ("first", "blocks")
         or plan.get("turn", {}).get("undone")
         for plan in plans.values()
@@ -115,7 +118,7 @@ def _left_alone(plans: Plans, limit: str | None) -> Verdicts:
     if is_group and not any(troubled):
         return {}
     return {
-        name: {"status": "skipped", "msg": _LEFT_ALONE, "steps": [], "differences": [], "findings": []}
+        name: {"status": Status.SKIPPED, "msg": _LEFT_ALONE, "steps": [], "differences": [], "findings": []}
         for name, plan in planned.items()
         if not (plan["turn"]["open"] or name in named)
     }
@@ -126,9 +129,12 @@ def _twins(plans: Plans) -> Verdicts:
     for name, plan in plans.items():
         by_boot[plan.get("turn", {}).get("boot_id") or name].append(name)
     return {
-        name: {"status": "refused", "msg": f"{' and '.join(names)} are the same machine. Keep one in the inventory."}
+        name: {
+            "status": Status.REFUSED,
+            "msg": f"{' and '.join(names)} are the same machine. Keep one in the inventory.",
+        }
         for names in by_boot.values()
-        if len(names) > 1 and any(plans[each]["status"] == "would_change" for each in names)
+        if len(names) > 1 and any(plans[each]["status"] == Status.WOULD_CHANGE for each in names)
         for name in names
     }
 
@@ -136,7 +142,9 @@ def _twins(plans: Plans) -> Verdicts:
 def _blockage(plans: Plans, work: Plans, verdicts: Verdicts, dropped: Collection[str], *, rollback: bool) -> str | None:
     """While a host that an earlier run failed on cannot go on, no other is put at the same risk."""
     stuck = {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
-    stuck |= {name for name in verdicts if verdicts[name]["status"] == "refused" and plans[name]["rollout"] == "first"}
+    stuck |= {
+        name for name in verdicts if verdicts[name]["status"] == Status.REFUSED and plans[name]["rollout"] == "first"
+    }
     # These have not shown their record, so those that waited for one of them have a note.
     unseen = {*dropped, *(name for name, plan in plans.items() if "rollout" not in plan)}
     for plan in work.values():
@@ -151,7 +159,7 @@ def _blockage(plans: Plans, work: Plans, verdicts: Verdicts, dropped: Collection
     )
 
 
-def _is_risky(plan: Mapping[str, Any]) -> bool:
+def _is_risky(plan: HostPlan) -> bool:
     return any(step["interrupts"] == "host" for step in plan["steps"])
 
 

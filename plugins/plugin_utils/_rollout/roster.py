@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
 
+from ...module_utils._change.protocol import HostPlan
+from ...module_utils._host.model.status import Status
 from .ledger import Ledger
 
 NO_PLAN = "No plan was made, so nothing was done. Run the playbook from its start, and do not skip the tag `always`."
-_LOST = {"status": "unreachable", "msg": "Ansible has left it out after an earlier task, which says why."}
-_FAILED_EARLIER = {"status": "not_started", "msg": "An earlier task failed on it, so Ansible has left it out."}
+_LOST: HostPlan = {
+    "status": Status.UNREACHABLE,
+    "msg": "Ansible has left it out after an earlier task, which says why.",
+}
+_FAILED_EARLIER: HostPlan = {
+    "status": Status.NOT_STARTED,
+    "msg": "An earlier task failed on it, so Ansible has left it out.",
+}
 
 
 @dataclass
@@ -40,7 +47,7 @@ class Roster:
         """A `run_once` task is judged by the first host alone, and would be skipped for one that is no member."""
         return list(dict.fromkeys((*self.reached, *self.members, *self.names)))
 
-    def outcomes(self, playing: Collection[str], is_reachable: Callable[[str], bool]) -> dict[str, Any]:
+    def outcomes(self, playing: Collection[str], is_reachable: Callable[[str], bool]) -> dict[str, HostPlan]:
         """A host that Ansible has dropped gets no task, yet the others must know that it could not be looked at."""
         found = {name: self._ledger.read("outcome", name) for name in self.members}
         for name in set(self.names) - set(playing):

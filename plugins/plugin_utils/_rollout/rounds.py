@@ -7,15 +7,15 @@ that is through keeps the round: what was asked, when it began, and for which ho
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
-from ...module_utils._change.protocol import Round
+from ...module_utils._change.protocol import HostPlan, Round
+from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import moment
 
 _LONGEST = 7 * 86_400
 
 
-def join_round(plans: Mapping[str, Mapping[str, Any]], now: float) -> tuple[Round, dict[str, dict[str, Any]]]:
+def join_round(plans: Mapping[str, HostPlan], now: float) -> tuple[Round, dict[str, HostPlan]]:
     """The round's `began` and `hosts`, and how each host ends that has had its turn in it."""
     had = {
         name: kept
@@ -24,18 +24,18 @@ def join_round(plans: Mapping[str, Mapping[str, Any]], now: float) -> tuple[Roun
         and kept["asked"] == plan["asked"]
         and now - kept["began"] < _LONGEST
     }
-    waiting = {name for name, plan in plans.items() if plan["status"] not in ("ok", "skipped", "held")}
+    waiting = {name for name, plan in plans.items() if plan["status"] not in (Status.OK, Status.SKIPPED, Status.HELD)}
 
-    def through(round_: Mapping[str, Any]) -> set[str]:
+    def through(round_: Round) -> set[str]:
         """A turn in a later round counts, as after a retry with --limit."""
         return {name for name, kept in had.items() if kept["began"] >= round_["began"]}
 
     rounds = {kept["began"]: kept for kept in had.values()}
     unfinished = (kept for _began, kept in sorted(rounds.items()) if waiting & set(kept["hosts"]) - through(kept))
     if (last := next(unfinished, None)) is None:
-        asked = (name for name, plan in plans.items() if plan["status"] in ("would_change", "deferred"))
+        asked = (name for name, plan in plans.items() if plan["status"] in (Status.WOULD_CHANGE, Status.DEFERRED))
         return {"began": now, "hosts": sorted(asked)}, {}
     said = f"It has had its turn in the maintenance of {moment(last['began'])}, which this run goes on with."
-    verdict = {"status": "ok", "msg": said, "steps": [], "differences": []}
+    verdict: HostPlan = {"status": Status.OK, "msg": said, "steps": [], "differences": []}
     done = (name for name in through(last) if plans[name]["turn"]["only_asked"] and name in waiting)
     return {"began": last["began"], "hosts": last["hosts"]}, dict.fromkeys(done, verdict)
