@@ -229,7 +229,7 @@ job_templates:
             <<: *text
           - variable: gpu_override_fail_on
             question_name: What fails the job, besides an unhealthy host
-            question_description: Any of drift, warning and reboot_required, with commas. Empty means as in the inventory.
+            question_description: Any of drift, warning, reboot_required and held, with commas. Empty means as in the inventory.
             <<: *text
 
   - name: GPU benchmark

@@ -6,15 +6,17 @@ from __future__ import annotations
 from typing import cast
 
 from ..module_utils._change.protocol import HostPlan
+from ..module_utils._host import store
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
+from ..module_utils._variables import value_of
 from ..plugin_utils._awx import SLICED, slice_of
-from ..plugin_utils._declared import near_misses, without_effect
+from ..plugin_utils._declared import as_written, near_misses, without_effect
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._report.outcomes import notices
-from ..plugin_utils._rollout.approval import fingerprint, why_not_approved
+from ..plugin_utils._rollout.approval import approval_of
 from ..plugin_utils._rollout.benchmark import record
 from ..plugin_utils._rollout.survey import survey
 
@@ -33,14 +35,19 @@ class ActionModule(PlaybookAction):
             if changes_hosts and slice_of(self.variables):
                 raise Refused(SLICED)
             found = self.with_notes(survey(self, verb, tags, check_mode=check_mode))
-            found["fingerprint"] = own = fingerprint(cast("HostPlan", found), self.declared) if changes_hosts else None
-            if approved is not None:
-                found.update(approved=True, not_approved=why_not_approved(self.name, own, approved))
+            if changes_hosts:
+                found.update(approval_of(self.name, cast("HostPlan", found), self.declared, approved))
+            if found.get("new_hold"):
+                found["batch_size"] = value_of(self.declared, "batch_size")
+                found["hold_as_written"] = as_written("hold", self.variables)
             lasting += without_effect(self.declared) if found["status"] != Status.REFUSED else ()
             if check_mode or not found.get("hold"):  # The scheduler hears of a hold first.
                 self.complete_facts(found["status"])
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}
+        is_unread = found["status"] == Status.FAILED and "rollout" not in found
+        if changes_hosts and is_unread and self.has_file(store.CHANGE):  # The change may be what broke its Python.
+            found["rollout"] = "blocks"
         warnings = [*lasting, *found.get("warnings", ())]
         found.update(lasting=lasting, warnings=warnings, findings=[*found.get("findings", ()), *notices(warnings)])
         self.ledger.write(found, "outcome", self.name)

@@ -3,9 +3,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import time
 import uuid
+from collections.abc import Collection
 from dataclasses import replace
 from typing import cast
 
@@ -17,15 +19,15 @@ from ..module_utils._host.model.errors import Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
+from ..plugin_utils._declared import as_written
+from ..plugin_utils._inventory import own_variables
 from ..plugin_utils._link import Reply
-from ..plugin_utils._report.outcomes import outcome_of
-from ..plugin_utils._report.peers import with_peer_findings
 from ..plugin_utils._report.prose import wrapped
 from ..plugin_utils._rollout.benchmark import compare
-from ..plugin_utils._rollout.ending import choose_reporter, in_batches, why_failing
+from ..plugin_utils._rollout.ending import choose_reporter, conclude, in_batches
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.queue import arrange, summarize
-from ..plugin_utils._rollout.roster import NO_PLAN, Member, Roster
+from ..plugin_utils._rollout.roster import NO_PLAN, Roster
 
 
 class ActionModule(CoreAction):
@@ -63,23 +65,27 @@ class ActionModule(CoreAction):
     def _queue(self, plans: dict[str, HostPlan], verb: Verb) -> None:
         forks = int(self.variables["ansible_forks"])
         dropped = set(self.variables["ansible_play_hosts_all"]) - set(self.variables["ansible_play_hosts"])
-        limit = self.variables.get("ansible_limit")
-        window, verdicts = arrange(plans, forks, verb=verb, limit=limit, now=time.time(), dropped=dropped)
+        limit, own_holds = self.variables.get("ansible_limit"), functools.partial(self._own_holds, plans)
+        window, verdicts = arrange(
+            plans, forks, verb=verb, limit=limit, now=time.time(), dropped=dropped, own_holds=own_holds
+        )
         for name, verdict in verdicts.items():
             plans[name].update({**verdict, "fingerprint": None})
             self._ledger.write(plans[name], "outcome", name)
         Display().display("\n".join(part for line in summarize(plans, window) for part in wrapped(line, "    ")))
         self._ledger.open_window(replace(window, places={}) if self._task.check_mode else window)
 
+    def _own_holds(self, plans: dict[str, HostPlan], names: Collection[str]) -> list[str]:
+        """Those whose hold is the one among their own inventory variables, so that nothing has overridden it."""
+        folders = [*self._task.get_search_path(), self._loader.get_basedir()]
+        own = own_variables(self._loader, self.variables["ansible_inventory_sources"], folders, names)
+        return [name for name in own if plans[name]["hold_as_written"].items() <= as_written("hold", own[name]).items()]
+
     def _conclude(self, roster: Roster, found: dict[str, HostPlan], verb: Verb) -> None:
-        outcomes = {name: outcome_of(outcome) for name, outcome in found.items()}
-        outcomes = with_peer_findings(outcomes) if verb is Verb.AUDIT else outcomes
-        failing = {}
+        fail_on = {name: member.fail_on for name, member in roster.members.items()}
+        outcomes, failing = conclude(found, verb, fail_on, check_mode=bool(self._task.check_mode))
         for name, outcome in outcomes.items():
             self._ledger.write(outcome, "result", name)
-            fail_on, owes_reboot = roster.members.get(name, Member()).fail_on, (found[name] or {}).get("owes_reboot")
-            if why := why_failing(outcome, fail_on, owes_reboot=bool(owes_reboot)):
-                failing[name] = why
         playing = set(self.variables["ansible_play_hosts"])
         reporter = choose_reporter([name for name in roster.members if name in playing], outcomes, failing)
         others = [name for name in outcomes if name != reporter]

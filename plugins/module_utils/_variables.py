@@ -41,6 +41,8 @@ class Variable(NamedTuple):
     secret: bool = False
     # The variable without which this one has no effect.
     needs: str | None = None
+    # It has no bearing on what is done to a host, so it may differ between an approved plan and its run.
+    harmless: bool = False
 
 
 def _one_of(choices: Collection[str]) -> Kind:
@@ -76,7 +78,7 @@ def _checks(value: object, name: str) -> list[str]:
 
 
 def _signals(value: object, name: str) -> list[str]:
-    return [choice(signal, name, ("drift", "warning", "reboot_required")) for signal in items(value, name)]
+    return [choice(signal, name, ("drift", "warning", "reboot_required", "held")) for signal in items(value, name)]
 
 
 def _absolute_path(value: object, name: str) -> str:
@@ -126,7 +128,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
     ),
     "mig": (
         V("mig_layout", Kind("entries", "raw", parse_layout), "The MIG mode and instances, as for the `mig` module."),
-        V("mig_parted_file", PATH, "A mig-parted file on the controller, in place of `gpu_mig_layout`."),
+        V("mig_parted_file", PATH, "A mig-parted file on the controller, in place of `gpu_mig_layout`.", harmless=True),
         V("mig_parted_label", TEXT, "The label to take from that file.", needs="mig_parted_file"),
         V("mig_ignore_gpu_operator", SWITCH, "Change MIG although the Kubernetes GPU Operator runs there.", False),
     ),
@@ -152,7 +154,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("reboot_timeout", _seconds(1, 86_400), "How long a reboot may take. Unset means 900, or 1800 on an XE9680."),
     ),
     "rollout": (
-        V("batch_size", Kind("share", "str", _share), "How many of the changing hosts have a turn at once.", "25%"),
+        V("batch_size", Kind("share", "str", _share), "How many GPU hosts may be out of service at once.", "25%"),
         V("busy_timeout", _seconds(0, 14 * 86_400), "How long to wait for jobs. Unset means 0, or 3600 with a drain."),
         V("health_ignore", Kind("list", "list", _checks), "Health checks whose failure is not to fail a host."),
         V("benchmark_gate", SWITCH, "Benchmark before and after a change, and fail the host if it got worse.", False),
@@ -163,21 +165,35 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("driver_allow_removal", SWITCH, "Allows a rollback to remove a driver that the change installed.", False),
         V("drain_keep", SWITCH, "A deferred host goes on draining, for a later run.", False, needs="drain_method"),
         V("hold", Kind("text", "str", parse_hold), "A reason keeps the host out of service. `false` releases it."),
-        V("report_dir", PATH, "The folder on the controller for the report files. Unset means none."),
+        V("accept_waive", SWITCH, "With `gpu_hold: false`, releases a host that has failed its acceptance.", False),
+        V("report_dir", PATH, "The folder on the controller for the report files. Unset means none.", harmless=True),
     ),
     "playbooks": (
-        V("hosts", TEXT, "The hosts to run on, as an extra variable or under the import's `vars`.", "all"),
+        V(
+            "hosts",
+            TEXT,
+            "The hosts to run on, as an extra variable or under the import's `vars`.",
+            "all",
+            harmless=True,
+        ),
         V(
             "approved_plan",
             Kind("plan", "raw"),
-            "A plan's `report.json`, or its fingerprints. Other steps are refused.",
+            "A plan's `report.json`, or its fingerprints. Other steps or variables are refused.",
+            harmless=True,
         ),
         V(
             "fail_on",
             Kind("list", "list", _signals),
-            "Any of `drift`, `warning` and `reboot_required`, to fail the run.",
+            "Any of `drift`, `warning`, `reboot_required` and `held`, to fail the run.",
+            harmless=True,
         ),
-        V("export_dir", PATH, "The folder on the controller in which an audit writes what it found, as an inventory."),
+        V(
+            "export_dir",
+            PATH,
+            "The folder on the controller in which an audit writes what it found, as an inventory.",
+            harmless=True,
+        ),
         V("image_for", TEXT, "The instance type or GPU model for which a host without a GPU is to become an image."),
     ),
     "maintain": (
@@ -211,7 +227,12 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
             V("drain_become", SWITCH, "Whether `become` applies to them. Unset means yes, except on the controller."),
             V("drain_environment", MAPPING, "Environment variables for them, such as `SLURM_CONF`.", secret=True),
             V("drain_kubectl", LIST, "The program, or arguments such as `[k3s, kubectl]`.", "kubectl", secret=True),
-            V("drain_kubeconfig", PATH, "The absolute path of a kubeconfig, on the machine where kubectl runs."),
+            V(
+                "drain_kubeconfig",
+                PATH,
+                "The absolute path of a kubeconfig, on the machine where kubectl runs.",
+                harmless=True,
+            ),
             V("drain_context", TEXT, "The context in that kubeconfig. Unset means its current one."),
             V("drain_evict", SWITCH, "Once the jobs have ended, evict the pods that a controller replaces.", False),
             V(

@@ -9,8 +9,8 @@ short_description: Report how each GPU host of a run ended
 description:
   - Prints each host's steps and the findings that are not a pass, and then one table with a line per host. With
     C(--diff) it shows each change before and after.
-  - Publishes each host's status, message, steps and findings as the statistic C(gpufleet_result), which AWX hands to
-    later nodes of a workflow.
+  - Publishes each host's status, message, claims, steps and findings as the statistic C(gpufleet_result), which AWX
+    hands to later nodes of a workflow.
   - Can write C(report.json), and a C(report.html) that needs no other file and no JavaScript.
   - Runs on the controller. Use it with C(run_once).
 author: gpufleet.nvidia contributors (!UNKNOWN)
@@ -31,7 +31,7 @@ options:
   variable:
     description:
       - The host variable that holds a host's outcome, a mapping with C(status), C(msg) and C(steps), and optionally
-        C(provisional), C(rolled_back), C(differences), C(findings), C(host) and C(benchmark).
+        C(provisional), C(rolled_back), C(claims), C(sick), C(differences), C(findings), C(host) and C(benchmark).
       - Set it with M(ansible.builtin.set_fact).
       - A host that lacks it is reported as V(unknown).
     type: str
@@ -78,7 +78,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 unmet:
-  description: The status of each host that should fail the run, by name.
+  description: The status of each host that should fail the run, or that it is sick, by name.
   returned: success
   type: dict
 counts:

@@ -7,6 +7,7 @@ import gc
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -138,6 +139,13 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
                 self.cleanup()  # The folder for modules may not have outlasted a reboot.
                 return str(done["stdout"].split()[-1])
         return None
+
+    def has_file(self, path: str) -> bool:
+        """Asks the host's shell, and so needs no Python there."""
+        self.require_controller()
+        with contextlib.suppress(errors.AnsibleError):
+            return bool(self._low_level_execute_command(f'test -e "$GPUFLEET_ROOT"{shlex.quote(path)}')["rc"] == 0)
+        return False
 
     def say(self, line: str, prefix: str = "") -> None:
         Display().display("\n".join(wrapped(f"{prefix}{self.name} {fold_gpus(line)}", "    ")))

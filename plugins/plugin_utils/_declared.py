@@ -44,6 +44,17 @@ def read_declared(
     return declared
 
 
+def as_written(name: str, variables: Mapping[str, Any]) -> dict[str, str]:
+    """The text of the variable that counts, or of both if the override is a template, which may come out empty."""
+    found = {}
+    for variable in (f"gpu_override_{name}", f"gpu_{name}"):
+        if not is_unset(variables.get(variable)):
+            found[variable] = text = str(variables[variable])
+            if "{" not in text:
+                break
+    return found
+
+
 def without_effect(declared: Declared) -> Iterator[str]:
     for name in declared:
         if (needs := VARIABLES[name].needs) and needs not in declared:

@@ -115,6 +115,9 @@ class HostPlan(Outcome, total=False):
     verb: Verb
     tags: list[str]
     asked: str
+    # For a new hold: gpu_batch_size, and the hold's variables as they were written.
+    batch_size: str
+    hold_as_written: dict[str, str]
     approved: bool
     not_approved: str | None
     # The warnings about the variables, which hold however the turn ends.
@@ -134,14 +137,23 @@ class Order:
     first: bool = False
     # The kinds of change that the rollout allows the host now. None: it has no turn.
     permit: Sequence[str] | None = None
+    # The plan found the node out of service.
+    found_out: bool = False
+    # The scheduler has drained the node in this turn, and has shown it so and without a job just now.
     drained: bool = False
+    is_clear: bool = False
     waited: float = 0
     # Those of the operator's task files that have run, by their variables.
     tasks_done: Sequence[str] = ()
     # For the host to keep once it is through its maintenance.
     round: Round | None = None
-    # The scheduler has been given the hold.
+    # The scheduler has been given the sickness that a repair has found.
     held: bool = False
+    # Names this run's controller, and those of other runs that it has looked for and not found.
+    controller: str = ""
+    ended: Sequence[str] = ()
+    # When each hold that the plan has seen was placed. `gpu_hold: false` releases no later one.
+    seen_holds: Sequence[float | None] = ()
     # Somebody has ended our drain, so there is none to keep.
     resumed: bool = False
     # The steps that somebody has approved.
@@ -201,11 +213,28 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class StayOut:
+    """The node has a claim left. See that the scheduler has it out, and then have the engine finish."""
+
+    # None: the drain is not ours to name.
+    label: str | None
+    # It has rebooted, so its scheduler must have heard from it since.
+    must_be_heard: bool
+
+
+@dataclass(frozen=True)
+class LookForRun:
+    """Another run may be at work on the host. See whether its controller is alive."""
+
+    controller: str
+
+
+@dataclass(frozen=True)
 class End:
     """The turn is over."""
 
 
-Next = Union[Again, Wait, TakeOut, Drain, AskRollout, RunTasks, AwaitReboot, Resume, End]
+Next = Union[Again, Wait, TakeOut, Drain, AskRollout, RunTasks, AwaitReboot, Resume, StayOut, LookForRun, End]
 
 
 class TurnReply(Outcome, total=False):

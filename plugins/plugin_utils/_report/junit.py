@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ...module_utils._host.model.status import Status
-from .outcomes import Entries, concerns, summary
+from .outcomes import Entries, concerns, summary, unsaid_claims
 from .prose import fold_gpus, printable
 
 
@@ -16,7 +16,8 @@ def render_junit(outcomes: Entries, title: str, unmet: Mapping[str, str]) -> str
     suite = SubElement(top, "testsuite", name=f"gpufleet {title}", tests=str(len(outcomes)), errors="0")
     for name, outcome in outcomes.items():
         case = SubElement(suite, "testcase", classname=f"gpufleet.{title}", name=printable(name))
-        said = printable(f"{unmet.get(name, outcome['status'])}. {fold_gpus(summary(outcome))}")
+        detail = " ".join(filter(None, (summary(outcome), *(f"[{text}]" for text in unsaid_claims(outcome)))))
+        said = printable(f"{unmet.get(name, outcome['status'])}. {fold_gpus(detail)}")
         lines = [f"{step['resource']}: {step['target']}: {step['summary']}" for step in outcome["steps"]]
         lines += [f"{each['status']}: {each['message']} {each.get('advice', '')}" for each in concerns(outcome)]
         text = "\n".join(map(printable, (said, *lines)))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypedDict
 
-from ...module_utils._change.protocol import Outcome, ShownFinding, ShownStep
+from ...module_utils._change.protocol import Outcome, ShownClaim, ShownFinding, ShownStep
 from ...module_utils._health.model.finding import HOST, Finding
 from ...module_utils._host.model.gpu import named
 from ...module_utils._host.model.status import Status
@@ -23,6 +23,8 @@ class Entry(TypedDict):
     provisional: bool
     rolled_back: bool
     changed: bool
+    sick: bool
+    claims: list[ShownClaim]
     steps: list[ShownStep]
     differences: list[dict[str, str]]
     findings: list[dict[str, Any]]
@@ -40,6 +42,7 @@ PROBLEMS = STATUSES[: STATUSES.index(Status.NOT_STARTED)]
 CHANGES = (Status.REBOOT_REQUIRED, Status.WOULD_CHANGE, Status.CHANGED)
 MET = (Status.HELD, *CHANGES, Status.OK, Status.SKIPPED)
 NOTICE = "notice"
+SICK = "sick, and not held on purpose"
 _UNTAKEN = (Status.REFUSED, Status.DEFERRED, Status.NOT_STARTED)
 _NO_RESULT = {"status": Status.UNKNOWN, "msg": "The run left no result for this host."}
 
@@ -56,6 +59,8 @@ def outcome_of(variable: object) -> Entry:
         "provisional": bool(given.get("provisional")),
         "rolled_back": bool(given.get("rolled_back")),
         "changed": bool(given.get("changed")),
+        "sick": bool(given.get("sick")),
+        "claims": given.get("claims") or [],
         "steps": given.get("steps") or [],
         "differences": given.get("differences") or [],
         "findings": given.get("findings") or [],
@@ -71,6 +76,27 @@ def result_of_plan(plan: Mapping[str, object], *, applying: bool) -> dict[str, o
     """How a host ended that got no further than a registered plan. The task itself may have failed."""
     status = plan.get("status", Status.UNREACHABLE if plan.get("unreachable") else Status.FAILED)
     return {**plan, "status": Status.NOT_STARTED if applying and status == Status.WOULD_CHANGE else status}
+
+
+def why_failing(outcome: Entry, fail_on: Collection[str] = (), *, owes_reboot: bool = False) -> str | None:
+    """None for a host that does not fail the run."""
+    if outcome["status"] not in MET:
+        return outcome["status"]
+    if outcome["sick"]:
+        return SICK
+    present = {
+        "drift": outcome["status"] == Status.WOULD_CHANGE,
+        "reboot_required": outcome["status"] == Status.REBOOT_REQUIRED or owes_reboot,
+        "warning": bool(concerns(outcome)),
+        "held": outcome["status"] == Status.HELD,
+    }
+    return next((f"{signal}, which gpu_fail_on names" for signal in fail_on if present[signal]), None)
+
+
+def unsaid_claims(outcome: Entry) -> list[str]:
+    """Why the host is out of service, as far as its message does not say so."""
+    reasons = dict.fromkeys(claim["reason"].rstrip(".") for claim in outcome["claims"])
+    return [f"out of service: {reason}" for reason in reasons if reason.lower() not in outcome["msg"].lower()]
 
 
 def notices(warnings: Iterable[str]) -> list[dict[str, str]]:

@@ -13,6 +13,7 @@ import jinja2
 
 from ...module_utils._benchmark.plan.figures import figure
 from ...module_utils._host.model.status import Status
+from ...module_utils._host.model.values import moment
 from . import plots
 from .outcomes import (
     CHANGES,
@@ -52,9 +53,10 @@ class Row:
     @property
     def section(self) -> int:
         status = self.outcome["status"]
-        if rank(status) < len(PROBLEMS) or any(finding["status"] == "failure" for finding in self.concerns):
+        has_failure = any(finding["status"] == "failure" for finding in self.concerns)
+        if rank(status) < len(PROBLEMS) or self.outcome["sick"] or has_failure:
             return 0
-        if self.concerns or status == Status.HELD:
+        if self.concerns or self.outcome["claims"] or status == Status.HELD:
             return 1
         return 2 if status == Status.NOT_STARTED else 3 if status in CHANGES else 4
 
@@ -110,6 +112,7 @@ def _environment() -> jinja2.Environment:
         steps_title,
         headline,
         marks,
+        moment,
         plots.plot,
         alike,
         figure,

@@ -12,7 +12,7 @@ from ansible.utils.display import Display
 
 from ...module_utils._host.model.status import Status
 from .files import write_reports
-from .outcomes import CHANGES, MET, Entries, concerns, count_statuses
+from .outcomes import CHANGES, Entries, concerns, count_statuses, why_failing
 from .terminal import render_details, render_table
 
 _COLORS: dict[str, str] = {
@@ -21,11 +21,7 @@ _COLORS: dict[str, str] = {
     Status.HELD: constants.COLOR_WARN,
     **dict.fromkeys(CHANGES, constants.COLOR_CHANGED),
 }
-_PUBLISHED = ("status", "msg", "steps", "case")
-
-
-def unmet(outcomes: Entries) -> dict[str, str]:
-    return {name: each["status"] for name, each in outcomes.items() if each["status"] not in MET}
+_PUBLISHED = ("status", "msg", "steps", "case", "claims", "sick")
 
 
 def publish(
@@ -37,8 +33,9 @@ def publish(
     diff: bool,
     failing: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """`failing` says why hosts fail the run although their status does not."""
-    failing = {**(failing or {}), **unmet(outcomes)}
+    """`failing` says why hosts fail the run, where the caller knows of gpu_fail_on."""
+    if failing is None:
+        failing = {name: why for name, outcome in outcomes.items() if (why := why_failing(outcome))}
     display = Display()
     for line in render_details(outcomes, with_differences=diff):
         display.display(line)

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from ...module_utils._benchmark.plan.figures import figure
-from .outcomes import NOTICE, Entries, Entry, concerns, steps_title, summary
+from .outcomes import NOTICE, SICK, Entries, Entry, concerns, steps_title, summary, unsaid_claims
 from .peers import describe_host
 from .plots import metrics_of
 from .prose import fold, fold_gpus, fold_steps, name_hosts, natural, terminal_width, wrapped
@@ -111,6 +111,7 @@ def _findings(outcome: Entry) -> Block:
 def _detail(outcome: Entry, with_hardware: bool) -> str:
     said = [finding["message"] for finding in outcome["findings"] if finding["check"] == NOTICE]
     warnings = sum(finding["status"] == "warning" for finding in outcome["findings"]) - len(said)
-    notes = ["[rolled back]"] * outcome["rolled_back"] + [f"[{fold_gpus(text)}]" for text in said]
+    texts = [*[SICK] * outcome["sick"], *["rolled back"] * outcome["rolled_back"], *unsaid_claims(outcome), *said]
+    notes = [f"[{fold_gpus(text)}]" for text in texts]
     notes += [f"[{warnings} warning{'s' * (warnings > 1)}]"] * bool(warnings)
     return " ".join(filter(None, (describe_host(outcome) * with_hardware, fold_gpus(summary(outcome)), *notes)))

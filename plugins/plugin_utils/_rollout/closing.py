@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...module_utils._change.protocol import HostPlan, Outcome, TurnReply
+from ...module_utils._change.protocol import AwaitReboot, HostPlan, Outcome, ShownClaim, TurnReply
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import NOTICE, notices
+from .budget import Weight, weight_of
 
 
 def is_met(seen: TurnReply) -> bool:
@@ -27,6 +28,8 @@ def outcome_of_turn(plan: HostPlan, seen: TurnReply, more_warnings: Sequence[str
         "benchmark": seen.get("benchmark"),
         "rolled_back": seen.get("rolled_back"),
         "case": seen.get("case", plan.get("case")),
+        "claims": _claims(plan, seen),
+        "sick": _last_word(plan, seen).get("sick", False),
         "steps": steps,
         "changed": bool(steps),
         "differences": plan["differences"] if met else [],
@@ -34,28 +37,52 @@ def outcome_of_turn(plan: HostPlan, seen: TurnReply, more_warnings: Sequence[str
     }
 
 
+def proved(plan: HostPlan, seen: TurnReply) -> list[str]:
+    """The kinds of change that others may now make. A repair's reboot is proved by coming back, cured or not."""
+    has_passed = is_met(seen)
+    if plan["verb"] == Verb.REPAIR:
+        has_passed = _has_gone_down(seen) and seen["status"] in (Status.CHANGED, Status.HELD)
+    return list(seen.get("begun") or ()) if has_passed else []
+
+
 def halts_rollout(plan: HostPlan, seen: TurnReply) -> bool:
-    if seen["status"] == Status.NOT_STARTED or plan["verb"] == Verb.REPAIR or plan.get("hold"):
+    if seen["status"] == Status.NOT_STARTED or plan.get("hold"):
         return False
+    if plan["verb"] == Verb.REPAIR:  # That a sick host cannot be cured says nothing of the others.
+        return seen["status"] == Status.UNREACHABLE or (seen["status"] == Status.FAILED and _has_gone_down(seen))
     return seen["status"] in (Status.FAILED, Status.UNREACHABLE) or seen.get("unfinished", plan["rollout"] == "first")
 
 
-def stays_out(plan: HostPlan, seen: TurnReply) -> bool:
-    """It goes on using up the window."""
-    if plan["verb"] == Verb.REPAIR:
-        # One that was held before is not this run's doing, and one that was lost may be out of service.
-        return not plan.get("turn", {}).get("out", True) and bool(seen.get("held") or seen.get("drained"))
-    return seen["status"] == Status.DEFERRED and bool(seen.get("drained"))
+def stays_out(plan: HostPlan, seen: TurnReply) -> Weight | None:
+    """How it goes on counting against the budget."""
+    if plan.get("new_hold") and seen["status"] == Status.HELD:
+        return "leaves_room"
+    is_drained = seen.get("drained", plan.get("turn", {}).get("out", False))
+    return weight_of(_claims(plan, seen), Verb(plan["verb"]), is_drained=is_drained)
 
 
 def after_rollback(failure: TurnReply, rollback: TurnReply) -> TurnReply:
     """The host has still failed, and is as the rollback left it."""
     undone, merged = rollback["status"] in (Status.CHANGED, Status.OK), failure.copy()
     said = "It was rolled back." if undone else f"The rollback is not complete. {rollback['msg']}"
-    for key in ("host", "drained"):
+    for key in ("host", "drained", "claims", "sick"):
         if key in rollback:
             merged[key] = rollback[key]
     merged["steps"] = [*failure["steps"], *rollback.get("steps", ())]
     merged["warnings"] = [*failure["warnings"], *rollback.get("warnings", ())]
     merged.update({"msg": f"{failure['msg']} {said}", "rolled_back": undone})
     return merged
+
+
+def _last_word(plan: HostPlan, seen: TurnReply) -> Outcome:
+    """On the claims. A turn that ends before the host has answered leaves them as they were planned."""
+    return seen if "claims" in seen or is_met(seen) else plan
+
+
+def _claims(plan: HostPlan, seen: TurnReply) -> list[ShownClaim]:
+    return _last_word(plan, seen).get("claims", [])
+
+
+def _has_gone_down(seen: TurnReply) -> bool:
+    is_awaited = seen.get("next", {}).get("kind") == AwaitReboot.__name__
+    return is_awaited or any(step["resource"] == "reboot" for step in seen.get("steps", ()))

@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
+from ...module_utils._change.protocol import HostPlan
 from ...module_utils._host.model.status import Status
-from .._report.outcomes import MET, Entries, Entry, concerns
+from ...module_utils._host.model.verb import Verb
+from .._report.outcomes import Entries, Entry, outcome_of, why_failing
+from .._report.peers import with_peer_findings
+
+_NO_TURN: HostPlan = {"status": Status.NOT_STARTED, "msg": "Ansible never gave it its turn.", "fingerprint": None}
 
 
-def why_failing(outcome: Entry, fail_on: Collection[str], *, owes_reboot: bool) -> str | None:
-    if outcome["status"] not in MET:
-        return str(outcome["status"])
-    present: Mapping[str, Any] = {
-        "drift": outcome["status"] == Status.WOULD_CHANGE,
-        "reboot_required": outcome["status"] == Status.REBOOT_REQUIRED or owes_reboot,
-        "warning": concerns(outcome),
+def conclude(
+    found: Mapping[str, HostPlan], verb: Verb, fail_on: Mapping[str, Collection[str]], *, check_mode: bool
+) -> tuple[dict[str, Entry], dict[str, str]]:
+    """Each host's entry in the report, and why it fails the run if it does."""
+    outcomes = {name: outcome_of(outcome) for name, outcome in found.items()}
+    if verb is Verb.AUDIT:
+        outcomes = with_peer_findings(outcomes)
+    elif verb.changes_hosts and not check_mode:
+        unchanged = [name for name, outcome in outcomes.items() if outcome["status"] == Status.WOULD_CHANGE]
+        outcomes.update({name: outcome_of({**found[name], **_NO_TURN}) for name in unchanged})
+    reasons = {
+        name: why_failing(outcome, fail_on.get(name, ()), owes_reboot=bool((found[name] or {}).get("owes_reboot")))
+        for name, outcome in outcomes.items()
     }
-    return next((f"{signal}, which gpu_fail_on names" for signal in fail_on if present[signal]), None)
+    return outcomes, {name: why for name, why in reasons.items() if why}
 
 
 def choose_reporter(candidates: Collection[str], outcomes: Entries, failing: Collection[str]) -> str:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from ...module_utils._change.protocol import HostPlan
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import concerns, counted, counted_steps
 from .._report.prose import name_hosts, natural
+from . import budget
+from .patterns import is_aimed, parts_of
 from .rounds import join_round
 from .window import Place, Window
 
@@ -27,42 +28,42 @@ def arrange(
     limit: str | None = None,
     now: float = 0,
     dropped: Collection[str] = (),
+    own_holds: Callable[[Collection[str]], Collection[str]] = lambda _names: (),
 ) -> tuple[Window, Verdicts]:
     """The window, and how each host ends that has work and is not in it.
 
     `limit` is the value of --limit. `dropped` are the hosts within it that an earlier play has lost, chosen or not.
+    `own_holds` picks the hosts whose gpu_hold is one of their own inventory variables.
     """
     round_, verdicts = join_round(plans, now) if verb is Verb.MAINTAIN else (None, {})
     verdicts = {**verdicts, **(_left_alone(plans, limit) if verb is Verb.ROLLBACK else {}), **_twins(plans)}
-    unapproved = {
-        name: why for name, plan in plans.items() if (why := plan.get("not_approved")) and name not in verdicts
-    }
-    verdicts.update({name: {"status": Status.REFUSED, "msg": why} for name, why in unapproved.items()})
+    out = budget.already_out(plans, verb)
+    refusals = {name: why for name, plan in plans.items() if (why := plan.get("not_approved")) and name not in verdicts}
+    new_holds = [name for name, plan in plans.items() if plan.get("new_hold") and name not in refusals]
+    refusals.update({} if is_aimed(limit) else budget.refuse_holds(plans, new_holds, out, own_holds))
+    verdicts.update({name: {"status": Status.REFUSED, "msg": why} for name, why in refusals.items()})
     # A hold waits for nothing, and no other host stops it.
-    holds = {name: Place([]) for name, plan in plans.items() if plan.get("hold") and name not in unapproved}
+    holds = {name: Place([], out=True) for name, plan in plans.items() if plan.get("hold") and name not in refusals}
+    out.update({name: "leaves_room" for name in new_holds if name in holds})
     work = {
         name: plan
         for name, plan in plans.items()
         if plan["status"] == Status.WOULD_CHANGE and name not in verdicts and name not in holds
     }
-    if verb is not Verb.REPAIR and (why := _blockage(plans, work, verdicts, dropped, rollback=verb is Verb.ROLLBACK)):
-        verdicts.update({name: {"status": Status.NOT_STARTED, "msg": why} for name in work})
-        work = {}
+    verdicts.update(_blocked(plans, work, verdicts, dropped, verb))
     places = {
-        name: Place(turn["kinds"], plan["rollout"] == "first", turn["busy"], _is_risky(plan), turn.get("out", False))
+        name: Place(turn["kinds"], plan["rollout"] == "first", turn["busy"], _is_risky(plan), name in out)
         for name, plan in work.items()
         for turn in [plan["turn"]]
+        if name not in verdicts
     }
     if verb is Verb.REPAIR:
         # Those that will stay out of service come last, so that they do not use up the window of the others.
         order = sorted(places, key=lambda name: (not places[name].out, work[name]["turn"]["stays_out"]))
-        hosts = sum(plan["status"] != Status.SKIPPED for plan in plans.values())
     else:
-        order, hosts = _with_canaries_first(places), len(work)
-    size = min((_hosts_in(plan["in_effect"]["batch_size"], hosts) for plan in work.values()), default=1)
-    left_out = [name for name in order if places[name].out and verb is not Verb.REPAIR]
-    places = {**holds, **{name: places[name] for name in order}}
-    return Window(size, forks, len(work), places, left_out=left_out, round=round_), verdicts
+        order = _with_canaries_first(places)
+    size, queue = budget.size_for(plans, verb, order, out), {**holds, **{name: places[name] for name in order}}
+    return Window(size, forks, len(order), queue, left_out=out, round=round_), verdicts
 
 
 def _with_canaries_first(places: Mapping[str, Place]) -> list[str]:
@@ -84,11 +85,17 @@ def summarize(plans: Plans, window: Window) -> Iterator[str]:
         if name not in changing
     )
     others = ", ".join(f"{count} {status}" for status, count in counts.items())
-    at_once = min(window.size, window.forks, window.total)
-    pace = f", {at_once} at a time" * (window.total > 1)
+    in_service = sum(not place.out for place in window.places.values())
+    allowed = min(window.size, window.total - in_service + min(in_service, max(window.room, 0)))
+    at_once = min(allowed, window.forks)
+    pace = f", {at_once} at a time" * (window.total > 1 and at_once > 0)
     yield f"Plan: {len(changing)} of {len(plans)} hosts to change{pace}." + f" The others: {others}." * bool(others)
-    if at_once < min(window.size, window.total):
-        yield f"  gpu_batch_size allows {window.size} at a time, and Ansible's forks only {window.forks}."
+    if window.room < min(window.size, in_service):
+        room = f"{window.room} more" if window.room > 0 else "no more until one is back"
+        out = _named(list(window.left_out))
+        yield f"  Out of service already: {out}. gpu_batch_size is {window.size}, which leaves room for {room}."
+    if at_once < allowed:
+        yield f"  gpu_batch_size allows {allowed} at a time, and Ansible's forks only {window.forks}."
     if retried := [name for name, place in window.places.items() if place.retry]:
         yield f"  {_named(retried)}: first, since an earlier run left a change unfinished. The others wait for that."
     alike = defaultdict(list)
@@ -107,15 +114,14 @@ def _left_alone(plans: Plans, limit: str | None) -> Verdicts:
         for name, plan in plans.items()
         if "turn" in plan and plan["status"] not in (Status.OK, Status.SKIPPED)
     }
-    named = re.split(r"[,:\s]+", limit or "")
-    is_group = any(word not in ("", "all", "*") and word[0] not in "!&" for word in named)
+    named = parts_of(limit)
     troubled = (
         plan["status"] == Status.UNREACHABLE
         or plan.get("rollout") in ("first", "blocks")
         or plan.get("turn", {}).get("undone")
         for plan in plans.values()
     )
-    if is_group and not any(troubled):
+    if is_aimed(limit) and not any(troubled):
         return {}
     return {
         name: {"status": Status.SKIPPED, "msg": _LEFT_ALONE, "steps": [], "differences": [], "findings": []}
@@ -139,32 +145,40 @@ def _twins(plans: Plans) -> Verdicts:
     }
 
 
-def _blockage(plans: Plans, work: Plans, verdicts: Verdicts, dropped: Collection[str], *, rollback: bool) -> str | None:
+def _blocked(plans: Plans, work: Plans, verdicts: Verdicts, dropped: Collection[str], verb: Verb) -> Verdicts:
     """While a host that an earlier run failed on cannot go on, no other is put at the same risk."""
-    stuck = {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
-    stuck |= {
-        name for name in verdicts if verdicts[name]["status"] == Status.REFUSED and plans[name]["rollout"] == "first"
-    }
     # These have not shown their record, so those that waited for one of them have a note.
-    unseen = {*dropped, *(name for name, plan in plans.items() if "rollout" not in plan)}
-    for plan in work.values():
-        note = plan["turn"]["halt"] or {"hosts": [], "steps": []}
-        if rollback or any(step in note["steps"] for step in plan["steps"]):
-            stuck |= unseen.intersection(note["hosts"])
+    unseen = {*dropped, *(name for name, plan in plans.items() if _is_unseen(plan))}
+    stuck = {name for plan in work.values() for name in unseen.intersection(_waited_for(plan, verb))}
+    if verb is Verb.REPAIR:
+        work = {name: plan for name, plan in work.items() if plan["turn"]["kinds"]}
+        why = "An earlier repair lost {}, so no other host is rebooted. Bring that back first"
+    else:
+        refused = (name for name, verdict in verdicts.items() if verdict["status"] == Status.REFUSED)
+        stuck |= {name for name in refused if plans[name].get("rollout") == "first"}
+        stuck |= {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
+        why = "An earlier run left a change unfinished on {}, which cannot go on. Repair or roll back that first"
     if not stuck:
-        return None
-    return (
-        f"An earlier run left a change unfinished on {_named(sorted(stuck))}, which cannot go on. "
-        "Repair or roll back that first, or leave it out with --limit."
-    )
+        return {}
+    why = f"{why.format(_named(sorted(stuck)))}, or leave it out with --limit."
+    return {name: {"status": Status.NOT_STARTED, "msg": why} for name in work}
+
+
+def _is_unseen(plan: HostPlan) -> bool:
+    return "rollout" not in plan or ("turn" not in plan and plan["status"] in (Status.FAILED, Status.REFUSED))
+
+
+def _waited_for(plan: HostPlan, verb: Verb) -> list[str]:
+    """In an earlier run, to make the change that it is to make now. A repair's steps vary with the findings."""
+    if not (note := plan["turn"]["halt"]):
+        return []
+    if verb is Verb.REPAIR:
+        return note["hosts"] * any(step["resource"] == "repair" for step in note["steps"])
+    return note["hosts"] * (verb is Verb.ROLLBACK or any(step in note["steps"] for step in plan["steps"]))
 
 
 def _is_risky(plan: HostPlan) -> bool:
     return any(step["interrupts"] == "host" for step in plan["steps"])
-
-
-def _hosts_in(share: str, hosts: int) -> int:
-    return max(1, hosts * int(share[:-1]) // 100) if share.endswith("%") else int(share)
 
 
 def _named(names: list[str]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...module_utils._change.protocol import Round
+from .budget import Weight, room_in
 
 # A host may leave service to wait for its jobs without yet being anybody's canary.
 Right = Literal["drain", "change"]
@@ -41,15 +42,20 @@ class Window:
     started: int = 0
     proven: list[str] = field(default_factory=list)
     halted_by: list[str] = field(default_factory=list)
-    # Hosts that stay out of service, and so use up the window.
-    left_out: list[str] = field(default_factory=list)
+    # The hosts that are out of service other than for a turn of this run, and how each counts.
+    left_out: dict[str, Weight] = field(default_factory=dict)
     # For a maintenance. See rounds.py.
     round: Round | None = None
 
     def is_shut(self, name: str) -> bool:
         """The host will never get a turn."""
-        place, gone = self.places[name], set(self.left_out) - set(self.places)
-        return bool(self.halted_by) or (len(gone) >= self.size and not (place.out or place.holds))
+        place = self.places[name]
+        gone = [weight for each, weight in self.left_out.items() if each not in self.places]
+        return bool(self.halted_by) or (room_in(self.size, gone) <= 0 and not (place.out or place.holds))
+
+    @property
+    def room(self) -> int:
+        return room_in(self.size, self.left_out.values())
 
     def unproven(self, place: Place) -> set[str]:
         return set(place.kinds) - set(self.proven)
@@ -62,7 +68,7 @@ class Window:
         """
         places = self.places.values()
         free = self.size - sum(bool(place.holds) for place in places)
-        room = self.size - len(self.left_out) - sum(bool(place.holds) and not place.out for place in places)
+        room = self.room - sum(bool(place.holds) and not place.out for place in places)
         on_trial = {kind for place in places if place.holds == "change" for kind in self.unproven(place)}
         retrying = any(place.retry for place in places)
         expect_more = expect_more and sum(place.has_worker for place in places) < self.forks
@@ -107,9 +113,11 @@ class Window:
         waiting = (each for each, place in self.places.items() if place.asks)
         return any(place.away for place in self.places.values()) and name == next(waiting, None)
 
-    def end(self, name: str, *, proved: list[str], halts: bool, stays_out: bool = False) -> None:
+    def end(self, name: str, *, proved: list[str], halts: bool, stays_out: Weight | None = None) -> None:
         del self.places[name]
-        self.left_out = [each for each in self.left_out if each != name] + [name] * stays_out
+        self.left_out.pop(name, None)
+        if stays_out:
+            self.left_out[name] = stays_out
         self.proven = sorted({*self.proven, *proved})
         if halts:
             self.halted_by.append(name)

@@ -168,7 +168,7 @@ argument_specs:
         type: int
       gpu_batch_size:
         description:
-          - How many of the changing hosts have a turn at once.
+          - How many GPU hosts may be out of service at once.
           - Unset means C(25%).
         type: str
       gpu_busy_timeout:

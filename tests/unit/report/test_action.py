@@ -71,4 +71,5 @@ def test_a_run_in_check_mode(tmp_path, core):
     assert "nobody is not in the inventory" in run.output
     statistic = json.loads(run.output.rpartition("RUN:")[2])["gpufleet_result"]
     assert statistic["counts"] == {"ok": 1, "unknown": 1}
-    assert statistic["hosts"]["a"] == {"status": "ok", "msg": "", "steps": [], "case": None, "findings": []}
+    empty = {"msg": "", "steps": [], "case": None, "findings": [], "claims": [], "sick": False}
+    assert statistic["hosts"]["a"] == {"status": "ok", **empty}

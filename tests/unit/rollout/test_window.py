@@ -103,6 +103,7 @@ NOTE = {"hosts": ["a"], "steps": [STEP]}
         ({"status": "unreachable"}, None, False),
         ({"status": "unreachable"}, NOTE | {"hosts": ["left out"]}, False),
         ({"status": "unreachable"}, NOTE | {"steps": [STEP | {"summary": "an older change"}]}, False),
+        ({"status": "refused", "rollout": "none"}, NOTE, True),
         (plan(status="ok", rollout="none"), NOTE, False),
     ],
 )
@@ -143,6 +144,7 @@ def test_any_rollout_ends_within_its_window_with_one_canary_for_each_kind(seed):
             out=rng.random() < 0.1,
             rollout=rng.choice(["first", *["queued"] * 9]),
         )
+        | {"claims": [{"kind": "hold"}] * (rng.random() < 0.1)}
         for number in range(rng.randint(1, 14))
     }
     window, _verdicts = arrange(plans, rng.randint(1, 8))
@@ -168,7 +170,8 @@ def test_any_rollout_ends_within_its_window_with_one_canary_for_each_kind(seed):
             gave_way.add(name)
             window.ask(name, "drain", place.kinds, busy=True)
         else:
-            window.end(name, proved=place.kinds * (rng.random() < 0.8), halts=False, stays_out=rng.random() < 0.1)
+            stays_out = rng.choice(["uses_up", "leaves_room", *[None] * 12])
+            window.end(name, proved=place.kinds * (rng.random() < 0.8), halts=False, stays_out=stays_out)
             working.remove(name)
         places = window.places.values()
         on_trial = [kind for each in places if each.holds == "change" for kind in window.unproven(each)]
@@ -178,11 +181,11 @@ def test_any_rollout_ends_within_its_window_with_one_canary_for_each_kind(seed):
 def test_hosts_that_stay_out_of_service_use_up_the_window():
     window = begun({name: plan(size="2") for name in "abcde"})
     start(window)
-    window.end("a", proved=[], halts=False, stays_out=True)
+    window.end("a", proved=[], halts=False, stays_out="uses_up")
     assert start(window) == []
     window.end("b", proved=[], halts=False)
     assert (start(window), window.is_shut("d")) == (["c"], False)
-    window.end("c", proved=[], halts=False, stays_out=True)
+    window.end("c", proved=[], halts=False, stays_out="uses_up")
     assert (start(window), window.is_shut("d")) == ([], True)
 
 

@@ -1,0 +1,78 @@
+"""How many GPU hosts may be out of service, for setups, rollbacks, maintenances, repairs and holds alike. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Literal
+
+from ...module_utils._change.protocol import HostPlan, ShownClaim
+from ...module_utils._host.model.claims import WORK, Kind
+from ...module_utils._host.model.status import Status
+from ...module_utils._host.model.verb import Verb
+from ...module_utils._variables import value_of
+
+Plans = Mapping[str, HostPlan]
+# How a host that is out counts. One that "leaves_room" never takes the last place, so it only slows a run.
+Weight = Literal["leaves_room", "uses_up"]
+
+
+def weight_of(claims: Collection[ShownClaim], verb: Verb, *, is_drained: bool) -> Weight | None:
+    """None for a host that is in service. What a run of the same kind has left out must hold the next one back."""
+    kinds = {Kind(claim["kind"]) for claim in claims} - {Kind.OTHERS_DRAIN}
+    if verb is Verb.REPAIR and Kind.SICKNESS in kinds and Kind.HOLD not in kinds:
+        return "uses_up"
+    if kinds - WORK:
+        return "leaves_room"
+    return "uses_up" if kinds or is_drained else None
+
+
+def already_out(plans: Plans, verb: Verb) -> dict[str, Weight]:
+    weights = {
+        name: weight_of(plan.get("claims", ()), verb, is_drained=plan.get("turn", {}).get("out", False))
+        for name, plan in plans.items()
+    }
+    return {name: weight for name, weight in weights.items() if weight}
+
+
+def room_in(size: int, out: Collection[Weight]) -> int:
+    """How many more hosts may leave service."""
+    used_up = sum(weight == "uses_up" for weight in out)
+    return max(1, size - (len(out) - used_up)) - used_up
+
+
+def size_for(plans: Plans, verb: Verb, work: Collection[str], out: Collection[str]) -> int:
+    """A repair's work grows with a faulty check, so its share is of all GPU hosts."""
+    hosts = len(_gpu_hosts(plans) if verb is Verb.REPAIR else {*work, *out})
+    return min((_hosts_in(plans[name]["in_effect"]["batch_size"], hosts) for name in work), default=1)
+
+
+def refuse_holds(
+    plans: Plans, new: Collection[str], out: Collection[str], aimed: Callable[[Collection[str]], Collection[str]]
+) -> dict[str, str]:
+    """Why each of the `new` holds is refused, for those that are. `aimed` is costly, and so is asked last."""
+    hosts, total = len(_gpu_hosts(plans)), len({*new, *out})
+    sizes = (_hosts_in(plans[name].get("batch_size") or value_of({}, "batch_size"), hosts) for name in new)
+    if total <= (size := min(sizes, default=total)) or set(new) <= set(out):
+        return {}
+    unaimed = set(new) - set(aimed(new))
+    why = (
+        f"gpu_hold would leave {total} of {hosts} GPU hosts out of service, and gpu_batch_size allows {size}. "
+        "Name the hosts or their group in --limit, or set gpu_hold for each host by itself in the inventory."
+    )
+    return {name: why for name in new if name in unaimed} if unaimed - set(out) else {}
+
+
+def _gpu_hosts(plans: Plans) -> list[str]:
+    """Those that have been seen to be. A host is held without a look at its GPUs."""
+    return [
+        name
+        for name, plan in plans.items()
+        if (plan.get("host") or {}).get("gpus")
+        or plan.get("gpus_missing")
+        or plan.get("claims")
+        or plan["status"] in (Status.WOULD_CHANGE, Status.HELD)
+    ]
+
+
+def _hosts_in(share: str, hosts: int) -> int:
+    return max(1, hosts * int(share[:-1]) // 100) if share.endswith("%") else int(share)
