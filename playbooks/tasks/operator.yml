@@ -1,5 +1,8 @@
 ---
 - name: Run the operator's tasks, and fail the host if they fail
+  # By this, a module of the collection among them knows that the host's turn is its own.
+  environment:
+    GPUFLEET_RUN: "{{ gpufleet_turn.run | default('') }}"
   block:
     - name: Run the operator's tasks
       ansible.builtin.include_tasks: "{{ gpufleet_turn.tasks }}"

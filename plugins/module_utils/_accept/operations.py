@@ -8,7 +8,7 @@ from typing import Any
 
 from .._benchmark.model.wanted import Benchmark, parse_benchmark
 from .._benchmark.run import measure_host
-from .._drain.system.hold import load_hold
+from .._drain.system.hold import load_holds
 from .._health.check import check_health
 from .._health.gpu.links import NVLINK
 from .._health.model.finding import Finding, failures
@@ -51,8 +51,8 @@ def _examine(session: Session, declared: Declared) -> Reply:
     ports = compute_ports(read_rdma(session.machine, host))
     session.results["host"]["rdma"] = describe_ports(ports)
     session.results["findings"] = [finding.describe() for finding in findings]
-    if hold := load_hold(session.machine):
-        session.warnings.append(hold.sentence)
+    if holds := load_holds(session.machine):
+        session.warnings.append(holds.sentence)
     require_idle(host)
     is_fit = host.answers and not failures(findings, ignored)
     pytorch = _usable_pytorch(session, host, wanted) if wanted.pytorch and is_fit else None

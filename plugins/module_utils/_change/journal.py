@@ -16,11 +16,12 @@ from .._host.session import Session
 from .._resources.boot.plan.parts import followed, pending_modes, unrecorded, without
 from .._resources.boot.plan.steps import unsettled_parts
 from .._resources.boot.resource import Boot
+from .._resources.model import State
 from .._secrets import masked
 from .._variables import KEPT_CHANGES, TAGS, Declared
 from .plan.codec import encode
 from .plan.history import changes_of, further_back, times_of
-from .plan.record import ChangeRecord, State, TurnNotes
+from .plan.record import ChangeRecord, TurnNotes
 from .records import load_change, load_last_change
 from .request import Request
 from .survey import Parts
@@ -34,7 +35,7 @@ class Journal:
 
     def __init__(self, session: Session, declared: Declared, run: str) -> None:
         self._session, self._machine, self._declared, self.run = session, session.machine, declared, run
-        self.open_change = load_change(self._machine)
+        self.open_change, self._noted_start = load_change(self._machine), False
 
     @property
     def change(self) -> ChangeRecord:
@@ -60,26 +61,34 @@ class Journal:
     def has_rebooted(self) -> bool:
         return self.turn.rebooted_from not in (None, self._machine.boot_id())
 
-    def open(self, host: Host, request: Request, plan: Plan) -> None:
+    def open(self, host: Host, request: Request, plan: Plan, controller: str | None = None) -> None:
         """Take the host, and write down where it started. A rollback goes on with the change that it undoes."""
         if self.change.is_superseded(plan) and request.verb is not Verb.ROLLBACK:
             self.close()
             self.open_change = None
         found = self.open_change
         if request.undo:
-            change = request.undo if found else request.undo.reopened(host.boot_id)
-        elif found is None:
-            gpudirect = gpudirect_of(read_rdma(self._machine, host), host)
-            change = ChangeRecord(before=self._snapshot(host, request), boot_id=host.boot_id, gpudirect=gpudirect)
-        elif found.sound and request.verb is Verb.SETUP and host.answers and not found.owes_restore(host):
-            change = found.starting_from(further_back(self._snapshot(host, request), found))
+            self.change = request.undo if found else request.undo.reopened(host.boot_id)
         else:
-            change = found
-        change = change.allowing_reboots_again() if request["retry_reboot"] else change
+            self.note_start(host, request)
+        change = self.change.allowing_reboots_again() if request.retries_reboot else self.change
         is_whole = set(request.tags) == set(TAGS)
         self.change = change.taken_by(self.run, request.verb, request.tags, time.time(), is_whole=is_whole)
+        self.turn = replace(self.turn, controller=controller)
         if request.undo and not (found and len(times_of(found)) == len(times_of(self.change))):
             self.turn = replace(self.turn, found=encode(found) if found else {})
+
+    def note_start(self, host: Host, request: Request) -> None:
+        """Until a change acts, its start is the host as it is now. Somebody may have changed that during a wait."""
+        change = self.change
+        if request.undo or self._noted_start:
+            return
+        self._noted_start = True
+        if not (change.has_begun or change.failed or change.resetting):
+            gpudirect = gpudirect_of(read_rdma(self._machine, host), host)
+            self.change = change.starting_anew(self._snapshot(host, request), host.boot_id, gpudirect)
+        elif not change.is_half_made and request.verb is Verb.SETUP and host.answers and not change.owes_restore(host):
+            self.change = change.starting_from(further_back(self._snapshot(host, request), change))
 
     def _snapshot(self, host: Host, request: Request) -> State:
         snapshots = (each.snapshot(self._session, host) for each in request.resources)

@@ -34,7 +34,7 @@ def restore_kept(session: Session, journal: Journal, host: Host, request: Reques
         _restore(session, host, keep, request)
     journal.change = journal.change.restored().end_reset()
     journal.save()
-    return request.observe(session)
+    return session.observe()
 
 
 def put_back(session: Session, host: Host, seen: Saved, request: Request) -> None:

@@ -10,7 +10,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._drain.system.hold import load_hold
+from .._drain.system.hold import load_holds
 from .._host import store
 from .._host.machine import wait_for
 from .._host.model.consent import parse_consent
@@ -18,7 +18,6 @@ from .._host.model.errors import GpufleetError, Locked, Refused
 from .._host.model.facts import describe_host
 from .._host.model.host import Host
 from .._host.model.plan import Plan
-from .._host.model.platforms import as_declared
 from .._host.model.runtime import BINDING, Shipped
 from .._host.model.secrecy import SecretNeeded
 from .._host.model.status import Status
@@ -29,9 +28,12 @@ from .._resources.boot.resource import OwnCopy
 from .._resources.driver.plan.fabric import fabric_problem
 from .._secrets import masked
 from .._variables import TAGS, Declared, prefixed, value_of
+from . import verbs
+from .claims import note_claims, read_claims, word_of
+from .gate import Gate, own_run
 from .holding import place_hold
-from .request import Request, busy_timeout
-from .survey import describe_plan
+from .protocol import Again, Order, Outcome, encode_next
+from .request import Request
 
 Reply = dict[str, Any]
 # Longer silences on an SSH connection get it dropped by some gateways.
@@ -62,9 +64,10 @@ def in_session(
             session.expected_gpus = value_of(declared, "expected_gpus")
             session.platform = value_of(declared, "platform")
             session.instance_type = str(value_of(declared, "instance_type") or "").strip() or None
+            session.private_ip = value_of(declared, "private_ip")
         reply = work(session, declared, **details)
         if reply.get("host") and session.last_seen:
-            reply["facts"] = _as_facts(session.last_seen, declared)
+            reply["facts"] = _as_facts(session.last_seen)
     except GpufleetError as error:
         reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}
     except SecretNeeded:
@@ -77,15 +80,13 @@ def in_session(
     return dict(json.loads(json.dumps(reply)))  # Ansible takes no enum.
 
 
-def _as_facts(host: Host, declared: Declared) -> str:
+def _as_facts(host: Host) -> str:
     """As one text, which costs Ansible far less to carry than its thousands of values."""
-    instance_type = str(declared.get("instance_type", "")).strip() or None
-    host = as_declared(host, value_of(declared, "platform"), instance_type, value_of(declared, "private_ip"))
     return json.dumps(describe_host(host, fabric_problem(host)))
 
 
-def _facts(session: Session, declared: Declared) -> Reply:
-    return {"facts": _as_facts(session.observe(), declared)}
+def _facts(session: Session, _declared: Declared) -> Reply:
+    return {"facts": _as_facts(session.observe())}
 
 
 def _count_gpus(session: Session, _declared: Declared) -> Reply:
@@ -94,46 +95,24 @@ def _count_gpus(session: Session, _declared: Declared) -> Reply:
 
 
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Verb.SETUP) -> Reply:
-    verb = Verb(verb)
-    if "image_for" in declared and verb in (Verb.SETUP, Verb.AUDIT):
-        from .._image.build import ImageBuild
-
-        return ImageBuild(session, declared, tags).describe()
-    if verb is Verb.AUDIT:
-        from .audit import audit
-
-        return audit(session, declared, tags)
-    if verb is Verb.REPAIR:
-        from .._repair.survey import describe_repair
-
-        return describe_repair(session, declared)
-    return describe_plan(session, declared, tags, verb)[0]
+    return dict(verbs.describe(session, declared, tags, Verb(verb)))
 
 
 def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
     """`then` is "finish", or the status to stop with."""
-    from .engine import Engine
-    from .execution import Execution
-    from .protocol import Again, Order, encode_next
-
     given = Order(**{**order, "verb": Verb(order["verb"])})
-    if "image_for" in declared and given.verb is Verb.SETUP:
-        from .._image.build import ImageBuild
-
-        return dict(ImageBuild(session, declared, given.tags).build(given.approved, given.waited))
-    kind: type[Execution] = Engine
-    if given.verb is Verb.REPAIR:
-        from .._repair.execution import Repair
-
-        kind = Repair
-    engine = kind(session, declared, given)
+    engine = verbs.execution_for(session, declared, given)
     try:
-        return dict(
-            engine.finish() if then == "finish" else engine.stop(Status(then), why) if then else engine.advance()
-        )
+        if then == "finish":
+            return dict(engine.finish())
+        return dict(engine.stop(Status(then), why) if then else engine.advance())
     except Locked:
         store.require_run(session.machine, given.run)
         return {"next": encode_next(Again())}  # An execution whose connection dropped is still at work.
+
+
+def _hold(session: Session, declared: Declared) -> Reply:
+    return dict(place_hold(session, declared))
 
 
 def _wait(session: Session, _declared: Declared, seconds: float) -> Reply:
@@ -169,9 +148,9 @@ def _reboot(session: Session, declared: Declared, run: str) -> Reply:
 
 
 def _drain(session: Session, declared: Declared, **details: Any) -> Reply:
-    from .._drain.stages import take_stage
+    from .returning import take_drain_stage
 
-    return take_stage(session, prefixed(declared, "drain_"), busy_timeout(declared, drains=True), **details)
+    return take_drain_stage(session, declared, **details)
 
 
 def _benchmark(session: Session, declared: Declared) -> Reply:
@@ -182,9 +161,12 @@ def _benchmark(session: Session, declared: Declared) -> Reply:
     wanted = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
     session.needs_gpus = True
     with holding_host(session, wanted):
+        Gate(session.machine, Verb.BENCHMARK, declared, own_run()).require_open()
         result = {**measure_host(session, wanted), "tolerance": wanted.tolerance}
-    result["facts"] = session.last_seen and _as_facts(session.last_seen, declared)
-    return {**result, "held": hold.sentence} if (hold := load_hold(session.machine)) else result
+    standing = Outcome()
+    note_claims(standing, read_claims(session.machine), word_of(declared))
+    result.update(standing, facts=session.last_seen and _as_facts(session.last_seen))
+    return {**result, "held": holds.sentence} if (holds := load_holds(session.machine)) else result
 
 
 def _record(session: Session, _declared: Declared, **baselines: Any) -> Reply:
@@ -196,21 +178,9 @@ def _record(session: Session, _declared: Declared, **baselines: Any) -> Reply:
 
 
 _OPERATIONS: dict[str, Callable[..., Reply]] = {
-    "hold": place_hold,
-    **{
-        work.__name__[1:]: work
-        for work in (
-            _facts,
-            _count_gpus,
-            _plan,
-            _change,
-            _wait,
-            _note_halt,
-            _refresh,
-            _reboot,
-            _drain,
-            _benchmark,
-            _record,
-        )
-    },
+    work.__name__[1:]: work
+    for work in (
+        *(_facts, _count_gpus, _plan, _benchmark, _record),
+        *(_change, _hold, _wait, _note_halt, _refresh, _reboot, _drain),
+    )
 }

@@ -22,9 +22,9 @@ def plan_platform(session: Session, host: Host, request: Request) -> Plan:
         return _refusal(f"{platform.unsupported} Leave the host out of the inventory.")
     if not host.gpus:
         return _refusal(why) if (why := why_gpus_are_missing(host)) else Plan()
-    if request["required_platform"] not in (None, platform.name):
+    if request.required_platform not in (None, platform.name):
         return _refusal(
-            f"This run is for {request['required_platform']} hosts, and this host is {platform.name}. "
+            f"This run is for {request.required_platform} hosts, and this host is {platform.name}. "
             "Use gpu_setup, or set gpu_platform if the host is not recognised."
         )
     return (
@@ -36,7 +36,7 @@ def plan_platform(session: Session, host: Host, request: Request) -> Plan:
 
 def plan_cloud_init(host: Host, request: Request) -> Plan:
     """User data often installs packages or a driver, and SSH is up long before it ends."""
-    patience = request["platform_cloud_init_timeout"]
+    patience = request.cloud_init_timeout
     if not (patience and host.platform.cloud_init == "running" and host.platform.name in ("aws", "lambda")):
         return Plan()
     why = f"cloud-init is still running. gpu_platform_cloud_init_timeout allows {patience} s, and 0 goes ahead."

@@ -2,44 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from .._benchmark.run import run_benchmark
 from .._benchmark.system.baselines import load_baselines
 from .._health.check import check_health
-from .._health.model.finding import Finding, explained, failures
+from .._health.model.finding import Finding, failures
 from .._health.plan.rdma import GPUDIRECT
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
-from .._host.model.plan import Plan
+from .._host.model.plan import Plan, combined
 from .._host.session import Session
+from .._resources.base import Resource
 from .plan.record import ChangeRecord
 from .request import Request
 from .safeguards import NO_FIGURES
 
 
-def require_met(host: Host, left: Plan) -> None:
+def require_met(host: Host, left: Mapping[Resource, Plan]) -> None:
     """Nothing may be left to do, apart from what cannot be done before a reboot that is staged."""
-    steps = left.steps
-    if any(reboot.staged for reboot in left.reboots):
-        pending = {gpu.label for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
-        steps = tuple(
-            step
-            for step in steps
-            if step.action is not None
-            and (host.answers or step.resource == "driver")
-            and not (step.resource == "mig" and step.target in pending)
-        )
-    if unmet := [*left.refusals, *(f"{step.target}: {step.summary}." for step in steps)]:
-        said = " ".join([*unmet, *left.deferrals])
+    whole = combined(left.values())
+    awaits_reboot = any(reboot.staged for reboot in whole.reboots)
+    steps = (
+        step
+        for resource, plan in left.items()
+        for step in plan.steps
+        if not (awaits_reboot and (step.action is None or resource.waits_for_reboot(host, step)))
+    )
+    if unmet := [*whole.refusals, *(f"{step.target}: {step.summary}." for step in steps)]:
+        said = " ".join([*unmet, *whole.deferrals])
         raise GpufleetError(f"After the change, the host is not as wanted. Still to do: {said}")
 
 
-def require_health(session: Session, host: Host, request: Request, change: ChangeRecord) -> None:
+def failed_checks(session: Session, host: Host, ignored: Collection[str], change: ChangeRecord) -> tuple[Finding, ...]:
+    """What keeps the host from passing the gate for the return: a sickness, or something that it has lost."""
     findings = [_judge_loss(finding, change) for finding in check_health(session, host)]
     session.results["findings"] = [finding.describe() for finding in findings]
-    if failed := failures(findings, request["health_ignore"] or ()):
-        raise GpufleetError(f"The host is not healthy after the change. {explained(failed)}")
+    return failures(findings, ignored)
 
 
 def _judge_loss(finding: Finding, change: ChangeRecord) -> Finding:

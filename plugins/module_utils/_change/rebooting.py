@@ -6,7 +6,6 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from .._drain.system.daemons import refuse_undrained
 from .._host import gpu_operator, store, systemd
 from .._host.driver_state import read_driver
 from .._host.machine import wait_for
@@ -15,6 +14,7 @@ from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.plan import Plan
 from .._host.model.runtime import UNIT
+from .._host.model.verb import Verb
 from .._host.plan.presence import require_expected_gpus
 from .._host.session import Session
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
@@ -22,6 +22,7 @@ from .._resources.driver.plan.fabric import fabric_problem
 from .._resources.driver.system.packages.kept import find_kept
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
+from .gate import Act, Gate
 from .journal import Journal
 from .keeping import restore_kept
 from .plan.record import ChangeRecord
@@ -56,7 +57,7 @@ def order_reboot(session: Session, journal: Journal, host: Host, request: Reques
 
 def operators_patience(request: Request) -> float:
     """How long the GPU Operator's driver may take, once the host is back."""
-    return request["reboot_timeout"] or gpu_operator.START_SECONDS
+    return request.reboot_timeout or gpu_operator.START_SECONDS
 
 
 def lacks_operators_driver(session: Session, change: ChangeRecord) -> bool:
@@ -90,7 +91,7 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
         wait_for(lambda: not lacks_operators_driver(session, journal.change), operators_patience(request), 2)
         await_boot(session, request)
     with session.writing():
-        journal, host = Journal(session, request.declared, run), request.observe(session)
+        journal, host = Journal(session, request.declared, run), session.observe()
         reply = {"next": "reboot", "boot_id": host.boot_id, "in_effect": request.in_effect(host)}
         if journal.is_going_down(host.boot_id):
             return reply
@@ -106,11 +107,10 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
             return {"rebooted": True, "warnings": journal.turn.warnings}
         require_expected_gpus(host)
         staged = staged_reboots(session, host, request)
-        if not request["retry_reboot"]:
+        if not request.retries_reboot:
             refuse_second_reboot(staged.reboots, journal.change.rebooted_for(host))
         plan = request.resource(Reboot).plan(session, host, staged)
-        if plan.steps and not request.declared.get("drain_method"):
-            plan += refuse_undrained(session.machine)
+        plan += Gate(session.machine, Verb.ALONE, request.declared).foresee_drain(Act(plan))
         try:
             plan.raise_if_blocked()
             if not plan.steps or session.check_mode:
@@ -123,7 +123,7 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
         except Deferred as error:
             _leave(session, journal)
             now = ChangeRecord(before={**request.driver.snapshot(session, host), "gpus": {}, "boot": {}})
-            said = "" if session.check_mode else _go_back(session, request.observe(session), request, now)[0]
+            said = "" if session.check_mode else _go_back(session, session.observe(), request, now)[0]
             return {"rebooted": False, "changed": bool(said), "warnings": [f"Not rebooted. {error} {said}".strip()]}
         return reply
 

@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 from .._benchmark.model.wanted import parse_benchmark
 from .._drain.model.wanted import parse_drain
 from .._host.model.consent import parse_consent
 from .._host.model.host import Host
-from .._host.model.platforms import as_declared, default_reboot_timeout
+from .._host.model.platforms import default_reboot_timeout
 from .._host.model.verb import Verb
-from .._host.session import Session
-from .._resources.base import Asked, Resource, Snapshot
+from .._resources.base import Asked, Progress, Resource
 from .._resources.driver.resource import Driver
+from .._resources.model import Snapshot
 from .._resources.order import RESOURCES
 from .._variables import GROUPS, TAGS, Declared, prefixed, value_of
+from .claims import word_of
 from .plan.record import ChangeRecord
+from .protocol import InEffect
 
 R = TypeVar("R", bound=Resource)
+BEFORE, AFTER = "tasks_before", "tasks_after"
 _DRAIN_TIMEOUT = 3600
 _OWN_GROUPS = ("reboot", "rollout", "platform")
-
-
-class Progress(NamedTuple):
-    """What has been done so far, and is done only once. `Asked` describes each."""
-
-    has_updated: bool = False
-    has_rebooted: bool = False
-    had_reboot: bool = False
 
 
 _NOT_BEGUN = Progress()
@@ -53,36 +48,40 @@ class Request:
         passed_over |= set() if set(tags) == set(TAGS) else {row.name for row in GROUPS["monitor"]}
         self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
         snapshot = Snapshot(*undo.to_restore() if undo else ()) if verb is Verb.ROLLBACK else None
-        asked = Asked(declared, verb, tags, snapshot, driver_snapshot, keeps_toolkit, *progress)
+        asked = Asked(declared, verb, tags, snapshot, driver_snapshot, keeps_toolkit, progress)
         self.resources = tuple(kind(asked) for kind in RESOURCES)
         self.driver = self.resource(Driver)
         self.consent = parse_consent(declared)
         self.drain = parse_drain(prefixed(declared, "drain_"))
         self.benchmark = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
-        self._values = {row.name: value_of(declared, row.name) for group in _OWN_GROUPS for row in GROUPS[group]}
-        self.releases = self["hold"] is False
         self.busy_timeout = busy_timeout(declared, drains=self.drain is not None)
-
-    def __getitem__(self, name: str) -> Any:
-        """The parsed value of a variable that steers the run, and belongs to no resource."""
-        return self._values[name]
+        for row in (row for group in _OWN_GROUPS for row in GROUPS[group]):
+            value_of(declared, row.name)  # A bad one is refused in every verb, and not only where it is used.
+        self.batch_size: str = value_of(declared, "batch_size")
+        self.health_ignore: Collection[str] = value_of(declared, "health_ignore") or ()
+        self.has_benchmark_gate: bool = value_of(declared, "benchmark_gate")
+        self.keeps_draining: bool = value_of(declared, "drain_keep")
+        self.retries_reboot: bool = value_of(declared, "retry_reboot")
+        self.rolls_back_on_failure: bool = value_of(declared, "rollback_on_failure") and not verb.is_upkeep
+        self.reboot_timeout: int | None = value_of(declared, "reboot_timeout")
+        self.cloud_init_timeout: int = value_of(declared, "platform_cloud_init_timeout")
+        self.required_platform: str | None = value_of(declared, "required_platform")
+        # The paths of the operator's task files, by their variables.
+        self.tasks: dict[str, str] = {name: path for name in (BEFORE, AFTER) if (path := value_of(declared, name))}
+        self.word = word_of(declared)
 
     def resource(self, kind: type[R]) -> R:
         return next(each for each in self.resources if isinstance(each, kind))
 
-    def observe(self, session: Session) -> Host:
-        instance_type = self["instance_type"] and str(self["instance_type"]).strip()
-        return as_declared(session.observe(), self["platform"], instance_type, self["private_ip"])
-
-    def in_effect(self, host: Host) -> dict[str, Any]:
+    def in_effect(self, host: Host) -> InEffect:
         return {
             "allow_reboot": self.consent.reboot,
             "allow_reload": self.consent.reload,
-            "batch_size": self["batch_size"],
+            "batch_size": self.batch_size,
             "busy_timeout": self.busy_timeout,
             "platform": host.platform.name,
-            "reboot_timeout": self["reboot_timeout"] or default_reboot_timeout(host.platform),
-            "rollback_on_failure": self["rollback_on_failure"] and not self.verb.is_upkeep,
+            "reboot_timeout": self.reboot_timeout or default_reboot_timeout(host.platform),
+            "rollback_on_failure": self.rolls_back_on_failure,
         }
 
 

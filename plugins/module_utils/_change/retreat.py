@@ -9,9 +9,10 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.verb import Verb
 from .._host.session import Session
-from .._resources.base import Asked, Snapshot
+from .._resources.base import Asked
 from .._resources.boot.restore import restore
 from .._resources.driver.resource import Driver
+from .._resources.model import Snapshot
 from .._resources.workloads.apply.refresh import refresh_or_warn
 from .._variables import Declared
 from .plan.record import ChangeRecord

@@ -17,7 +17,6 @@ from .model.devices import Devices
 from .model.wanted import NODE_NAME, WantedDrain
 from .progress import Progress
 from .system.boot import look_at_boot
-from .system.hold import load_hold
 from .system.record import Record, load_record, matching_record, remove_record, save_record
 
 
@@ -25,10 +24,6 @@ def recall(
     session: Session, wanted: WantedDrain | None, progress: Progress, state: str, inventory_name: str, *, for_turn: bool
 ) -> None:
     machine = session.machine
-    if state == "resumed" and (hold := load_hold(machine)):
-        progress.msg = f"The host is not resumed. {hold}"
-        session.warnings.append(progress.msg)
-        return
     found = matching_record(machine, wanted)
     if found is None or (found.kept and for_turn and state == "resumed"):
         if wanted and state == "drained":

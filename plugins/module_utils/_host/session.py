@@ -39,6 +39,7 @@ class Session:
         # And on what it is.
         self.platform: str | None = None
         self.instance_type: str | None = None
+        self.private_ip: str | None = None
         # The next look refuses a host that should have GPUs and has none.
         self.needs_gpus = False
         # Steps that were taken or, in check mode, would be. They are reported on failure too.
@@ -59,8 +60,8 @@ class Session:
     def observe(self) -> Host:
         """Read the host afresh."""
         host = observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
-        if self.platform or self.instance_type:
-            host = as_declared(host, self.platform, self.instance_type, None)
+        if self.platform or self.instance_type or self.private_ip:
+            host = as_declared(host, self.platform, self.instance_type, self.private_ip)
         if self.needs_gpus:
             self.needs_gpus = False  # What is lost in the middle of a change is that change's to report.
             require_expected_gpus(host)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .._drain.system.hold import load_hold
+from .._drain.system.hold import load_holds
 from .._host.machine import Machine
 from .._resources.monitor.model import METRICS
 from .check import Look
@@ -24,7 +24,7 @@ def _metrics(machine: Machine, look: Look) -> Iterator[str]:
     for finding in look.findings:
         worst[finding.check] = max(worst.get(finding.check, 0), _LEVELS[finding.status])
     troubles = sorted({(f.check, f.target, f.status, f.remedy) for f in look.findings if f.status != "pass"})
-    hold = load_hold(machine)
+    hold = next(iter(load_holds(machine)), None)
     yield _gauge("last_check_timestamp_seconds", "When the host last checked itself.", [({}, int(time.time()))])
     yield _gauge("healthy", "1 if no check fails, apart from those that are ignored.", [({}, not look.failed)])
     levels = [({"check": check}, level) for check, level in worst.items()]

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .._change.records import load_change
-from .._drain.system.hold import load_hold
+from .._drain.system.hold import load_holds
 from .._drain.system.record import load_record
 from .._host import store
 from .._host.machine import Machine
@@ -22,7 +22,7 @@ from .._resources.updates.owed import owed_reboots
 
 
 def read_status(machine: Machine, host: Host) -> dict[str, Any]:
-    change, hold, driver = load_change(machine), load_hold(machine), host.driver
+    change, hold, driver = load_change(machine), next(iter(load_holds(machine)), None), host.driver
     return {
         "driver": {name: getattr(driver, name) for name in ("status", "loaded", "on_disk", "pinned", "error")},
         "kernel": {"running": running_release(machine), "next": next_release(machine)},

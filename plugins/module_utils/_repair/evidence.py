@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from .._change.plan.sickness import gpu_of
 from .._health.model.finding import Finding
 from .._health.system.probes import read_kernel_log
 from .._host import store
@@ -19,7 +20,6 @@ from .._host.model.host import Host
 from .._host.model.plan import HarmlessStep
 from .._host.session import Session
 from .._resources.driver.system.system import fabric_service
-from .plan import gpu_of
 
 FOLDER = "/var/log/gpufleet"
 EVIDENCE = HarmlessStep("evidence", "host", f"save NVIDIA's bug report and the logs in {FOLDER}")

@@ -7,99 +7,112 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from .._change.claims import settle_holds
 from .._change.execution import Execution
-from .._change.holding import RELEASE, hold_step
+from .._change.gate import Act
+from .._change.holding import STILL_WORKS, hold_step, holds_to_end, release_steps, tell_monitor
 from .._change.keeping import giving_up_at_last, put_back, restore_kept
-from .._change.protocol import AskRollout, Drain, End, TakeOut, TurnReply
+from .._change.plan.approval import covers
+from .._change.plan.sickness import faults_of, hold_for
+from .._change.protocol import AskRollout, TakeOut, TurnReply
 from .._change.request import Request
 from .._drain.model.hold import Hold
-from .._drain.system.hold import is_held, load_hold, release, save_hold
+from .._drain.system.hold import add_hold, is_held, load_holds
 from .._drain.system.record import owes_resume
 from .._health.plan.xids import last_entry
 from .._health.system.probes import read_kernel_log
 from .._host import store
 from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import Host
-from .._host.model.plan import Plan, Reboot
+from .._host.model.plan import Plan, Step
 from .._host.model.status import Status
+from .._host.model.verb import Verb
 from .._resources.driver.apply.fabric import await_fabric
 from .._variables import value_of
 from . import remedies
 from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
 from .history import forget_reboot, note_attempt
-from .plan import Remedy, faults_of, hold_for
-from .survey import Diagnosis, diagnose, is_the_operators, plan_repair
+from .plan import Remedy
+from .survey import IF_NOT_CURED, Diagnosis, diagnose, kinds_of_repair, plan_repair, reboot_for
 
 
 class Repair(Execution):
     def _go_on(self) -> TurnReply:
         session, journal, request = self._session, self._journal, self._request()
-        if is_the_operators(session.machine, self._declared):
-            if self._has_rebooted():
-                restore_kept(session, journal, request.observe(session), request)
-            return self._stop(Status.HELD, str(load_hold(session.machine)))
-        if journal.is_ours and journal.turn.waits and (waiting := self._await_jobs(request)):
-            return waiting
+        # A long wait does not check the health again at every look.
+        if journal.turn.waits and not self._has_rebooted() and (reply := self._await_node(request, ())):
+            return reply
         while True:
-            host = self._host = request.observe(session)
+            host = self._host = session.observe()
             diagnosis = diagnose(session, host, request, journal.turn.unmade)
             session.results["findings"] = [finding.describe() for finding in diagnosis.findings]
             if not journal.is_ours and (reply := self._open(host, request, diagnosis)):
                 return reply
             if journal.change.resetting and host.answers:  # An earlier run was cut off there.
                 self._put_back_after_reset(request)
-            if not diagnosis.failed:
+            if not (diagnosis.failed or diagnosis.treatment.limit):
                 return self._release(host, request)
             hold = diagnosis.hold or hold_for(host, diagnosis.failed, time.time())
             if request.drain and not self._order.held:
-                return self._reply(TakeOut(hold.label))
+                return self._reply(TakeOut(load_holds(session.machine).adding(hold).label))
+            if not diagnosis.failed:
+                return self._end(Status.HELD, diagnosis.verdict, is_fit=False)
             hold = self._hold(host, diagnosis, hold)
             if not diagnosis.treatment.remedies:
                 return self._give_up(host, diagnosis, hold)
+            if not set(kinds := kinds_of_repair(diagnosis)) <= set(self._order.permit or ()):
+                return self._reply(AskRollout(kinds))
             remedy = diagnosis.treatment.remedies[0]
-            journal.turn = replace(journal.turn, waits=True, frees_gpus=remedy.kind == "reset")
-            if reply := self._await_jobs(request) or self._try(remedy, request, diagnosis, hold):
+            journal.turn = replace(journal.turn, kinds=kinds, waits=True, frees_gpus=remedy.kind == "reset")
+            steps = (remedy.step, *remedy.effects)
+            if reply := self._await_node(request, steps) or self._try(remedy, request, diagnosis, hold):
                 return reply
 
     def _open(self, host: Host, request: Request, diagnosis: Diagnosis) -> TurnReply | None:
-        journal, plan = self._journal, plan_repair(self._session.machine, diagnosis, request)
+        journal, plan = self._journal, plan_repair(self._session, host, diagnosis, request)
         plan.raise_if_blocked()
         if not plan.steps:
-            return self._end_untouched(Status.HELD if diagnosis.hold else Status.OK, diagnosis.verdict)
+            return self._end_untouched(Status.HELD if is_held(self._session.machine) else Status.OK, diagnosis.verdict)
         self._require_approved(plan)
         if self._order.permit is None:
-            return self._reply(AskRollout([]))
-        journal.open(host, request, Plan())
+            return self._reply(AskRollout(kinds_of_repair(diagnosis)))
+        journal.open(host, request, Plan(), self._order.controller)
         journal.turn = replace(journal.turn, kinds=[])
+        self._session.machine.remove(store.HALT)
         self._session.steps += [step for step in plan.steps if step == NEW_FINDINGS]
+        tell_monitor(self._session, request.declared)
         journal.note(host, request, {})
         return None
+
+    def _is_approved(self, plan: Plan) -> bool:
+        """Each remedy must have been named, first or as a further one. That covers the order to reboot."""
+        named = [{**step, "summary": step["summary"].removeprefix(IF_NOT_CURED)} for step in self._order.approved or ()]
+        steps = (step for step in plan.steps if (step.resource, step.interrupts) != ("reboot", "host"))
+        return self._order.approved is None or covers([*self._order.approved, *named], steps)
 
     def _hold(self, host: Host, diagnosis: Diagnosis, hold: Hold) -> Hold:
         session = self._session
         if not diagnosis.hold:
-            save_hold(session.machine, hold)
+            add_hold(session.machine, hold)
             session.steps.append(hold_step(hold.reason))
         if not hold.case:
             hold = replace(hold, case=save_evidence(session, host, diagnosis.failed))
-            save_hold(session.machine, hold)
+            add_hold(session.machine, hold)
             session.steps.append(EVIDENCE)
+            self._gate.note_slow_work()
         session.results["case"] = hold.case
         self._journal.save()
         return hold
 
-    def _await_jobs(self, request: Request) -> TurnReply | None:
-        if self._has_rebooted():
-            return None
+    def _await_node(self, request: Request, steps: tuple[Step, ...]) -> TurnReply | None:
         busy = self._session.observe().busy_reasons()
-        plan = Plan(deferrals=(f"A repair needs an idle host, and {'; '.join(busy)}.",) if busy else ())
-        if request.drain and not self._order.drained:
-            return self._reply(Drain(plan.deferrals, self._journal.turn.frees_gpus))
-        return self._wait(plan, request.busy_timeout)
+        plan = Plan(steps, deferrals=(f"A repair needs an idle host, and {'; '.join(busy)}.",) if busy else ())
+        frees_gpus = self._journal.turn.frees_gpus
+        return self._pass_gate(Act(plan, interrupts=True), request.busy_timeout, frees_gpus=frees_gpus)
 
     def _try(self, remedy: Remedy, request: Request, diagnosis: Diagnosis, hold: Hold) -> TurnReply | None:
         session, journal = self._session, self._journal
-        host = request.observe(session)
+        host = session.observe()
         journal.note(host, request, {})
         note = functools.partial(note_attempt, session.machine, hold, remedy.kind, faults_of(host, diagnosis.failed))
         if remedy.kind == "reboot":
@@ -118,19 +131,18 @@ class Repair(Execution):
             journal.turn = replace(journal.turn, unmade=[*journal.turn.unmade, remedy.kind])
             session.warnings.append(str(error))
         session.gpus.close()
+        self._gate.note_slow_work()
         if remedy.kind == "reset":
             self._put_back_after_reset(request)
         journal.save()
         return None
 
     def _try_reboot(self, host: Host, request: Request, hold: Hold) -> TurnReply | None:
-        reply = None
         try:
-            reply = self._reboot(host, request, Plan(reboots=(Reboot(f"repair {hold.since}", "the repair", True),)))
+            return self._reboot(host, request, reboot_for(hold))
         finally:
             if not self._journal.is_going_down(host.boot_id):
                 forget_reboot(self._session.machine)
-        return reply
 
     def _reset(self, remedy: Remedy, request: Request) -> dict[str, Any]:
         """Returns where the kernel's log stood, for each GPU."""
@@ -145,7 +157,7 @@ class Repair(Execution):
     def _put_back_after_reset(self, request: Request) -> None:
         session, journal = self._session, self._journal
         with giving_up_at_last(session, journal, request):
-            put_back(session, request.observe(session), journal.change.keep, request)
+            put_back(session, session.observe(), journal.change.keep, request)
         journal.change = journal.change.end_reset()
 
     def _release(self, host: Host, request: Request) -> TurnReply:
@@ -153,15 +165,19 @@ class Repair(Execution):
         if is_held(session.machine) and host.answers:
             host = restore_kept(session, journal, host, request)
             put_back(session, host, journal.change.keep, request)
-            self._host = request.observe(session)
-        journal.change = journal.change.proved()
-        if hold := load_hold(session.machine):
-            session.results["case"] = hold.case
-            session.steps.append(RELEASE)
+            self._host = session.observe()
+        if not journal.change.work:  # A change that has failed is not proved by a repair.
+            journal.change = journal.change.proved()
+        ended = holds_to_end(session.machine, Verb.REPAIR, request.word)
+        session.results["case"] = ended.case
+        session.steps += release_steps(ended)
+        if hold := ended.sickness:
             note_attempt(session.machine, hold, "release", hold.faults)  # It counts though it took no remedy of ours.
-            journal.save()
-            release(session.machine)
-        return self._end(Status.CHANGED, f"It is healthy again. It was held for this: {hold.reason}." if hold else "")
+        journal.save()
+        settle_holds(session.machine, Verb.REPAIR, request.word, host, ())
+        reasons = "; ".join(each.reason for each in ended)
+        why = f"It is healthy again. It was held for this: {reasons}." if ended else ""
+        return self._end(Status.CHANGED, why, is_fit=True)
 
     def _give_up(self, host: Host, diagnosis: Diagnosis, hold: Hold) -> TurnReply:
         """The case gets the findings that are left, and keeps what a lost GPU no longer tells."""
@@ -177,31 +193,27 @@ class Repair(Execution):
             told = {key: value for key, value in now.get(gpu["pci_address"], {}).items() if value is not None}
             now[gpu["pci_address"]] = {**gpu, **told}
         case["gpus"] = list(now.values())
-        save_hold(session.machine, hold := replace(hold, case=case))
+        add_hold(session.machine, hold := replace(hold, case=case))
         session.results["case"] = case
-        return self._end(Status.HELD, replace(diagnosis, hold=hold).verdict)
+        session.warnings += [STILL_WORKS] * (not self._request().drain)
+        return self._end(Status.HELD, replace(diagnosis, hold=hold).verdict, is_fit=False)
 
     def _stop(self, status: Status, why: str) -> TurnReply:
-        why = f"{why} It stays held." if status != Status.HELD and is_held(self._session.machine) else why
-        return self._end(status, why) if self._journal.is_ours else self._end_untouched(status, why)
+        if not self._journal.is_ours:
+            return self._end_untouched(status, why)
+        if status is Status.HELD and self._has_rebooted():  # A hold has come during the reboot.
+            restore_kept(self._session, self._journal, self._session.observe(), self._request())
+        return self._end(status, why, is_fit=False)
 
-    def _end(self, status: Status, why: str) -> TurnReply:
-        resume = status == Status.CHANGED and owes_resume(self._session.machine)
-        self._journal.change = self._journal.change.ended(status, why, resume=resume)
-        self._journal.save()
-        return self._after_ending()
-
-    def _finish(self) -> TurnReply:
-        """A repair is no change to roll back. A change that was waiting for its reboot goes on waiting."""
-        journal = self._journal
-        change, status = journal.change, self._ending.status
+    def _finish(self) -> None:
+        """A repair is no change to roll back. A change that was unfinished, or waiting for its reboot, stays so."""
+        journal, change = self._journal, self._journal.change
         # A later run needs the record of what has yet to be put back.
         is_wiped = change.resetting or (change.keep and change.owes_restore(self._session.observe()))
-        if is_wiped or (status == Status.FAILED and owes_resume(self._session.machine)):
+        if is_wiped or (self._ending.status == Status.FAILED and owes_resume(self._session.machine)):
             journal.save()
-        elif change.tags:
+        elif change.tags or change.work:
             journal.change = change.left_by_repair()
             journal.save()
         else:
             self._session.machine.remove(store.CHANGE)
-        return self._reply(End())

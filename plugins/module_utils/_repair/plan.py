@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .._drain.model.hold import LONGEST_REASON, Hold
+from .._change.plan.sickness import faults_of, gpu_of
+from .._drain.model.hold import Hold
 from .._health.model.finding import Finding
 from .._host.model.consent import Consent
-from .._host.model.gpu import Gpu, listed
+from .._host.model.gpu import Gpu, listed, on_off
 from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.plan import Step
 
@@ -34,6 +35,16 @@ class Remedy:
     gpus: tuple[Gpu, ...] = ()
 
     @property
+    def effects(self) -> tuple[Step, ...]:
+        """A reset applies the modes that somebody has left pending."""
+        return tuple(
+            Step("repair", gpu.label, f"the reset also turns {name} {on_off(mode.pending)}, which is pending")
+            for gpu in self.gpus
+            for name, mode in (("ECC", gpu.ecc), ("MIG", gpu.mig))
+            if mode.current != mode.pending
+        )
+
+    @property
     def step(self) -> Step:
         if self.kind == "reset":
             return Step("repair", listed(gpu.label for gpu in self.gpus), "reset, and put the layout back", "device")
@@ -49,35 +60,11 @@ class Treatment:
     limit: str
 
 
-def faults_of(host: Host, failed: Sequence[Finding]) -> list[dict[str, str | None]]:
-    """What tells whether a fault has come back. An index may move, and a lost GPU may not tell its UUID."""
-    found = ((each, gpu_of(host, each)) for each in failed if each.check != "cuda" or len(failed) == 1)
-    return [
-        {"check": each.check, "at": gpu.pci_address if gpu else each.target, "uuid": gpu.uuid if gpu else None}
-        for each, gpu in found
-    ]
-
-
-def gpu_of(host: Host, finding: Finding) -> Gpu | None:
-    return next((gpu for gpu in host.gpus if gpu.label == finding.target), None)
-
-
-def hold_for(host: Host, failed: Sequence[Finding], now: float) -> Hold:
-    return Hold(reason_for(failed), "health", now, faults_of(host, failed))
-
-
 def is_chronic(host: Host, hold: Hold, earlier: Sequence[Attempt]) -> bool:
     """The hold's fault does not show now, as when a drained GPU has cooled down, but it has come back twice."""
     uuids = {gpu.pci_address: gpu.uuid for gpu in host.gpus}
     faults = [{**fault, "uuid": uuids.get(fault["at"] or "")} for fault in hold.faults]
     return _repairs_of(faults, earlier) >= MOST_REPAIRS
-
-
-def reason_for(failed: Sequence[Finding]) -> str:
-    """For a scheduler's list of nodes."""
-    first = failed[0].message.split("\n")[0].rstrip(".")
-    text = "".join(letter if letter.isprintable() and letter != '"' else " " for letter in first)
-    return text[: LONGEST_REASON - 20] + f" (and {len(failed) - 1} more)" * (len(failed) > 1)
 
 
 def treat(

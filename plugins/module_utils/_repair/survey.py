@@ -4,39 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
-from .._change.holding import RELEASE, describe_hold, hold_step, wanted_hold
+from .._change.claims import note_claims, read_claims
+from .._change.describing import with_plan
+from .._change.gate import Act, Gate
+from .._change.holding import RELEASE, describe_held, hold_step, holds_to_end, plan_ignoring, release_steps
 from .._change.keeping import is_mig_handed_over
+from .._change.plan.approval import VerifyingStep
+from .._change.plan.sickness import reason_for
+from .._change.protocol import HostPlan
 from .._change.records import load_change
 from .._change.request import Request
-from .._change.survey import UNFINISHED
 from .._drain.model.hold import Hold
-from .._drain.system.daemons import refuse_undrained
-from .._drain.system.hold import load_hold
+from .._drain.system.hold import load_holds
 from .._drain.system.record import matching_record
 from .._health.check import check_health
 from .._health.model.finding import Finding, explained, failures
-from .._host.machine import Machine
+from .._host import store
 from .._host.model.advice import mend_driver
-from .._host.model.errors import Deferred, GpufleetError, Refused
+from .._host.model.claims import explain
+from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import Host
-from .._host.model.plan import HarmlessStep, Plan, Step
+from .._host.model.plan import Plan, Reboot, Step
 from .._host.model.status import Status
 from .._host.model.summary import summarize
 from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.mig.owners import runs_gpu_operator
+from .._resources.reboot.resource import Reboot as Rebooting
 from .._variables import Declared
 from .evidence import EVIDENCE, NEW_FINDINGS
 from .history import load_attempts
-from .plan import CHRONIC, Treatment, is_chronic, reason_for, treat
+from .plan import CHRONIC, Remedy, Treatment, is_chronic, treat
+
+_RESUME = VerifyingStep("verify", "host", "resume the host that was repaired")
+IF_NOT_CURED = "if that does not help, "
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     findings: tuple[Finding, ...]
     failed: tuple[Finding, ...]
+    # The host's sickness, as it is stored.
     hold: Hold | None
     treatment: Treatment
 
@@ -64,81 +73,91 @@ def diagnose(session: Session, host: Host, request: Request, tried: Collection[s
     """`tried` are the remedies that this turn could not make."""
     if host.driver.is_starting:
         raise Deferred(f"The host cannot be judged: {host.driver.error}. {mend_driver(host)}")
-    findings, hold = check_health(session, host), load_hold(session.machine)
-    failed = failures(findings, request["health_ignore"] or ())
+    findings, hold = check_health(session, host), load_holds(session.machine).sickness
+    failed = failures(findings, request.health_ignore)
     made, earlier = load_attempts(session.machine, hold)
     if failed:
         owns_mig = not runs_gpu_operator(session.machine) or is_mig_handed_over(session, request)
         treatment = treat(host, failed, request.consent, [*made, *tried], earlier, owns_mig=owns_mig)
-    elif hold and not request.releases and is_chronic(host, hold, earlier):
-        treatment = Treatment((), f"{hold.sentence} {CHRONIC}")
+    elif hold and not request.word.releases and is_chronic(host, hold, earlier):
+        treatment = Treatment((), f"{hold.claim.sentence} {CHRONIC}")
     else:
         treatment = Treatment((), "")
     return Diagnosis(findings, failed, hold, treatment)
 
 
-def is_the_operators(machine: Machine, declared: Declared) -> bool:
-    """Such a hold is for a reason that no check shows."""
-    hold = wanted_hold(machine, declared)
-    return hold is not None and hold.by == "operator"
+def reboot_for(hold: Hold | None) -> Plan:
+    """Its key lets each sickness have one."""
+    return Plan(reboots=(Reboot(f"repair {hold and hold.since}", "the repair", staged=True),))
 
 
-def plan_repair(machine: Machine, diagnosis: Diagnosis, request: Request) -> Plan:
-    change, hold, remedies = load_change(machine), diagnosis.hold, diagnosis.treatment.remedies
-    was_cut_off = bool(change and change.repair)
-    steps: list[Step]
-    if not diagnosis.failed and diagnosis.treatment.limit:
-        steps = []
-    elif not diagnosis.failed:
-        steps = (
-            [RELEASE] if hold else [HarmlessStep("verify", "host", "resume the host that was repaired")] * was_cut_off
-        )
-    else:
-        steps = [] if hold else [hold_step(reason_for(diagnosis.failed))]
+def kinds_of_repair(diagnosis: Diagnosis) -> list[str]:
+    """A host may not come back from a reboot, so the first one is a canary's."""
+    return ["repair by reboot"] * any(each.kind == "reboot" for each in diagnosis.treatment.remedies)
+
+
+def plan_repair(session: Session, host: Host, diagnosis: Diagnosis, request: Request) -> Plan:
+    machine, hold, remedies = session.machine, diagnosis.hold, diagnosis.treatment.remedies
+    change, ended = load_change(machine), holds_to_end(machine, Verb.REPAIR, request.word)
+    steps: list[Step] = []
+    if diagnosis.failed:
+        steps += [] if hold else [hold_step(reason_for(diagnosis.failed))]
         steps += [] if hold and hold.case else [EVIDENCE]
         steps += [NEW_FINDINGS] * (diagnosis.is_news and not remedies)
-        steps += [remedy.step for remedy in remedies[:1]]
-        steps += [replace(each.step, summary=f"if that does not help, {each.step.summary}") for each in remedies[1:]]
-        steps += [RELEASE] * bool(remedies)
-    if steps and change and change.is_unfinished and not was_cut_off:
-        raise Refused(f"{explained(diagnosis.failed)} {UNFINISHED}".strip())
+        for remedy in remedies:
+            summary = IF_NOT_CURED * (remedy != remedies[0]) + remedy.step.summary
+            steps += [replace(remedy.step, summary=summary), *_effects(session, host, request, remedy)]
+        steps += (release_steps(ended) + (RELEASE,) * (not hold)) * bool(remedies)
+    elif not diagnosis.treatment.limit:
+        steps += release_steps(ended) or [_RESUME] * bool(change and change.repair)
+    if steps or load_holds(machine):
+        steps[:0] = plan_ignoring(machine, request.declared)
     if steps:
         matching_record(machine, request.drain)
-    is_undeclared = steps and diagnosis.failed and not request.declared.get("drain_method")
-    return Plan(tuple(steps)) + (refuse_undrained(machine) if is_undeclared else Plan())
+    takes_out = Act(interrupts=bool(steps and diagnosis.failed))
+    return Plan(tuple(steps)) + Gate(machine, Verb.REPAIR, request.declared).foresee_drain(takes_out)
 
 
-def describe_repair(session: Session, declared: Declared) -> dict[str, Any]:
-    """In the shape of a setup's plan."""
-    machine, result = session.machine, dict[str, Any](steps=[], differences=[], rollout="none")
+def _effects(session: Session, host: Host, request: Request, remedy: Remedy) -> tuple[Step, ...]:
+    if remedy.kind != "reboot":
+        return remedy.effects
+    return request.resource(Rebooting).plan(session, host, reboot_for(None)).steps[1:]
+
+
+def describe_repair(session: Session, declared: Declared) -> HostPlan:
+    machine, result = session.machine, HostPlan(rollout="none")
     try:
-        if is_the_operators(machine, declared):
-            return {**result, **(describe_hold(machine, declared) or {})}
+        if held := describe_held(machine, declared, Verb.REPAIR):
+            held["rollout"] = "none"
+            return held
         request = Request(declared, (), Verb.REPAIR)
-        host = request.observe(session)
+        note_claims(result, claims := read_claims(machine), request.word)
+        host = session.observe()
         diagnosis = diagnose(session, host, request)
-        result.update(host=summarize(host), in_effect=request.in_effect(host))
+        result.update({"host": summarize(host), "in_effect": request.in_effect(host)})
         result["findings"] = [finding.describe() for finding in diagnosis.findings]
-        plan = plan_repair(machine, diagnosis, request)
+        plan = plan_repair(session, host, diagnosis, request)
         plan.raise_if_blocked()
     except GpufleetError as error:
-        return {**result, "status": error.status, "msg": str(error)}
-    hold, curable = diagnosis.hold, bool(diagnosis.treatment.remedies)
-    if not plan.steps and hold:
-        label = hold.label if request.drain else None
-        return {**result, "status": Status.HELD, "msg": diagnosis.verdict, "case": hold.case, "hold": label}
+        return with_plan(session, result, Plan(), error.status, str(error))
+    holds, curable = load_holds(machine), bool(diagnosis.treatment.remedies)
+    if not plan.steps and holds:
+        result.update({"case": holds.case, "hold": holds.label if request.drain else None})
+        return with_plan(session, result, plan, Status.HELD, diagnosis.verdict or explain(claims))
     if not plan.steps:
-        return {
-            **result,
-            "status": Status.OK if host.gpus else Status.SKIPPED,
-            "msg": "" if host.gpus else "No NVIDIA GPU.",
-        }
-    turn = {"kinds": [], "busy": False, "boot_id": host.boot_id, "stale": False, "halt": None, "out": hold is not None}
-    return {
-        **result,
-        "status": Status.WOULD_CHANGE,
-        "msg": explained(diagnosis.failed) if curable else diagnosis.verdict,
-        "steps": [step.describe() for step in plan.steps],
-        "rollout": "queued",
-        "turn": {**turn, "disturbing": ["repair"], "stays_out": bool(diagnosis.failed) and not curable},
+        session.warnings += filter(None, [explain(claims)])
+        return with_plan(session, result, plan, *((Status.OK, "") if host.gpus else (Status.SKIPPED, "No NVIDIA GPU.")))
+    halt = store.load(machine, store.HALT)
+    result["rollout"] = "queued"
+    result["turn"] = {
+        "kinds": kinds_of_repair(diagnosis),
+        "disturbing": ["repair"],
+        "busy": False,
+        "out": bool(claims),
+        "stays_out": bool(diagnosis.failed) and not curable,
+        "boot_id": host.boot_id,
+        "stale": False,
+        "halt": {"hosts": halt["hosts"], "steps": halt["steps"]} if halt else None,
     }
+    why = explained(diagnosis.failed) if curable else diagnosis.verdict
+    return with_plan(session, result, plan, Status.WOULD_CHANGE, why)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .._host.model.consent import parse_consent
 from .._host.model.host import Host
-from .._host.model.plan import Plan
+from .._host.model.plan import Plan, Step
 from .._host.model.verb import Verb
 from .._host.session import Session
 from .._variables import TAGS, Declared
+from .model import Snapshot
 
 # As a resource's tag: whatever the run's tags are.
 ALWAYS = "always"
@@ -20,14 +21,14 @@ MAY_REBOOT = (*UNDOABLE, Verb.MAINTAIN)
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """A host's state before a change, and the parts of it that are to come back: by PCI address, or under "host"."""
+class Progress:
+    """How far a turn has come. Some things are done only once in it."""
 
-    before: Mapping[str, Any] = field(default_factory=dict)
-    touched: Mapping[str, list[str]] = field(default_factory=dict)
-
-    def has(self, part: str) -> bool:
-        return part in self.touched.get("host", ())
+    # The names of the resources' classes that have been applied since the turn began, or since its reboot.
+    applied: Collection[str] = ()
+    has_rebooted: bool = False
+    # An earlier maintenance was cut off, or failed, after its reboot.
+    had_reboot: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,7 @@ class Asked:
     driver_snapshot: Snapshot | None = None
     # The toolkit's version is declared, so updates must not move it.
     keeps_toolkit: bool = False
-    # How far this turn has come.
-    has_updated: bool = False
-    has_rebooted: bool = False
-    # An earlier maintenance was cut off, or failed, after its reboot.
-    had_reboot: bool = False
+    progress: Progress = Progress()
 
     def to_restore(self, tag: str) -> Snapshot | None:
         """None if the declared state counts. It is empty for a tag that a rollback leaves out."""
@@ -67,8 +64,10 @@ class Resource:
     tag: ClassVar[str | None] = None
     # It is planned whatever the tags, in a run that renames the devices.
     follows_devices: ClassVar[bool] = False
-    # It needs no GPU, and so can be part of an image.
-    in_image: ClassVar[bool] = False
+    # The variables that ask for it, if it needs GPUs. An image build says that it leaves those out.
+    needs_gpus_for: ClassVar[Collection[str]] = ()
+    # It can take minutes, so what the scheduler and the controller said before it no longer counts afterwards.
+    takes_time: ClassVar[bool] = False
 
     def __init__(self, asked: Asked) -> None:
         self.consent = parse_consent(asked.declared)
@@ -85,6 +84,18 @@ class Resource:
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         """Take the steps of the latest plan under the host's lock, and check them on the host."""
         raise NotImplementedError
+
+    def needs_gpus_closed(self, plan: Plan) -> bool:
+        """Whether even a program that only watches the GPUs is in the way of this plan."""
+        return False
+
+    def calls_for_tasks(self, plan: Plan) -> bool:
+        """Whether the operator's tasks are to surround this plan."""
+        return plan.disturbs
+
+    def waits_for_reboot(self, host: Host, step: Step) -> bool:
+        """Whether a step that is left cannot be taken before the reboot that the host is owed."""
+        return not host.answers
 
     def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
         """Its keys of the state before a change."""

@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from typing import cast, get_args
 
 from ...module_utils._change import protocol
+from ...module_utils._change.gate import OTHER_RUN
 from ...module_utils._change.protocol import Again, End, HostPlan, TurnReply, decode_next
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
@@ -36,7 +37,7 @@ class Turn:
             self._plan, self._state = paused["plan"], load_state(paused["state"])
         else:
             self._plan, window = ledger.read("outcome", link.name), ledger.peek()
-            self._state = first_state(self._plan, uuid.uuid4().hex, window.round if window else None)
+            self._state = first_state(self._plan, uuid.uuid4().hex, link.controller, window.round if window else None)
         self._notice = WaitNotice(link)
         self._noted: list[str] = []
 
@@ -90,6 +91,10 @@ class Turn:
             self._take_out(stage)
         elif isinstance(stage, protocol.Resume):
             self._resume()
+        elif isinstance(stage, protocol.StayOut):
+            self._stay_out(stage)
+        elif isinstance(stage, protocol.LookForRun):
+            self._look_for_run(stage)
         elif isinstance(stage, End):
             self._end()
         else:
@@ -121,7 +126,7 @@ class Turn:
         reply, earlier_figures = cast("TurnReply", answer), state.seen.get("benchmark") or {}
         state.seen.update(reply)
         state.seen["benchmark"] = {**earlier_figures, **(reply.get("benchmark") or {})}
-        state.order = replace(state.order, first=state.order.first and not reply.get("opened"))
+        state.order = replace(state.order, first=state.order.first and not reply.get("opened"), is_clear=False)
         state.next, state.draining = decode_next(reply["next"], get_args(protocol.Next)), None
 
     def _ask(self, stage: protocol.AskRollout) -> None:
@@ -144,7 +149,7 @@ class Turn:
         self._link.say(f"runs gpu_{name}")
         with self._ledger.window() as window:
             window.places[self._name].away = True
-        raise _Leave({"then": "operator", "tasks": self._link.declared[name]})
+        raise _Leave({"then": "operator", "tasks": self._link.declared[name], "run": state.order.run})
 
     def _await_reboot(self, stage: protocol.AwaitReboot) -> None:
         self._link.say(f"reboots, for {stage.reason}" if stage.reason else "is rebooting")
@@ -153,6 +158,9 @@ class Turn:
 
     def _drain(self, stage: protocol.Drain) -> None:
         state = self._state
+        if state.drained and not state.draining and (state.drained.frees_gpus or not stage.frees_gpus):
+            self._confirm(state.drained)
+            return
         draining = state.draining or Draining("drained", state.order.run, stage.frees_gpus)
         unbegun = state.seen["begun"] is None and not state.order.undoing
         if draining.jobs:
@@ -167,9 +175,22 @@ class Turn:
         if inspecting and unbegun and not state.stepped_back:
             self._queue_for_drain(busy=bool(stage.waiting_for or draining.result["progress"]["jobs"]))
         elif draining.stage is None:
-            state.order, state.next = replace(state.order, drained=True), Again()
+            state.drained, state.next = draining, Again()
+            state.order = replace(state.order, drained=True, is_clear=True)
         elif draining.stage == "wait":
             state.waiting_since = state.waiting_since or time.time()
+
+    def _confirm(self, drained: Draining) -> None:
+        """What a drain has shown counts for one execution. If it no longer holds, the drain starts anew."""
+        state, look = self._state, replace(drained, stage="confirm")
+        look.step(self._link)
+        if not look.result.get("failed") and look.result["progress"]["is_clear"]:
+            state.order, state.next = replace(state.order, is_clear=True), Again()
+        elif not (look.result.get("failed") or look.result["drained_by"] or state.seen["unfinished"]):
+            state.order = replace(state.order, resumed=True)
+            state.next = Stop(Status.DEFERRED, f"Somebody put {look.result['node']} back in service.")
+        else:
+            state.drained = None
 
     def _queue_for_drain(self, *, busy: bool) -> None:
         """Idle hosts go first. What the scheduler said may be stale after the wait, so the drain then starts anew."""
@@ -190,13 +211,37 @@ class Turn:
         reply = self._link.insist(RECONNECT, "hold")
         if reply.get("failed"):
             raise GpufleetError(reply["msg"])
-        state.seen = {
-            "status": Status.HELD,
-            "msg": plan["msg"] or reply["msg"],
-            "steps": [*draining.result["steps"], *reply["steps"]],
-            "findings": plan.get("findings", []),
-        }
-        self._close()
+        steps = [*state.seen.get("steps", ()), *draining.result["steps"], *reply["steps"]]
+        is_again = "status" in state.seen
+        state.seen = {"status": Status.HELD, "msg": plan["msg"] or reply["msg"], "steps": steps}
+        state.seen.update({"findings": plan.get("findings", []), "claims": reply["claims"]})
+        state.seen["sick"] = reply["sick"] or (plan.get("sick", False) and not plan.get("new_hold"))
+        if draining.result["node"] and not (reply["drained"] or is_again):
+            state.draining = None  # Another run has resumed the node, before the host knew of the hold.
+        else:
+            self._close()
+
+    def _stay_out(self, stage: protocol.StayOut) -> None:
+        state = self._state
+        draining = state.draining or Draining("drained", state.order.run, hold=stage.label)
+        taken = draining.stage
+        if not self._step(draining):
+            if state.seen["status"] == Status.FAILED:  # The host is failing already.
+                state.warnings.append(draining.result["msg"])
+                state.next = Finish()
+            else:
+                state.next = Stop(Status.FAILED, f"{state.seen['msg']} {draining.result['msg']}".strip())
+        elif stage.must_be_heard and taken != "heard" and not (stage.label and draining.stage):
+            draining.stage = "heard"
+        elif draining.stage is None:
+            state.next = Finish()
+
+    def _look_for_run(self, stage: protocol.LookForRun) -> None:
+        state = self._state
+        if self._link.is_running(stage.controller):
+            state.next = Stop(Status.DEFERRED, OTHER_RUN)
+        else:
+            state.order, state.next = replace(state.order, ended=[*state.order.ended, stage.controller]), Again()
 
     def _take_out(self, stage: protocol.TakeOut) -> None:
         state = self._state
@@ -288,7 +333,7 @@ class Turn:
         self._ledger.write(closing.outcome_of_turn(plan, seen, state.warnings), "outcome", self._name)
         if status != Status.NOT_STARTED and not plan.get("hold"):
             self._link.say(f"ends as {status}" + (". No other host will be started" * halts))
-        proved = list(seen.get("begun") or ()) if closing.is_met(seen) else []
+        proved = closing.proved(plan, seen)
         with self._ledger.window() as window:
             window.end(self._name, proved=proved, halts=halts, stays_out=closing.stays_out(plan, seen))
         if status == Status.NOT_STARTED and window.halted_by:

@@ -48,6 +48,8 @@ class TurnState:
     # The latest of each key that the engine has returned.
     seen: TurnReply = field(default_factory=TurnReply)
     draining: Draining | None = None
+    # The drain that has ended, for later looks at the node.
+    drained: Draining | None = None
     stepped_back: bool = False
     waiting_since: float | None = None
     warnings: list[str] = field(default_factory=list)
@@ -57,9 +59,11 @@ class TurnState:
     failure: TurnReply | None = None
 
 
-def first_state(plan: HostPlan, run: str, round_: Round | None) -> TurnState:
+def first_state(plan: HostPlan, run: str, controller: str, round_: Round | None) -> TurnState:
     approved = plan["steps"] if plan.get("approved") else None
-    order = Order(run, plan["tags"], Verb(plan["verb"]), first=True, approved=approved)
+    order = Order(run, plan["tags"], Verb(plan["verb"]), first=True, approved=approved, controller=controller)
+    seen_holds = [claim["since"] for claim in plan.get("claims", ())]
+    order = replace(order, seen_holds=seen_holds, found_out=plan.get("turn", {}).get("out", False))
     if round_:
         order = replace(order, round={"began": round_["began"], "hosts": round_["hosts"], "asked": plan["asked"]})
     return TurnState(order, plan.get("turn", {}).get("kinds", []))
@@ -75,4 +79,5 @@ def load_state(stored: Mapping[str, Any]) -> TurnState:
         order=Order(**stored["order"]),
         next=decode_next(stored["next"], get_args(Stage)),
         draining=stored["draining"] and Draining(**stored["draining"]),
+        drained=stored["drained"] and Draining(**stored["drained"]),
     )

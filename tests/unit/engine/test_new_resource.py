@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._change import request
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.survey import describe_plan
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.describing import describe_plan
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session

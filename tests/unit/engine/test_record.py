@@ -8,6 +8,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.plan.codec
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.plan.record import ChangeRecord
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Host
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import HarmlessStep, Step
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.status import Status
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from support.modules import PROJECT
 
@@ -89,7 +90,7 @@ def test_a_maintenance_remembers_its_own_reboot(verb):
 
 
 def test_a_later_run_keeps_the_beginning_and_starts_a_turn_of_its_own():
-    first = opened().with_steps([POWER]).ended("failed", "It broke.", resume=False)
+    first = opened().with_steps([POWER]).ended(Status.FAILED, "It broke.", resume=False)
     second = stored(first).taken_by("second", Verb.SETUP, ["mig"], 9.0, is_whole=False)
     assert (second.times, second.tags, second.ousted) == ([1.0], ["ecc", "mig"], ["first"])
     assert (second.latest_steps, second.turn.ending, second.has_disturbed) == ((), None, True)

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from ..._host.model.errors import Refused
-from ..._host.model.plan import Plan
+from ..._host.model.plan import HarmlessStep, Step
+
+# None asks for no approval.
+Approved = Sequence[Mapping[str, str]]
 
 
-def require_approved(plan: Plan, approved: Sequence[Mapping[str, str]] | None) -> None:
-    """None asks for no approval. The step that verifies comes from the turn's own open record."""
-    steps = (step.describe() for step in plan.steps if step.resource != "verify")
-    if approved is not None and not all(step in approved for step in steps):
-        raise Refused("The plan of this host changed while it waited. Make a new plan, and approve that.")
+class VerifyingStep(HarmlessStep):
+    """It comes from the host's own open record, which a turn may have opened itself. So it needs no approval."""
+
+
+def covers(approved: Approved | None, steps: Iterable[Step]) -> bool:
+    return approved is None or all(step.describe() in approved or isinstance(step, VerifyingStep) for step in steps)
+
+
+def covers_the_rest(approved: Approved | None, steps: Iterable[Step]) -> bool:
+    """Once a change has disturbed the host, its steps are planned on the device again, and may read differently.
+
+    What interrupts the whole host wipes every GPU, so that any part of the request may have to be made again.
+    """
+    if approved is None or any(step["interrupts"] == "host" for step in approved):
+        return True
+    parts = {(step["resource"], step["target"]) for step in approved}
+    return all((step.resource, step.target) in parts for step in steps if step.disturbs)

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from ..._host.model.claims import Claim, Kind
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
+from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._resources.boot.plan.parts import Parts, parts_of, pending_modes, union, without
 from ..._resources.boot.plan.saved import Saved, saved_host
+from ..._resources.model import State
 from ..._resources.settings.plan import LockedClocks
 
-# Each resource's keys, as its `snapshot` gave them.
-State = Mapping[str, Any]
+TASKS = "tasks"
 _KEPT_RUNS = 10
+_WORK_OF = {Verb.SETUP: Kind.CHANGE, Verb.ROLLBACK: Kind.CHANGE, Verb.MAINTAIN: Kind.MAINTENANCE}
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class TakenStep(Stored):
     @staticmethod
     def of(step: Step) -> TakenStep:
         return TakenStep({}, step.resource, step.target, step.summary, step.interrupts, step.disturbs)
+
+    @property
+    def is_staging(self) -> bool:
+        """Format 1 does not store that, and its ECC steps are the ones that are."""
+        return self.resource == "ecc"
 
     def describe(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in ("resource", "target", "summary", "interrupts")}
@@ -69,6 +76,12 @@ class TurnNotes(Stored):
     shortfalls: Sequence[str] = ()
     # The kinds of change that it has begun. None until the rollout has let it.
     kinds: Sequence[str] | None = None
+    # The resources that it has applied since it began or rebooted.
+    applied: Sequence[str] = ()
+    # Names its controller, until the turn is over.
+    controller: str | None = None
+    # The variable of the operator's task file that is being run.
+    tasks: str | None = None
     rebooted_from: str | None = None
     ending: Ending | None = None
     # The file as a rollback found it, to be put back if that takes no step. It is empty if there was none.
@@ -116,6 +129,10 @@ class ChangeRecord(Stored):
     run: str | None = None
     ousted: Sequence[str] = ()
     turn: TurnNotes = TurnNotes()
+    # The kind of claim that it makes, or "" if it makes none. None: the record does not say, and `work` infers it.
+    claim: str | None = None
+    # The variables whose work has yet to succeed: the operator's task files, and a maintenance's updates.
+    owed: Sequence[str] = ()
     # A repair has it. It is `repaired` once another kind of run has taken it over from one that began it.
     repair: bool = False
     repaired: bool = False
@@ -142,8 +159,43 @@ class ChangeRecord(Stored):
         return bool(self.reboots) or self.acting or any(step.disturbs for step in self.steps)
 
     @property
+    def has_begun(self) -> bool:
+        return self.has_disturbed or any(step.resource == TASKS for step in self.steps)
+
+    @property
     def is_unfinished(self) -> bool:
-        return not self.sound and (self.failed or self.has_disturbed)
+        return not self.sound and (self.failed or self.has_begun)
+
+    @property
+    def is_half_made(self) -> bool:
+        """It is unfinished, and is a change or a maintenance, not only a repair's notes."""
+        return self.is_unfinished and self.work is not None
+
+    @property
+    def work(self) -> Kind | None:
+        if self.claim is not None:
+            return Kind(self.claim) if self.claim else None
+        if self.repair:
+            return None
+        has_updated = any(step.resource == "updates" for step in self.latest_steps)
+        has_no_tags = self.tags is not None and not self.tags
+        return Kind.MAINTENANCE if has_updated or has_no_tags else Kind.CHANGE
+
+    @property
+    def controller_at_work(self) -> str | None:
+        """That of a run which may be acting outside the host's lock."""
+        ending = self.turn.ending
+        return self.turn.controller if (ending.resume if ending else self.turn.tasks) else None
+
+    def claim_on_node(self, *, is_drained: bool) -> Claim | None:
+        """Before it has acted, it has one only on a node that it is draining."""
+        ending = self.turn.ending
+        is_waiting = ending is None or not (ending.resume or self.sound)
+        if not (work := self.work) or not (self.is_unfinished or (is_drained and is_waiting)):
+            return None
+        state = "has failed" if self.failed else "is unfinished" if self.is_unfinished else "waits for the node's jobs"
+        since = max(self.times or (), default=0)
+        return Claim(work, f"run {self.run}", f"a {work.value} {state}", since if since > 0 else None)
 
     @property
     def has_way_back(self) -> bool:
@@ -153,7 +205,7 @@ class ChangeRecord(Stored):
 
     def has_taken_effect(self, host: Host) -> bool:
         """An ECC mode that is only staged has not."""
-        at_once = any(step.disturbs and step.resource != "ecc" for step in self.steps)
+        at_once = any(step.disturbs and not step.is_staging for step in self.steps)
         return at_once or self.acting or (self.has_disturbed and self.began_in != host.boot_id)
 
     def owes_restore(self, host: Host) -> bool:
@@ -197,9 +249,15 @@ class ChangeRecord(Stored):
     def starting_from(self, before: State) -> ChangeRecord:
         return replace(self, before=before)
 
+    def starting_anew(self, before: State, boot_id: str | None, gpudirect: str | None) -> ChangeRecord:
+        """For one that has not begun. What it saw of the host before its wait no longer counts."""
+        fresh = replace(self, before=before, boot_id=boot_id, gpudirect=gpudirect)
+        return replace(fresh, touched={}, outdated={}, keep={}, kept_in=None)
+
     def taken_by(self, run: str, verb: Verb, tags: Collection[str], now: float, *, is_whole: bool) -> ChangeRecord:
-        """`is_whole` says that the run leaves no tag out."""
+        """`is_whole` says that the run leaves no tag out. A verb that makes no claim leaves the one that there is."""
         rolls_back = verb is Verb.ROLLBACK
+        work = _WORK_OF.get(verb) or (self.work if self.is_unfinished else None)
         return replace(
             self,
             run=run,
@@ -209,6 +267,8 @@ class ChangeRecord(Stored):
             boot_id=self.began_in,
             times=[now] if self.times is None else self.times,
             tags=sorted({*(self.tags or ()), *tags}),
+            claim=work.value if work else "",
+            owed=self.owed if self.is_unfinished and not rolls_back else (),
             repair=verb is Verb.REPAIR,
             repaired=self.repaired or (self.repair and bool(tags) and not self.tags),
             finished=rolls_back and self.finished,
@@ -242,6 +302,20 @@ class ChangeRecord(Stored):
         """`earlier` is the record from before `begin_step`."""
         return replace(self, acting=earlier.acting, sound=earlier.sound and not disturbed)
 
+    def applied(self, resource: str) -> ChangeRecord:
+        return self.with_turn(replace(self.turn, applied=[*self.turn.applied, resource]))
+
+    def owing(self, variables: Iterable[str]) -> ChangeRecord:
+        return replace(self, owed=sorted({*self.owed, *variables}))
+
+    def begin_tasks(self, variable: str) -> ChangeRecord:
+        return replace(self, sound=False, turn=replace(self.turn, tasks=variable))
+
+    def end_tasks(self) -> ChangeRecord:
+        """They have succeeded."""
+        owed = [each for each in self.owed if each != self.turn.tasks]
+        return replace(self, owed=owed, turn=replace(self.turn, tasks=None))
+
     def with_steps(self, steps: Iterable[Step]) -> ChangeRecord:
         return replace(self, steps=(*self.steps, *map(TakenStep.of, steps)))
 
@@ -255,7 +329,7 @@ class ChangeRecord(Stored):
 
     def reboot_coming(self, boot_id: str | None, keys: Sequence[str], verb: Verb) -> ChangeRecord:
         note = RebootNote({}, boot_id, keys, self.turn.rollback, verb.value if verb.is_upkeep else None)
-        return replace(self, reboots=(*self.reboots, note), turn=replace(self.turn, rebooted_from=boot_id))
+        return replace(self, reboots=(*self.reboots, note), turn=replace(self.turn, rebooted_from=boot_id, applied=()))
 
     def reboot_ordered(self, now: float) -> ChangeRecord:
         return replace(self, reboots=(*self.reboots[:-1], replace(self.reboots[-1], ordered=now)))
@@ -301,10 +375,13 @@ class ChangeRecord(Stored):
         return replace(self, sound=not self.failed)
 
     def proved(self) -> ChangeRecord:
-        return replace(self, sound=True, failed=False)
+        return replace(self, sound=True, failed=False, owed=())
 
     def left_by_repair(self) -> ChangeRecord:
-        return replace(self.proved(), repair=False)
+        return replace(self if self.work else self.proved(), repair=False)
 
-    def ended(self, status: str, why: str, *, resume: bool) -> ChangeRecord:
-        return self.with_turn(replace(self.turn, ending=Ending({}, status, why, resume)))
+    def ended(self, status: Status, why: str, *, resume: bool) -> ChangeRecord:
+        return self.with_turn(replace(self.turn, ending=Ending({}, status.value, why, resume)))
+
+    def left_by_controller(self) -> ChangeRecord:
+        return self.with_turn(replace(self.turn, controller=None))

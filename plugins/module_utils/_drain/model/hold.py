@@ -1,42 +1,81 @@
-"""A host that is out of service on purpose."""
+"""The claims that keep a host out of service until somebody ends them: holds, a sickness and a rejection."""
 
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..._host.model.claims import Claim, Kind, explain
 from ..._host.model.errors import Refused
-from ..._host.model.values import moment, shown, switch
+from ..._host.model.values import shown, switch
 from .node import HOLD_PREFIX
 
 LONGEST_REASON = 200
+# By the word that hold.json has, in the order in which it has them.
+KINDS = {"operator": Kind.HOLD, "health": Kind.SICKNESS, "acceptance": Kind.REJECTION}
 
 
 @dataclass(frozen=True)
 class Hold:
     reason: str
-    # gpu_repair ends a hold for health. Only `gpu_hold: false` ends an operator's.
-    by: Literal["operator", "health"]
+    by: Literal["operator", "health", "acceptance"]
     since: float
-    # Of a hold for health: what tells whether its fault is one that the host has had before.
+    # Of a sickness: what tells whether its fault is one that the host has had before.
     faults: Sequence[Mapping[str, str | None]] = ()
     # What a vendor asks for: the GPUs, their findings, and where the evidence is.
     case: Mapping[str, Any] | None = None
 
     @property
-    def label(self) -> str:
-        """As the scheduler shows it."""
-        return f"{HOLD_PREFIX}{self.reason}"
+    def claim(self) -> Claim:
+        return Claim(KINDS[self.by], self.by, self.reason, self.since)
+
+
+@dataclass(frozen=True)
+class Holds:
+    """An operator may place any number, each with its own reason. A host has at most one of each other kind."""
+
+    each: tuple[Hold, ...] = ()
+
+    def __iter__(self) -> Iterator[Hold]:
+        return iter(self.each)
+
+    def __len__(self) -> int:
+        return len(self.each)
+
+    def __str__(self) -> str:
+        return explain(hold.claim for hold in self)
+
+    @property
+    def sickness(self) -> Hold | None:
+        return next(iter(self.only({Kind.SICKNESS})), None)
+
+    @property
+    def case(self) -> Mapping[str, Any] | None:
+        return next((hold.case for hold in reversed(self.each) if hold.case), None)
 
     @property
     def sentence(self) -> str:
-        return f"Held since {moment(self.since)}: {self.reason.rstrip('.')}."
+        return " ".join(hold.claim.sentence for hold in self)
 
-    def __str__(self) -> str:
-        ender = "gpu_repair or gpu_hold: false" if self.by == "health" else "gpu_hold: false"
-        return f"{self.sentence} It is left as it is, until {ender} releases it."
+    @property
+    def label(self) -> str:
+        """As the scheduler shows it."""
+        text = "; ".join(hold.reason for hold in self)
+        if len(text) > LONGEST_REASON:
+            text = f"{self.each[0].reason} (and {len(self) - 1} more)"
+        return f"{HOLD_PREFIX}{text}"
+
+    def only(self, kinds: Collection[Kind]) -> Holds:
+        return Holds(tuple(hold for hold in self if hold.claim.kind in kinds))
+
+    def adding(self, new: Hold) -> Holds:
+        """An operator's hold with the same reason stays as it is. A newer account of a sickness replaces the older."""
+        if new.by == "operator" and any((hold.by, hold.reason) == (new.by, new.reason) for hold in self):
+            return self
+        others = (hold for hold in self if hold.by != new.by or hold.by == "operator")
+        return Holds(tuple(sorted((*others, new), key=lambda hold: list(KINDS).index(hold.by))))
 
 
 def parse_hold(value: object, name: str) -> str | Literal[False]:

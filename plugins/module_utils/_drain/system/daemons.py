@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..._host.holders import list_pids
 from ..._host.machine import Machine
-from ..._host.model.plan import Plan
 
 # By the name of the process. The last three have a kubelet built in.
 _DAEMONS = {
@@ -17,13 +16,7 @@ _DAEMONS = {
 }
 
 
-def refuse_undrained(machine: Machine) -> Plan:
-    """For an interrupting change with no gpu_drain_method."""
+def running_scheduler(machine: Machine) -> tuple[str, str] | None:
+    """Its title, and the name of its process."""
     names = {machine.value(f"/proc/{pid}/comm") for pid in list_pids(machine)}
-    refusals = [
-        f"{scheduler} runs on this host ({name}), and the change would interrupt its work. Set gpu_drain_method, "
-        "to none if the host is to stay in service."
-        for name, scheduler in _DAEMONS.items()
-        if name in names
-    ]
-    return Plan(refusals=tuple(refusals[:1]))
+    return next(((title, name) for name, title in _DAEMONS.items() if name in names), None)

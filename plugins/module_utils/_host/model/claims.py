@@ -47,10 +47,11 @@ TABLE: dict[Verb, dict[Kind, Ruling]] = {verb: dict(zip(Kind, row)) for verb, ro
     Verb.REPAIR:    (_GO,   _GO,   _TAKE, _GO,   _WAIT, _GO,   _GO),
     Verb.ALONE:     (_GO,   _NO,   _GO,   _GO,   _NO,   _GO,   _GO),
     Verb.RESUME:    (_GO,   _GO,   _GO,   _GO,   _GO,   _TAKE, _GO),
-    Verb.ACCEPT:    (_NO,   _NO,   _GO,   _TAKE, _GO,   _GO,   _GO),
-    Verb.BENCHMARK: (_NO,   _NO,   _GO,   _GO,   _GO,   _GO,   _GO),
+    Verb.ACCEPT:    (_GO,   _NO,   _GO,   _TAKE, _GO,   _GO,   _GO),
+    Verb.BENCHMARK: (_GO,   _NO,   _GO,   _GO,   _GO,   _GO,   _GO),
 }.items()}
 # fmt: on
+TABLE[Verb.IMAGE] = TABLE[Verb.SETUP]
 _WAY_BACK = {
     Kind.CHANGE: "Finish it with gpu_setup, or undo it with gpu_rollback.",
     Kind.MAINTENANCE: "Finish it with gpu_maintain, or give it up with gpu_rollback.",

@@ -14,7 +14,7 @@ class Obstacle(enum.Enum):
 
     WAITS_FOR_CLAIM = enum.auto()
     REFUSED_BY_CLAIM = enum.auto()
-    OTHERS_TASKS = enum.auto()
+    OTHER_RUN = enum.auto()
     NOT_APPROVED = enum.auto()
     NO_DRAIN_METHOD = enum.auto()
     NOT_SEEN_DRAINED = enum.auto()
@@ -38,8 +38,10 @@ class Situation:
     verb: Verb
     claims: Kinds
     word: Word = NO_WORD
-    # The operator's tasks of another run may be at work on the host.
-    has_others_tasks: bool = False
+    # This turn has disturbed the host already.
+    has_begun: bool = False
+    # Another run may be at work outside the host's lock: in the operator's tasks, or resuming the node.
+    has_other_run: bool = False
     is_approved: bool = True
     # The act would interrupt the node's work, or only wants it out of service where that can be had.
     interrupts: bool = False
@@ -55,20 +57,18 @@ class Situation:
 
 
 def obstacle_to_act(now: Situation) -> Obstacle | None:
-    ruling, is_exposed = rule(now.verb, now.claims, now.word), not now.is_clear
+    needs_node = now.interrupts or now.wants_drain
+    # What is left of a change that has begun may be finished under a new claim, unless it needs the node to itself.
+    ruling = rule(now.verb, now.claims, now.word) if needs_node or not now.has_begun else Ruling.GOES_AHEAD
+    is_undeclared = now.has_scheduler and now.draining is Draining.UNSET
     conditions = {
         Obstacle.WAITS_FOR_CLAIM: ruling is Ruling.WAITS,
         Obstacle.REFUSED_BY_CLAIM: ruling is Ruling.REFUSED,
-        Obstacle.OTHERS_TASKS: now.has_others_tasks,
+        Obstacle.OTHER_RUN: now.has_other_run,
         Obstacle.NOT_APPROVED: not now.is_approved,
-        Obstacle.NO_DRAIN_METHOD: is_exposed
-        and now.interrupts
-        and now.has_scheduler
-        and now.draining is Draining.UNSET,
-        Obstacle.NOT_SEEN_DRAINED: is_exposed
-        and (now.interrupts or now.wants_drain)
-        and now.draining is Draining.DECLARED,
-        Obstacle.NO_CONTROLLER: not now.has_controller,
+        Obstacle.NO_DRAIN_METHOD: now.interrupts and is_undeclared and not now.is_clear,
+        Obstacle.NOT_SEEN_DRAINED: needs_node and now.draining is Draining.DECLARED and not now.is_clear,
+        Obstacle.NO_CONTROLLER: now.interrupts and not now.has_controller,
         Obstacle.BUSY: now.is_busy,
     }
     return next((obstacle for obstacle, holds in conditions.items() if holds), None)

@@ -24,6 +24,8 @@ class Step:
     disturbs: ClassVar[bool] = True
     # The devices' UUIDs or the driver's files will be others afterwards.
     renames_devices: ClassVar[bool] = False
+    # It only stages something. What it `interrupts` is left to the reboot, which is a step of its own.
+    is_staging: ClassVar[bool] = False
 
     def describe(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in ("resource", "target", "summary", "interrupts")}
@@ -31,6 +33,10 @@ class Step:
 
 class HarmlessStep(Step):
     disturbs = False
+
+
+class StagingStep(Step):
+    is_staging = True
 
 
 class RenamingStep(Step):
@@ -92,6 +98,10 @@ class Plan:
     @property
     def disturbs(self) -> bool:
         return any(step.disturbs for step in self.steps)
+
+    @property
+    def interrupts(self) -> bool:
+        return any(step.interrupts != "nothing" and not step.is_staging for step in self.steps)
 
     def raise_if_blocked(self) -> None:
         if self.refusals:

@@ -8,15 +8,17 @@ from typing import Any
 
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, Reboot
+from ..._host.model.plan import Plan, Reboot, Step
 from ..._host.model.verb import Verb
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
 from ..._variables import prefixed, value_of
-from ..base import ALWAYS, MAY_REBOOT, Asked, Resource, Snapshot
+from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..ecc.resource import wanted_ecc
 from ..mig.resource import wanted_layout
+from ..model import Snapshot
 from ..settings.resource import wanted_settings
+from .model.actions import Reload
 from .model.support import defects
 from .model.system import OPTIONS_FILE
 from .model.wanted import SOURCES, parse_driver
@@ -62,10 +64,12 @@ def _earlier_driver(snapshot: Snapshot | None) -> Mapping[str, Any]:
 class Driver(Resource):
     """It is planned in every run, since the other resources need one that answers."""
 
-    verbs, tag, in_image = MAY_REBOOT, ALWAYS, True
+    verbs, tag, takes_time = (*MAY_REBOOT, Verb.IMAGE), ALWAYS, True
 
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)
+        if type(self).__name__ in asked.progress.applied:  # A reload that has not worked is left to the reboot.
+            self.consent = replace(self.consent, reload=False)
         self.wanted = parse_driver(driver_options(asked))
         if self.wanted and (held := _earlier_driver(_to_restore(asked)).get("unpinned")) is not None:
             self.wanted = replace(self.wanted, unpinned=tuple(held))
@@ -105,6 +109,12 @@ class Driver(Resource):
         run = DriverRun(session, host, self._repositories, self.consent)
         run.converge(plan)
         self.consent = run.consent  # A reload that did not work is left to the reboot.
+
+    def needs_gpus_closed(self, plan: Plan) -> bool:
+        return any(isinstance(step.action, Reload) for step in plan.steps)
+
+    def waits_for_reboot(self, host: Host, step: Step) -> bool:
+        return False
 
     def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
         driver, system = host.driver, read_system(session.machine)

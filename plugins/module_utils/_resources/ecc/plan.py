@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._host.model.errors import NOT_SUPPORTED, Refused, reason_for
 from ..._host.model.gpu import Gpu, on_off
 from ..._host.model.host import Host
-from ..._host.model.plan import Difference, Plan, Reboot, Step
+from ..._host.model.plan import Difference, Plan, Reboot, StagingStep
 from ..._host.model.selector import Selector
 from ..._host.plan.targets import plan_each
 
@@ -22,7 +22,7 @@ def _plan_gpu(gpu: Gpu, enabled: bool) -> Plan:
 
     if gpu.error:
         # Data-centre GPUs leave the factory with ECC on.
-        step = Step("ecc", gpu.label, f"turn ECC {wanted}, unless it is", "nothing" if enabled else "host")
+        step = StagingStep("ecc", gpu.label, f"turn ECC {wanted}, unless it is", "nothing" if enabled else "host")
         return Plan((step,), () if enabled else reboot(staged=False))
     if gpu.ecc.current is None:
         reason = gpu.unavailable.get("ecc")
@@ -35,8 +35,10 @@ def _plan_gpu(gpu: Gpu, enabled: bool) -> Plan:
         return Plan(reboots=() if gpu.ecc.current == enabled else reboot(staged=True))
     before = f"ECC {on_off(gpu.ecc.current)}"
     if gpu.ecc.current == enabled:
-        step = Step("ecc", gpu.label, f"cancel the pending change, and keep ECC {wanted}", action=gpu.pci_address)
+        step = StagingStep(
+            "ecc", gpu.label, f"cancel the pending change, and keep ECC {wanted}", action=gpu.pci_address
+        )
         return Plan((step,), differences=(Difference(gpu.label, f"{before}, pending {on_off(not enabled)}", before),))
-    step = Step("ecc", gpu.label, f"turn ECC {wanted} at the next reboot", "host", gpu.pci_address)
+    step = StagingStep("ecc", gpu.label, f"turn ECC {wanted} at the next reboot", "host", gpu.pci_address)
     difference = Difference(gpu.label, before, f"ECC {wanted} after a reboot")
     return Plan((step,), reboot(staged=False), differences=(difference,))

@@ -27,6 +27,7 @@ def wanted_ecc(asked: Asked) -> tuple[bool | None, Selector]:
 
 class Ecc(Resource):
     verbs, tag = UNDOABLE, "ecc"
+    needs_gpus_for = ("ecc_enabled",)
 
     def __init__(self, asked: Asked) -> None:
         self.enabled, self.gpus = wanted_ecc(asked)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._host.model.errors import GpufleetError
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan
+from ..._host.model.plan import Plan, Step
 from ..._host.session import Session
 from ..._variables import value_of
 from ..base import UNDOABLE, Asked, Resource
@@ -23,6 +23,7 @@ def wanted_layout(asked: Asked) -> Layout:
 
 class Mig(Resource):
     verbs, tag = UNDOABLE, "mig"
+    needs_gpus_for = ("mig_layout",)
     stage_only = False
 
     def __init__(self, asked: Asked) -> None:
@@ -46,6 +47,13 @@ class Mig(Resource):
             if session.steps:  # An undone change has made new UUIDs too.
                 refresh_or_warn(session)
             raise
+
+    def needs_gpus_closed(self, plan: Plan) -> bool:
+        return bool(plan.steps)
+
+    def waits_for_reboot(self, host: Host, step: Step) -> bool:
+        pending = {gpu.label for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
+        return step.target in pending or not host.answers
 
 
 class MigMode(Mig):

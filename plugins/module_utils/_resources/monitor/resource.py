@@ -13,6 +13,8 @@ from ..base import Asked, Resource
 
 
 class Monitor(Resource):
+    needs_gpus_for = ("monitor_enabled",)
+
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)
         declared = asked.declared

@@ -28,6 +28,7 @@ def wanted_settings(asked: Asked) -> tuple[SettingsEntry, ...]:
 
 class Settings(Resource):
     verbs, tag = UNDOABLE, "settings"
+    needs_gpus_for = ("settings",)
     follows_devices = True  # A compute mode that a GPU has can rule MIG out.
 
     def __init__(self, asked: Asked) -> None:

@@ -17,7 +17,7 @@ ASKED_FOR = Reboot("always", "the maintenance", staged=True)
 
 
 class Updates(Resource):
-    verbs, tag = (Verb.MAINTAIN,), ALWAYS
+    verbs, tag, takes_time = (Verb.MAINTAIN,), ALWAYS, True
 
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)
@@ -27,9 +27,9 @@ class Updates(Resource):
             value_of(declared, "maintain_reboot") == "always",
         )
         # Updates come once in a turn. Those that are published in the meantime are for the next.
-        self._are_made, self._has_rebooted = asked.has_updated, asked.has_rebooted
+        self._are_made, self._has_rebooted = type(self).__name__ in asked.progress.applied, asked.progress.has_rebooted
         self._declared, self._keeps_toolkit = declared, asked.keeps_toolkit
-        self._had_reboot = asked.had_reboot
+        self._had_reboot = asked.progress.had_reboot
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         from ..driver.repositories import Repositories

@@ -6,13 +6,14 @@ from typing import Any
 
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, combined
+from ..._host.model.verb import Verb
 from ..._host.session import Session
 from ..._variables import GROUPS
 from ..base import MAY_REBOOT, UNDOABLE, Asked, Resource
 from ..driver.resource import driver_options
 from ..driver.system.system import read_distribution, read_installed
 from .model.containers import TOOLKIT
-from .model.wanted import WantedHandover, parse_handover
+from .model.wanted import SLURM, WantedHandover, parse_handover
 from .survey.device_files import TITLES, plan_files
 from .system.record import load_kept
 
@@ -37,7 +38,7 @@ class _Workloads(Resource):
 
 
 class Containers(_Workloads):
-    verbs, in_image = UNDOABLE, True
+    verbs, takes_time = (*UNDOABLE, Verb.IMAGE), True
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not self.wanted.containers:
@@ -65,6 +66,7 @@ class DeviceFiles(_Workloads):
     """What an earlier run set up is kept current, whether or not it is asked for again."""
 
     verbs, follows_devices = MAY_REBOOT, True
+    needs_gpus_for = ("environment_enabled", "slurm_enabled")
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         machine, kept = session.machine, load_kept(session.machine)
@@ -76,6 +78,10 @@ class DeviceFiles(_Workloads):
 
         for name in dict.fromkeys(step.resource for step in plan.steps):
             converge_files(session, host, name, self.wanted)
+
+    def calls_for_tasks(self, plan: Plan) -> bool:
+        """Slurm must be told of a new gres.conf."""
+        return any(step.resource == SLURM for step in plan.steps)
 
 
 class PyTorch(_Workloads):
