@@ -94,9 +94,10 @@ def why_failing(outcome: Entry, fail_on: Collection[str] = (), *, owes_reboot: b
 
 
 def unsaid_claims(outcome: Entry) -> list[str]:
-    """Why the host is out of service, as far as its message does not say so."""
+    """Why the host is out of service, as far as its message and its notices do not say so."""
+    said = " ".join((outcome["msg"], *(each["message"] for each in outcome["findings"] if each["check"] == NOTICE)))
     reasons = dict.fromkeys(claim["reason"].rstrip(".") for claim in outcome["claims"])
-    return [f"out of service: {reason}" for reason in reasons if reason.lower() not in outcome["msg"].lower()]
+    return [f"out of service: {reason}" for reason in reasons if reason.lower() not in said.lower()]
 
 
 def notices(warnings: Iterable[str]) -> list[dict[str, str]]:

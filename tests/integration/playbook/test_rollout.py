@@ -191,7 +191,7 @@ def test_a_drain_of_the_role_outlasts_a_setup_until_the_role_ends_it(fleet):
     for status in ("changed", "ok"):
         run = run_playbook(fleet, gpu_mig_layout=WHOLE, **scheduler.variables)
         assert (run.statuses, placed(host), scheduler.drained) == ({"h": status}, ["7g.80gb@0"], True)
-        assert ("stays drained" in run.table["h"][1]) == (status == "changed")
+        assert "stays drained" in run.table["h"][1]
     assert run_playbook(fleet, playbook=role, gpu_drain_state="resumed", **scheduler.variables).rc == 0
     assert not scheduler.drained
 
