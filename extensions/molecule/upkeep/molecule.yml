@@ -14,6 +14,7 @@ provisioner:
       all:
         gpu_driver_version: "580.105.08"
         gpu_drain_method: slurm
+        gpu_batch_size: 2
         gpu_busy_timeout: 300
         gpu_monitor_enabled: true
         slurm_settings: [HealthCheckProgram=/usr/local/sbin/gpufleet-slurm-health, HealthCheckInterval=15]

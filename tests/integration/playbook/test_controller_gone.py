@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.cores import core_bin
 from support.modules import BIN, PROJECT
 from support.reuse import spare_packing
 from support.sweeps import further
@@ -30,10 +31,10 @@ def is_alive(pid):
     return False
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, further(signal.SIGHUP)])
-def test_no_host_is_changed_once_the_run_is_killed_in_a_drains_wait(fleet, ending):
+@pytest.mark.parametrize(("ending", "core"), [(signal.SIGKILL, None), further(signal.SIGHUP, "newest")])
+def test_no_host_is_changed_once_the_run_is_killed_in_a_drains_wait(fleet, ending, core):
     """One worker waits for the host's job, and the other for its turn."""
-    hosts = fleet.light("a=aws-g4dn", "b=aws-g4dn")
+    hosts, programs = fleet.light("a=aws-g4dn", "b=aws-g4dn"), core_bin(core) if core else BIN
     schedulers = {host.name: Scheduler(host) for host in hosts}
     for scheduler in schedulers.values():
         scheduler.set_jobs("job 7\n")
@@ -45,9 +46,9 @@ def test_no_host_is_changed_once_the_run_is_killed_in_a_drains_wait(fleet, endin
     wanted.write_text(json.dumps({"all": {"hosts": own}}))
     with output.open("w") as log:
         main = subprocess.Popen(
-            [BIN / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, "gpu_setup.yml"],
+            [programs / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, "gpu_setup.yml"],
             cwd=PROJECT,
-            env=os.environ | spare_packing(BIN) | {"ANSIBLE_LOCAL_TEMP": str(fleet.folder / "tmp")},
+            env=os.environ | spare_packing(programs) | {"ANSIBLE_LOCAL_TEMP": str(fleet.folder / "tmp")},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -150,7 +150,7 @@ def test_hosts_that_go_on_draining_use_up_the_window_of_every_run(fleet):
         host.inject("busy", gpu=0)
     variables = {name: scheduler.variables for name, scheduler in schedulers.items()}
     variables["d"] |= {"gpu_hold": "noisy fan", "gpu_drain_delegate": "localhost"}
-    wanted = {"gpu_ecc_enabled": False, "gpu_benchmark_gate": True, "gpu_batch_size": 2}
+    wanted = {"gpu_ecc_enabled": False, "gpu_benchmark_gate": True, "gpu_batch_size": 3}
     for _ in range(2):
         run = run_playbook(fleet, hosts=variables, gpu_drain_keep=True, gpu_busy_timeout=0, **wanted)
         assert sorted(run.statuses.values()) == ["deferred", "deferred", "held", "not_started"], run.output

@@ -261,7 +261,7 @@ def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fa
     assert 8 < nth < 100 - step
 
 
-def test_a_sick_host_stops_no_other_and_one_run_leaves_only_a_batch_out_of_service(fleet):
+def test_a_sick_host_stops_no_other_and_repeated_runs_leave_only_a_batch_out_of_service(fleet):
     hosts = fleet.light(*(f"{name}=aws-g4dn" for name in ("a", "b", "c", "curable", "well")))
     schedulers = {host.name: Scheduler(host) for host in hosts}
     for host in hosts[:3]:
@@ -279,8 +279,9 @@ def test_a_sick_host_stops_no_other_and_one_run_leaves_only_a_batch_out_of_servi
     assert sorted(run.statuses[name] for name in "abc") == ["held", "held", "not_started"]
     assert sum(each.drained for each in schedulers.values()) == 2
 
-    run = run_playbook(fleet, **how, **wanted)
-    assert (run.rc, [run.statuses[name] for name in "abc"]) == (0, ["held"] * 3), run.output
+    again = run_playbook(fleet, **how, **wanted)
+    assert (again.rc, again.statuses) == (2, run.statuses | {"curable": "ok"}), again.output
+    assert sum(each.drained for each in schedulers.values()) == 2
     assert json.loads((fleet.folder / "report.json").read_text())["hosts"]["a"]["case"]["gpus"][0]["serial"]
 
 

@@ -65,10 +65,10 @@ def test_sick_nodes_drain_themselves_and_a_repair_returns_the_one_it_can(follow,
     assert "gpufleet hold: GPU 0 could not remap a faulty memory row" in page.next().output
     assert out_of_service()["gpu1"].startswith("gpufleet hold: GPU 0")
     assert "failure  row_remapping" in page.next(fails=True).output
-    assert "GPU 0: reset" in page.next().output
+    assert "GPU 0: reset" in page.next(fails=True).output
 
-    run = page.next()
-    assert (run.rc, run.statuses) == (0, {"head": "skipped", "gpu1": "changed", "gpu2": "held"}), run.output
+    run = page.next(fails=True)
+    assert (run.rc, run.statuses) == (2, {"head": "skipped", "gpu1": "changed", "gpu2": "held"}), run.output
     assert (list(out_of_service()), len(hosts["gpu1"].writes("reboot"))) == (["gpu2"], 1)
     assert hosts["head"].check_output("timeout 120 srun --gres=gpu:1 hostname") == "gpu1"
     case = json.loads((project / "reports/repair/report.json").read_text())["hosts"]["gpu2"]["case"]
@@ -77,7 +77,7 @@ def test_sick_nodes_drain_themselves_and_a_repair_returns_the_one_it_can(follow,
 
     assert page.next().statuses == {"gpu2": "held"}
     assert out_of_service() == {"gpu2": "gpufleet hold: waiting for a new GPU, case 4711"}
-    assert (page.next().statuses, list(out_of_service())) == ({"gpu2": "held"}, ["gpu2"])
+    assert (page.next(fails=True).statuses, list(out_of_service())) == ({"gpu2": "held"}, ["gpu2"])
     hosts["gpu2"].inject("clear")
     assert (page.again().statuses, out_of_service()) == ({"gpu2": "changed"}, {})
     assert page.is_finished
