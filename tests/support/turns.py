@@ -38,8 +38,9 @@ def reboot(host):
 class WatchedLink(HostLink):
     """`at_write(what)` is called at each write on the host, and may return DIE. `before(request)` sees each request."""
 
-    def __init__(self, host, declared, at_write=None, before=None, reconnects=False):
+    def __init__(self, host, declared, at_write=None, before=None, reconnects=False, sees_other_runs=False):
         super().__init__(host, declared)
+        self.is_running = lambda _controller: sees_other_runs
         self.lines, self._at_write, self._before, self._reconnects = [], at_write, before, reconnects
         if host.light:
             # The order to reboot leaves a mark, and the reboot comes when the controller next looks.
@@ -101,8 +102,11 @@ class WatchedLink(HostLink):
                 os.close(folder)
 
 
-def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=False, **watching):
-    """The host's outcome, whose status is "killed" if the run was cut off. `declared` has no "gpu_" prefixes."""
+def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=False, tasks=None, **watching):
+    """The host's outcome, whose status is "killed" if the run was cut off. `declared` has no "gpu_" prefixes.
+
+    `tasks(path)` stands for one of the operator's task files, and returns a message if that fails.
+    """
     link = WatchedLink(host, declared, **watching)
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(folder or scratch)
@@ -112,7 +116,11 @@ def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=F
             window, _verdicts = arrange({host.name: plan}, 1, verb=Verb(verb), limit=host.name, now=time.time())
             ledger.open_window(window)
             if window.places and verb != "audit":
-                assert Turn(link, ledger).run() == {"ended": True}
+                turn = Turn(link, ledger)
+                while not (reply := turn.run())["ended"]:
+                    failure, turn = tasks(reply["tasks"]), Turn(link, ledger)
+                    if failure:
+                        turn.fail_tasks(failure)
         except CutOff:
             link.await_reboot("no boot", 120)
             return {"status": "killed"}

@@ -111,7 +111,7 @@ def die_after_opening():
     changes = []
 
     def before(request):
-        if changes:
+        if changes and request["operation"] != "change":
             raise CutOff
         changes.extend([True] * (request["operation"] == "change"))
 
@@ -163,7 +163,7 @@ def test_what_cannot_be_put_back_and_a_drain_that_stays_are_findings(fleet):
     said = " ".join(finding["message"] for finding in ended["findings"])
     assert (ended["status"], scheduler.drained) == ("failed", True)
     assert "cannot be put back" in said
-    assert "stays drained" in said
+    assert "until gpu_repair" in said
 
 
 def test_a_reboot_that_the_plan_could_not_foresee_gets_its_drain_first(fleet):
