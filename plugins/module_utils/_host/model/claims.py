@@ -107,7 +107,7 @@ def rule_on(verb: Verb, kind: Kind, among: Kinds, word: Word = NO_WORD) -> Rulin
         return Ruling.TAKES_OVER
     # The work that is left may be the cure, and nothing else could finish it.
     finishes_work = any(TABLE[verb][each] is Ruling.TAKES_OVER for each in among & WORK)
-    if kind is Kind.SICKNESS and ruling is Ruling.WAITS and finishes_work:
+    if kind is Kind.SICKNESS and finishes_work:
         return Ruling.TAKES_OVER
     if kind is Kind.REJECTION and word.waives and verb.changes_hosts:
         return Ruling.TAKES_OVER
