@@ -82,7 +82,8 @@ def why_failing(outcome: Entry, fail_on: Collection[str] = (), *, owes_reboot: b
     """None for a host that does not fail the run."""
     if outcome["status"] not in MET:
         return outcome["status"]
-    if outcome["sick"]:
+    # A plan must pass in order to be approved, and that of a repair is about sick hosts.
+    if outcome["sick"] and outcome["status"] != Status.WOULD_CHANGE:
         return SICK
     present = {
         "drift": outcome["status"] == Status.WOULD_CHANGE,

@@ -31,6 +31,10 @@ def test_a_sick_host_fails_every_playbook_and_keeps_its_status(verb, outcome, fa
     assert (entries["h"]["status"], failing.get("h")) == (outcome["status"], why)
 
 
+def test_the_plan_to_repair_a_sick_host_passes_so_that_it_can_be_approved():
+    assert conclude({"h": {"status": "would_change", "sick": True}}, Verb.REPAIR, {}, check_mode=True)[1] == {}
+
+
 @pytest.mark.parametrize(
     ("verb", "check_mode", "failing"),
     [(Verb.SETUP, False, {"h": "not_started"}), (Verb.SETUP, True, {}), (Verb.AUDIT, False, {})],

@@ -65,7 +65,7 @@ def test_sick_nodes_drain_themselves_and_a_repair_returns_the_one_it_can(follow,
     assert "gpufleet hold: GPU 0 could not remap a faulty memory row" in page.next().output
     assert out_of_service()["gpu1"].startswith("gpufleet hold: GPU 0")
     assert "failure  row_remapping" in page.next(fails=True).output
-    assert "GPU 0: reset" in page.next(fails=True).output
+    assert "GPU 0: reset" in page.next().output
 
     run = page.next(fails=True)
     assert (run.rc, run.statuses) == (2, {"head": "skipped", "gpu1": "changed", "gpu2": "held"}), run.output
