@@ -9,6 +9,15 @@
     - name: Check each host's health and measure its GPUs
       gpufleet.nvidia._accept:
         step: examine
+      register: gpufleet_step
+      tags: "{{ query('gpufleet.nvidia._tags') }}"
+
+    - name: Go on at the machine that talks to the scheduler
+      ansible.builtin.include_tasks:
+        file: tasks/accept_delegated.yml
+        apply:
+          tags: "{{ query('gpufleet.nvidia._tags') }}"
+      when: gpufleet_step.draining is defined
       tags: "{{ query('gpufleet.nvidia._tags') }}"
 
 - name: Prove that the hosts, and the links between them, are ready for training
@@ -29,6 +38,10 @@
     - name: Go on, if there is more to test
       ansible.builtin.include_tasks: tasks/accept_round.yml
       when: gpufleet_round.more
+
+    - name: Keep the verdict on a held host
+      gpufleet.nvidia._accept:
+        step: record
 
 - name: Report
   ansible.builtin.import_playbook: plays/report.yml

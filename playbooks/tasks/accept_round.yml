@@ -2,6 +2,11 @@
 - name: Start the tests
   gpufleet.nvidia._accept:
     step: start
+  register: gpufleet_step
+
+- name: Go on at the machine that talks to the scheduler
+  ansible.builtin.include_tasks: accept_delegated.yml
+  when: gpufleet_step.draining is defined
 
 - name: Wait for the tests
   gpufleet.nvidia._accept:

@@ -10,12 +10,15 @@ from dataclasses import asdict
 
 from ansible.utils.display import Display
 
+from ..module_utils._change.look import Look
 from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._host.model.status import Status
 from ..module_utils._variables import TAGS
 from ..plugin_utils._accept.candidate import Candidate
 from ..plugin_utils._accept.rounds import Course, Progress
 from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._link import RECONNECT, Reply
+from ..plugin_utils._looking import as_sent, with_look
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.roster import NO_PLAN, Roster
@@ -26,14 +29,19 @@ class ActionModule(PlaybookAction):
     core_module = "_accept"
 
     def act(self) -> Reply:
-        step = self._task.args["step"]
+        """A result with `delegate` is not the last of its step: the scheduler has to be asked on that machine."""
+        step, self.delegated = self._task.args["step"], bool(self._task.args.get("delegated"))
         if step == "arrange":
             return self._arrange()
+        if step == "record":
+            return self._record()
         if step == "examine":
-            return self._examine()
-        if order := self.ledger.read("order", self.name):
-            self._take_part(self._start if step == "start" else self._collect, order)
-        return {}
+            result = self._examine()
+        elif order := self.ledger.read("order", self.name):
+            result = self._take_part(self._start if step == "start" else self._collect, order)
+        else:
+            result = {}
+        return {**result, "step": step} if "draining" in result else result
 
     def _examine(self) -> Reply:
         warnings = list(near_misses(self.variables))
@@ -43,15 +51,21 @@ class ActionModule(PlaybookAction):
             if set(tags) != set(TAGS):
                 raise Refused("Tags choose among the resources of a setup. Run gpu_accept without tags.")
             self.read_playbook_variables()
-            found = self.call("examine")
-            if found.get("host", {}).get("driver_status") == "unreadable":
-                found = {**self.call("examine", own_copy(contents=True)), "borrows_binding": True}
+            found = with_look(self, self._ask_to_examine, self._task.args.get("earlier"))
+            if "draining" in found:
+                return found
             warnings += without_effect(self.declared)
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}
         candidate = Candidate({**found, "warnings": [*warnings, *found.get("warnings", ())]})
         self.ledger.write(asdict(candidate), "candidate", self.name)
         return self.enrol(found["status"])
+
+    def _ask_to_examine(self, look: Look | None) -> Reply:
+        found = self.call("examine", look=as_sent(look))
+        if found.get("host", {}).get("driver_status") == "unreadable":
+            return {**self.call("examine", own_copy(contents=True), look=as_sent(look)), "borrows_binding": True}
+        return found
 
     def _arrange(self) -> Reply:
         ledger, check_mode = self.ledger, bool(self._task.check_mode)
@@ -68,26 +82,51 @@ class ActionModule(PlaybookAction):
                 outcome = host.outcome(check_mode=check_mode)
                 findings = [*outcome.get("findings", ()), *notices(outcome.get("warnings", ()))]
                 ledger.write({**outcome, "findings": findings}, "outcome", name)
+                verdict = None if check_mode else host.verdict_to_record()
+                ledger.write(verdict and asdict(verdict), "verdict", name)
         if orders:
             Display().display(course.title)
         return {"more": bool(orders)}
 
-    def _take_part(self, step: Callable[[Candidate, Reply], Reply], order: Reply) -> None:
+    def _record(self) -> Reply:
+        if not (verdict := self.ledger.read("verdict", self.name)):
+            return {}
+        outcome = self.ledger.read("outcome", self.name)
+        try:
+            self.read_variables()
+            reply = self.call("record", **verdict)
+        except GpufleetError as error:
+            reply = {"failed": True, "status": error.status, "msg": str(error)}
+        if reply.get("failed"):
+            status = Status.FAILED if verdict["failed"] else reply["status"]
+            reply = {"status": status, "msg": f"The host does not have this verdict on record. {reply['msg']}"}
+        said = f"{outcome['msg']} {reply.get('msg', '')}".strip()
+        self.ledger.write({**outcome, **reply, "msg": said}, "outcome", self.name)
+        return {"changed": reply.get("changed", False)}
+
+    def _take_part(self, step: Callable[[Candidate, Reply], Reply], order: Reply) -> Reply:
         host = Candidate(**self.ledger.read("candidate", self.name))
         try:
             self.read_variables()
             reply = step(host, order)
         except GpufleetError as error:
             reply = {"failed": True, "status": error.status, "msg": str(error)}
+        if "draining" in reply:
+            return reply
         if reply.get("failed"):
             host.drop_out(reply["status"], reply["msg"])
             self.ledger.write(None, "order", self.name)
             self.ledger.write(True, "dropped", order["token"], order.get("group", self.name))
         self.ledger.write(asdict(host), "candidate", self.name)
+        return {}
 
     def _start(self, host: Candidate, order: Reply) -> Reply:
         own = own_copy(contents=True) if host.examined.get("borrows_binding") else None
-        reply = self.insist(RECONNECT, "start", own, token=order["token"], order=order)
+
+        def attempt(look: Look | None) -> Reply:
+            return self.insist(RECONNECT, "start", own, token=order["token"], order=order, look=as_sent(look))
+
+        reply = with_look(self, attempt, self._task.args.get("earlier"))
         self.ledger.write(time.time(), "last_start")
         return reply
 

@@ -3,19 +3,25 @@
 
 from __future__ import annotations
 
+import functools
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import asdict
 
+from ..module_utils._change.look import NEEDS_LOOK, OF_A_MODULE, OF_A_ROLE, Look
 from ..module_utils._change.request import busy_timeout
-from ..module_utils._variables import VARIABLES, value_of
+from ..module_utils._change.returning import KEEP_OUT
+from ..module_utils._host.model.status import Status
+from ..module_utils._variables import VARIABLES, Declared, value_of
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._draining import Draining, WaitNotice
-from ..plugin_utils._link import Elsewhere, Reply
+from ..plugin_utils._link import Elsewhere, Lost, Reply
+from ..plugin_utils._looking import as_sent, with_look
 from ..plugin_utils._options import ask_for_plan
 from ..plugin_utils._recipients import withholding
-from ..plugin_utils._roles import EXPECTATIONS, ROLES
+from ..plugin_utils._roles import EXPECTATIONS, ROLES, Role
 from ..plugin_utils._runtime import with_runtime
 
 
@@ -29,36 +35,64 @@ class ActionModule(CoreAction):
         if not role.module:
             result: Reply = getattr(self, f"_{arguments['role'].removeprefix('gpu_')}")()
             return result
-        is_idle = role.needs and self.declared.get(role.needs) in (None, [])
-        # A public module cannot ask for its secrets, so a first look says whether the host has a use for them.
-        if is_idle or withholding(self.declared, but=()) != self.declared:
+        if role.needs and self.declared.get(role.needs) in (None, []):
             if (seen := self.call("count_gpus")).get("failed"):
                 return seen
-            if is_idle:
-                return {
-                    "changed": False,
-                    "skipped": True,
-                    "msg": f"gpu_{role.needs} is not set.",
-                    "warnings": seen["warnings"],
-                }
-            if not seen["gpus"]:
-                self.declared = withholding(self.declared, but=())
+            return {
+                "changed": False,
+                "skipped": True,
+                "msg": f"gpu_{role.needs} is not set.",
+                "warnings": seen["warnings"],
+            }
+        return self._with_look(functools.partial(self._run_module_of, role))
+
+    def _with_look(self, attempt: Callable[[Look | None], Reply]) -> Reply:
+        """In check mode the gpu_drain role drains nothing, so what it would have done stands for the look."""
+        if self._task.check_mode and "gpu_drain_result" in self.variables:
+            drain = self.evaluate_plainly("gpu_drain_result")
+            if (
+                isinstance(drain, dict)
+                and drain.get("state") == "drained"
+                and drain.get("node")
+                and not drain.get("failed")
+            ):
+                return attempt(Look(drain["node"], is_drained=True))
+        return with_look(self, attempt, self._task.args.get("earlier"))
+
+    def _run_module_of(self, role: Role, look: Look | None) -> Reply:
+        """Secrets go only to a host that has asked for them, or that is about to be changed."""
+        without_secrets = withholding(self.declared, but=())
+        result = self._send(role, self.declared if look and look.is_clear else without_secrets, look)
+        if result.get("needs_secrets"):
+            result = self._send(role, self.declared, look)
+        if result.get(NEEDS_LOOK) and look:
+            error = look.objection(OF_A_ROLE)
+            return {**result, "status": error.status, "msg": str(error)}
+        if result.get("failed"):  # The role has variables in place of the module's option.
+            result["msg"] = result.get("msg", "").replace(OF_A_MODULE.advice, OF_A_ROLE.advice)
+        return result
+
+    def _send(self, role: Role, declared: Declared, look: Look | None) -> Reply:
         options = {
-            name.removeprefix(role.prefix): value_of(self.declared, name) if _is_parsed_here(name) else value
-            for name, value in self.declared.items()
-            if name not in role.not_options
+            name.removeprefix(role.prefix): value_of(declared, name) if _is_parsed_here(name) else value
+            for name, value in declared.items()
+            if name not in role.not_options and not name.startswith("drain_")
         }
+        if "drain" in role.reads:
+            method = value_of(declared, "drain_method")
+            is_allowed = method == "none" or bool(look and look.is_clear)
+            options.update({"allow_interrupt": is_allowed} if method or is_allowed else {})
         if role.module == "boot_restore":
             options = with_runtime(
                 {"layout": options.pop("mig_layout", None), **options}, check_mode=self._task.check_mode
             )
-        return self.run_module(role.module, options)
+        return self.run_module(str(role.module), options)
 
     def _plan(self) -> Reply:
         plan = self.with_notes(ask_for_plan(self))
         plan["warnings"] += [*near_misses(self.variables), *without_effect(self.declared)]
         plan |= {"failed": True} if plan.get("gpus_missing") else {}
-        return {**plan, "changed": bool(self._task.check_mode) and plan["status"] == "would_change"}
+        return {**plan, "changed": bool(self._task.check_mode) and plan["status"] == Status.WOULD_CHANGE}
 
     def _benchmark(self) -> Reply:
         enforce = value_of(self.declared, "benchmark_enforce")
@@ -66,8 +100,14 @@ class ActionModule(CoreAction):
         return {"changed": False, "failed": enforce and result.get("passed") is False, **result}
 
     def _reboot(self) -> Reply:
-        run, patience = uuid.uuid4().hex, value_of(self.declared, "reboot_timeout") or 900
-        started, reply = time.monotonic(), self.insist(patience, "reboot", run=run)
+        return self._with_look(self._reboot_after)
+
+    def _reboot_after(self, look: Look | None) -> Reply:
+        run, patience, started = uuid.uuid4().hex, value_of(self.declared, "reboot_timeout") or 900, time.monotonic()
+        try:
+            reply = self.call("reboot", run=run, look=as_sent(look))
+        except Lost:  # The wait for the host uses the look up.
+            reply = self.insist(patience, "reboot", run=run)
         while reply.get("next") == "reboot":
             self.await_reboot(reply["boot_id"], reply["in_effect"]["reboot_timeout"])
             reply = self.insist(patience, "reboot", run=run)
@@ -81,11 +121,19 @@ class ActionModule(CoreAction):
             while draining.stage:
                 notice.show(draining.jobs, busy_timeout(self.declared, drains=True) - time.monotonic() + started)
                 draining.step(self)
+                # The scheduler gets the reason, and a node that somebody has resumed is taken out again.
+                if label := draining.result.pop(KEEP_OUT, None):
+                    sick = {"sick": draining.result}
+                    draining = Draining("drained", hold=label, result=sick, warnings=draining.warnings)
             if self.delegated and not draining.result.get("failed"):
                 raise Elsewhere("")
         except Elsewhere as machine:
             return {"delegate": str(machine), "draining": asdict(draining)}
-        return {**draining.result, "warnings": draining.warnings}
+        result = {**draining.result, "state": draining.state, "warnings": draining.warnings}
+        if sick := result.pop("sick", None):
+            problem = f" {result['msg']}" if result.get("failed") else ""
+            result.update(sick, msg=sick["msg"] + problem, changed=True, state="resumed")
+        return result
 
 
 def _is_parsed_here(name: str) -> bool:

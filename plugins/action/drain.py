@@ -14,6 +14,7 @@ _OPTIONS = {
     "drain": {"type": "dict", "default": {}},
     "inventory_name": {"type": "str", "default": ""},
     "busy_timeout": {"type": "raw"},
+    "health_ignore": {"type": "raw"},
     "progress": {"type": "dict", "default": {}},
 }
 

@@ -62,6 +62,19 @@ options:
     default: []
 """
 
+    INTERRUPTS = r"""
+options:
+  allow_interrupt:
+    description:
+      - Whether a step may interrupt the work of a scheduler's node. The module itself never drains the node.
+      - Unset allows that where no scheduler's agent runs, and where Slurm, asked on the host, shows the node drained
+        and without a job.
+      - V(true) says that the node is drained, or may stay in service. V(false) refuses every such step, and the result
+        then has C(needs_drain).
+      - A job on a GPU is never interrupted, whatever this says.
+    type: raw
+"""
+
     READS = r"""
 options: {}
 attributes:
@@ -82,6 +95,8 @@ attributes:
     support: full
 notes:
   - Needs root, except in check mode.
+  - A change to the GPUs, the driver or the container runtimes is refused on a host that an operator holds, or whose
+    maintenance is unfinished. Files that name devices, and the record for boot, may always be written.
 """
 
     LAYOUT = r"""

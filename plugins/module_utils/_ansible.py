@@ -13,6 +13,7 @@ from ._host.model.consent import parse_consent
 from ._host.model.errors import GpufleetError, Refused
 from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.plan import Difference
+from ._host.model.secrecy import SecretNeeded
 from ._host.model.status import Status
 from ._host.session import Session
 
@@ -32,6 +33,7 @@ CONSENT_OPTIONS: ArgumentSpec = {
     "allow_reload": {"type": "raw", "default": False},
     "stop_services": {"type": "raw", "default": []},
 }
+INTERRUPT_OPTIONS: ArgumentSpec = {"allow_interrupt": {"type": "raw"}}
 _MAX_TIMEOUT = 3600
 
 
@@ -72,6 +74,8 @@ def run_module(
         result.update(work(session, options) or {})
     except GpufleetError as error:
         result.update(failed=True, msg=str(error), status=error.status.value)
+    except SecretNeeded:  # Only a role sends stand-ins, and it then asks again.
+        result.update(needs_secrets=True)
     except OSError as error:
         result.update(failed=True, msg=f"The host reported an error: {error}.", status=Status.FAILED.value)
     finally:

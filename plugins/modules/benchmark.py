@@ -132,12 +132,17 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.model.w
     BENCHMARK_OPTIONS,
     parse_benchmark,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.run import run_benchmark
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.run import holding_host, run_benchmark
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.gate import Gate, own_run
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 
 
 def measure(session: Session, options: Options) -> dict[str, object]:
-    return run_benchmark(session, parse_benchmark(options))
+    wanted = parse_benchmark(options)
+    with holding_host(session, wanted):
+        Gate(session.machine, Verb.BENCHMARK, {}, own_run()).require_open()
+        return run_benchmark(session, wanted)
 
 
 def main() -> None:

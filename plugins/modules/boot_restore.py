@@ -64,11 +64,11 @@ status:
 """
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.runtime import Shipped
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.apply import (
-    apply_boot_restore,
-    remove_boot_restore,
-)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.alone import BootAlone
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.apply import remove_boot_restore
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.model import parse_layout
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.model import parse_settings
 
@@ -78,7 +78,8 @@ def converge(session: Session, options: Options) -> None:
         remove_boot_restore(session)
         return
     layout, settings = parse_layout(options["layout"]), parse_settings(options["settings"])
-    apply_boot_restore(session, layout, settings, options["runtime"] or {}, options["runtime_contents"] or {})
+    session.shipped = Shipped(options["runtime"] or {}, options["runtime_contents"] or {})
+    apply_alone(session, options, BootAlone(layout, settings))
 
 
 def main() -> None:

@@ -64,10 +64,10 @@ status:
 """
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import Consent
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.values import switch
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.apply.converge import apply_handover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.alone import DeviceFilesAlone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import (
     CDI,
     WantedHandover,
@@ -77,7 +77,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloa
 def converge(session: Session, options: Options) -> None:
     enabled, remove_stale = (switch(options[name], name) for name in ("enabled", "remove_stale"))
     files: dict[str, dict[str, object] | None] = {CDI: None if enabled is False else {}}
-    apply_handover(session, WantedHandover(files, remove_stale_cdi=bool(remove_stale)), Consent(), [CDI])
+    apply_alone(session, options, DeviceFilesAlone(WantedHandover(files, remove_stale_cdi=bool(remove_stale)), [CDI]))
 
 
 def main() -> None:

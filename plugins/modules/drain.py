@@ -18,13 +18,13 @@ options:
     type: str
     required: true
     choices:
-      recall: Reads the host's record and name.
+      recall: Reads the host's record and name. For a resume, it also reads its claims and checks its health.
       inspect: Finds the node, and whether it is drained and by whom.
       record: Notes on the host that we are about to drain it.
       drain: Keeps new jobs off the node.
       wait: Waits for the node's jobs, for 15 seconds at most. Repeat it while RV(progress.waiting_for) has items.
       evict: Evicts the pods that may be evicted. Repeat it in the same way.
-      resume: Puts the node back in service, if the drain is still ours.
+      resume: Waits for the node's agent in the same way, and then ends the drain if it is still ours.
       forget: Removes the host's record.
   state:
     description: What the stages are to arrive at. V(recall) reads it.
@@ -42,6 +42,9 @@ options:
   busy_timeout:
     description: Seconds from V(inspect) after which a node that still has jobs is deferred. Unset means 3600.
     type: raw
+  health_ignore:
+    description: The health checks whose failure is not to keep the host from being resumed.
+    type: raw
   progress:
     description: The RV(progress) of the stage before.
     type: dict
@@ -56,7 +59,7 @@ attributes:
 requirements:
   - Python 3.9 or later
 notes:
-  - V(record) and V(forget) need root, except in check mode.
+  - The stages that run on the host need root, except in check mode.
 """
 
 EXAMPLES = r"""

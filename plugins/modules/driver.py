@@ -20,6 +20,7 @@ extends_documentation_fragment:
   - gpufleet.nvidia._common
   - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.changes
+  - gpufleet.nvidia._common.interrupts
   - gpufleet.nvidia._common.consent
 options:
   version:
@@ -143,10 +144,18 @@ status:
   type: str
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import CONSENT_OPTIONS, Options, run_module
+from dataclasses import asdict
+
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
+    CONSENT_OPTIONS,
+    INTERRUPT_OPTIONS,
+    Options,
+    run_module,
+)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.apply.converge import apply_driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.alone import DriverAlone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import (
     DRIVER_OPTIONS,
     parse_driver,
@@ -154,11 +163,15 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.
 
 
 def converge(session: Session, options: Options) -> None:
-    apply_driver(session, parse_driver(options), parse_consent(options))
+    wanted, consent = parse_driver(options), parse_consent(options)
+    if wanted:
+        apply_alone(session, options, DriverAlone(wanted, consent))
+    else:
+        session.results["driver"] = asdict(session.observe().driver)
 
 
 def main() -> None:
-    run_module({**DRIVER_OPTIONS, **CONSENT_OPTIONS}, converge)
+    run_module({**DRIVER_OPTIONS, **CONSENT_OPTIONS, **INTERRUPT_OPTIONS}, converge)
 
 
 if __name__ == "__main__":

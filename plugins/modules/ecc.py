@@ -68,10 +68,11 @@ status:
 """
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.selector import parse_selector
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.values import switch
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.ecc.apply import apply_ecc
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.ecc.alone import EccAlone
 
 
 def converge(session: Session, options: Options) -> None:
@@ -80,7 +81,7 @@ def converge(session: Session, options: Options) -> None:
         parse_selector("" if options["gpus"] is None else options["gpus"], "gpus"),
     )
     if enabled is not None:
-        apply_ecc(session, enabled, selector)
+        apply_alone(session, options, EccAlone(enabled, selector))
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ extends_documentation_fragment:
   - gpufleet.nvidia._common
   - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.changes
+  - gpufleet.nvidia._common.interrupts
 options:
   environment_enabled:
     description: Keep a file for each usable device, and C(all.env), in C(/etc/gpufleet/env). False removes them.
@@ -127,14 +128,19 @@ status:
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
     CONSENT_OPTIONS,
+    INTERRUPT_OPTIONS,
     ArgumentSpec,
     Options,
     run_module,
 )
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import DRIVER_OPTIONS
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.apply.converge import apply_handover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.alone import (
+    ContainersAlone,
+    DeviceFilesAlone,
+)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import (
     REPOSITORY_OPTIONS,
     WantedHandover,
@@ -151,12 +157,14 @@ OPTIONS: ArgumentSpec = {
     "slurm_gres_conf": {"type": "str"},
     "slurm_types": {"type": "raw"},
     "allow_reload": CONSENT_OPTIONS["allow_reload"],
+    **INTERRUPT_OPTIONS,
     **{name: DRIVER_OPTIONS[name] for name in REPOSITORY_OPTIONS},
 }
 
 
 def converge(session: Session, options: Options) -> None:
-    apply_handover(session, parse_handover(options) or WantedHandover(), parse_consent(options))
+    wanted = parse_handover(options) or WantedHandover()
+    apply_alone(session, options, ContainersAlone(wanted, parse_consent(options)), DeviceFilesAlone(wanted))
 
 
 def main() -> None:

@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - gpufleet.nvidia._common
   - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.changes
+  - gpufleet.nvidia._common.interrupts
   - gpufleet.nvidia._common.consent
   - gpufleet.nvidia._common.layout
 options:
@@ -77,28 +78,35 @@ status:
   type: str
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import CONSENT_OPTIONS, Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
+    CONSENT_OPTIONS,
+    INTERRUPT_OPTIONS,
+    Options,
+    run_module,
+)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.values import switch
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.apply import apply_mig
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.alone import MigAlone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.model import parse_layout
 
 
 def converge(session: Session, options: Options) -> None:
-    apply_mig(
-        session,
+    mig = MigAlone(
         parse_layout(options["layout"]),
         parse_consent(options),
         stage_only=bool(switch(options["stage_only"], "stage_only")),
         ignore_gpu_operator=bool(switch(options["ignore_gpu_operator"], "ignore_gpu_operator")),
     )
+    apply_alone(session, options, mig)
 
 
 def main() -> None:
     run_module(
         {
             **CONSENT_OPTIONS,
+            **INTERRUPT_OPTIONS,
             "layout": {"type": "raw", "required": True},
             "stage_only": {"type": "raw", "default": False},
             "ignore_gpu_operator": {"type": "raw", "default": False},

@@ -38,6 +38,15 @@ msg:
   description: Why, where the status needs a reason.
   returned: success
   type: str
+claims:
+  description: Why the host is out of service. Each has C(kind), C(owner), C(reason) and C(since).
+  returned: unless the request is malformed
+  type: list
+  elements: dict
+sick:
+  description: Whether the host is on record as unfit, and no operator has held it.
+  returned: unless the request is malformed
+  type: bool
 gpus_missing:
   description: True, for a host that is refused because it should have GPUs and has none.
   returned: for such a host

@@ -16,6 +16,7 @@ extends_documentation_fragment:
   - gpufleet.nvidia._common
   - gpufleet.nvidia._common.expects
   - gpufleet.nvidia._common.changes
+  - gpufleet.nvidia._common.interrupts
   - gpufleet.nvidia._common.settings
 options:
   settings:
@@ -58,18 +59,19 @@ status:
   type: str
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import INTERRUPT_OPTIONS, Options, run_module
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.apply import apply_settings
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.alone import SettingsAlone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.model import parse_settings
 
 
 def converge(session: Session, options: Options) -> None:
-    apply_settings(session, parse_settings(options["settings"]))
+    apply_alone(session, options, SettingsAlone(parse_settings(options["settings"])))
 
 
 def main() -> None:
-    run_module({"settings": {"type": "raw", "required": True}}, converge)
+    run_module({**INTERRUPT_OPTIONS, "settings": {"type": "raw", "required": True}}, converge)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from ._link import Link, Reply
 NESTED = {"driver": "driver_", "drain": "drain_", "benchmark": "benchmark_", "handover": ""}
 _FLAT = ("ecc", "mig", "settings", "consent", "reboot", "rollout", "monitor", "platform", "access")
 _ON_THE_CONTROLLER = ("mig_parted_file", "mig_parted_label", "report_dir", "tasks_before", "tasks_after")
+_PRIVATE = ("turn", "hold", "new_hold", "case")
 PLAN_OPTIONS = [row for group in _FLAT for row in GROUPS[group] if row.name not in _ON_THE_CONTROLLER]
 
 
@@ -32,7 +33,7 @@ def as_variables(options: Mapping[str, Any]) -> dict[str, Any]:
 def ask_for_plan(link: Link, *, rollback: object = False) -> Reply:
     """What plan_info returns."""
     plan = link.plan(verb=Verb.ROLLBACK if switch(rollback, "rollback") else Verb.SETUP)
-    return {"changed": False, **{key: value for key, value in plan.items() if key not in ("turn", "hold", "case")}}
+    return {"changed": False, **{key: value for key, value in plan.items() if key not in _PRIVATE}}
 
 
 def ask_for_stage(link: Link, options: Mapping[str, Any]) -> Reply:

@@ -36,6 +36,10 @@ def _handover(summary: str, description: str, *reads: str) -> Role:
 _ALL = (*TAGS, "repository", "consent", "reboot", "rollout", "drain", "benchmark", "platform", "access")
 _LAYOUT = ("mig_layout", "mig_parted_file", "mig_parted_label")
 _KEEP = "Follow it with the `gpu_boot_restore` role to keep the result across reboots."
+_GATE = (
+    "It changes nothing on a host that an operator holds, or whose maintenance is unfinished. A step that would "
+    "interrupt a scheduler's node needs the node drained and without a job, as the `gpu_drain` role leaves it."
+)
 _PLATFORM = "It runs the `gpu_platform` role, which waits for cloud-init and compares the GPUs with what is expected."
 
 ROLES = {
@@ -61,22 +65,23 @@ ROLES = {
     "gpu_containers": _handover(
         "Give containers the GPUs",
         "It installs the NVIDIA Container Toolkit, configures the runtimes, keeps the CDI specification current, and "
-        "registers `gpu_containers_result`.",
+        f"registers `gpu_containers_result`. {_GATE}",
         *(row.name for row in GROUPS["workloads"] if row.name.startswith("containers_")),
-        *("allow_reload", "repository"),
+        *("allow_reload", "repository", "drain"),
     ),
     "gpu_drain": Role(
         "Drain a host in its scheduler, or resume it",
         "`drained` keeps new jobs off the node and waits for the running ones. It never ends a job. Past "
-        "`gpu_busy_timeout` it fails with the status `deferred`, and the node stays drained. `resumed` ends only a "
-        "drain that this collection began, in this run or an earlier one. It registers `gpu_drain_result`.",
-        ("drain_state", "drain", "busy_timeout"),
+        "`gpu_busy_timeout` it fails with the status `deferred`, and the node stays drained. `resumed` ends only "
+        "that drain. The node goes back if nothing else keeps it out, it passes the health check, and its scheduler "
+        "has heard from it. A host that is not healthy fails, and stays out. It registers `gpu_drain_result`.",
+        ("drain_state", "drain", "busy_timeout", "health_ignore", "access"),
     ),
     "gpu_driver": Role(
         "Install, change and pin the NVIDIA driver",
         "It registers `gpu_driver_result`, and never reboots. Follow it with the `gpu_reboot` role, and run it again "
-        "after a reboot to verify the driver.",
-        ("driver", "repository", "consent", "access"),
+        f"after a reboot to verify the driver. {_GATE}",
+        ("driver", "repository", "consent", "drain", "access"),
         "driver",
         "driver_",
     ),
@@ -105,8 +110,8 @@ ROLES = {
     ),
     "gpu_mig": Role(
         "Set the MIG mode and instances",
-        f"It registers `gpu_mig_result`. {_KEEP}",
-        ("mig", "mig_stage_only", "consent", "access"),
+        f"It registers `gpu_mig_result`. {_KEEP} {_GATE}",
+        ("mig", "mig_stage_only", "consent", "drain", "access"),
         *("mig", "mig_", "mig_layout"),
     ),
     "gpu_plan": Role(
@@ -125,14 +130,14 @@ ROLES = {
     ),
     "gpu_reboot": Role(
         "Reboot once, if a wanted change waits for it",
-        "It reboots only with `gpu_allow_reboot`, with idle GPUs, and if the driver will load afterwards. Drain the "
-        "host first to protect work that uses no GPU. It registers `gpu_reboot_result`, with `rebooted`.",
+        "It reboots only with `gpu_allow_reboot`, with idle GPUs, and if the driver will load afterwards. It "
+        f"resumes no node, and registers `gpu_reboot_result`, with `rebooted`. {_GATE}",
         _ALL,
     ),
     "gpu_settings": Role(
         "Set persistence mode, power limit, clocks and compute mode",
-        f"It registers `gpu_settings_result`. {_KEEP}",
-        ("settings", "access"),
+        f"It registers `gpu_settings_result`. {_KEEP} {_GATE}",
+        ("settings", "drain", "access"),
         *("settings", "", "settings"),
     ),
     "gpu_slurm": _handover(

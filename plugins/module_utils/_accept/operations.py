@@ -1,4 +1,4 @@
-"""All that gpu_accept.yml asks of a host. Nothing here installs or changes anything."""
+"""All that gpu_accept.yml asks of a host. Nothing here installs anything, and only a held host keeps its verdict."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from typing import Any
 
 from .._benchmark.model.wanted import Benchmark, parse_benchmark
 from .._benchmark.run import measure_host
+from .._change.gate import Act
+from .._change.look import OF_AN_ACCEPTANCE, Look
+from .._change.passing import pass_gate, take_look_stage
 from .._drain.system.hold import load_holds
 from .._health.check import check_health
 from .._health.gpu.links import NVLINK
@@ -17,20 +20,23 @@ from .._health.system.probes import read_health
 from .._health.system.rdma import read_rdma
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
-from .._host.model.platforms import as_declared
 from .._host.model.secrecy import require_sent
+from .._host.model.status import Status
 from .._host.model.summary import summarize
+from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.workloads.model.pytorch import Installation
 from .._resources.workloads.plan.pytorch import judge
 from .._resources.workloads.system.pytorch import inspect
 from .._variables import Declared, prefixed, value_of
 from .model.stage import Stage
+from .model.verdict import Verdict
 from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, SPEED, WITHIN, Acceptance
 from .plan.readiness import all_reduce_floors, message_mib, obstacles
 from .stages import Place, Stages
 from .system import background
 from .system.network import interface_of
+from .system.rejection import record_verdict, standing
 from .system.watch import require_idle
 
 Reply = dict[str, Any]
@@ -38,27 +44,27 @@ _UNFIT = "It needs a host that is fit for work."
 _LONGEST_WAIT = 60
 
 
-def _examine(session: Session, declared: Declared) -> Reply:
+def _examine(session: Session, declared: Declared, look: Reply | None = None) -> Reply:
     """The stages that are quick, and what the controller needs to arrange the others."""
     wanted, benchmark = _parse(declared)
-    instance_type = str(declared.get("instance_type", "")).strip() or None
-    platform = value_of(declared, "platform"), instance_type, value_of(declared, "private_ip")
-    host = as_declared(session.observe(), *platform)
+    session.results.update(standing(session.machine))
+    host = session.observe()
     session.results["host"] = summarize(host)
     findings, ignored = check_health(session, host), value_of(declared, "health_ignore") or []
     if not (host.working_gpus or failures(findings)):
-        return {**session.results, "status": "skipped", "msg": "No NVIDIA GPU."}
+        return {**session.results, "status": Status.SKIPPED, "msg": "No NVIDIA GPU."}
     ports = compute_ports(read_rdma(session.machine, host))
     session.results["host"]["rdma"] = describe_ports(ports)
     session.results["findings"] = [finding.describe() for finding in findings]
     if holds := load_holds(session.machine):
         session.warnings.append(holds.sentence)
-    require_idle(host)
     is_fit = host.answers and not failures(findings, ignored)
+    _pass_gate(session, declared, look, loads=is_fit)
+    require_idle(host)
     pytorch = _usable_pytorch(session, host, wanted) if wanted.pytorch and is_fit else None
     speed = measure_host(session, benchmark, {}) if is_fit else None
     if speed and not session.check_mode:  # It may be the first load that the host has ever had.
-        findings = _with_earlier(check_health(session, as_declared(session.observe(), *platform)), findings)
+        findings = _with_earlier(check_health(session, session.observe()), findings)
         session.results["findings"] = [finding.describe() for finding in findings]
         is_fit = not failures(findings, ignored)
     address, has_dcgm = host.platform.private_ip, bool(session.machine.which("dcgmi"))
@@ -82,10 +88,10 @@ def _examine(session: Session, declared: Declared) -> Reply:
         "gpus": [{"label": gpu.label, "address": gpu.pci_address, "uuid": gpu.uuid} for gpu in host.gpus],
         "ports": [{**asdict(port), "label": port.label} for port in ports],
     }
-    return {**session.results, "status": "ok", "state": state, "parts": parts, "tolerance": benchmark.tolerance}
+    return {**session.results, "status": Status.OK, "state": state, "parts": parts, "tolerance": benchmark.tolerance}
 
 
-def _start(session: Session, declared: Declared, token: str, order: dict[str, Any]) -> Reply:
+def _start(session: Session, declared: Declared, token: str, order: Reply, look: Reply | None = None) -> Reply:
     def work(is_called_off: background.IsCalledOff) -> Reply:
         stages = Stages(session, wanted, benchmark, value_of(declared, "health_ignore") or [], is_called_off)
         try:
@@ -96,6 +102,7 @@ def _start(session: Session, declared: Declared, token: str, order: dict[str, An
             session.close()
 
     wanted, benchmark = _parse(declared)
+    _pass_gate(session, declared, look, loads=True)
     background.launch(session.machine, token, work)
     return {}
 
@@ -104,6 +111,22 @@ def _collect(session: Session, _declared: Declared, token: str, seconds: float) 
     last_call = seconds <= _LONGEST_WAIT
     result = background.collect(session.machine, token, min(seconds, _LONGEST_WAIT), last_call=last_call)
     return {"running": True} if result is None else result
+
+
+def _drain(
+    session: Session, declared: Declared, stage: str, inventory_name: str, progress: Reply, **_rest: Any
+) -> Reply:
+    """An acceptance only looks at the node."""
+    options = prefixed(declared, "drain_")
+    return take_look_stage(session, options, stage=stage, inventory_name=inventory_name, progress=progress)
+
+
+def _record(session: Session, _declared: Declared, **verdict: Any) -> Reply:
+    return dict(record_verdict(session, Verdict(**verdict)))
+
+
+def _pass_gate(session: Session, declared: Declared, look: Reply | None, *, loads: bool) -> None:
+    pass_gate(session, Verb.ACCEPT, declared, Act(interrupts=loads), Look(**look) if look else None, OF_AN_ACCEPTANCE)
 
 
 def _alone(stages: Stages, names: Sequence[str], mib: int, floor: float | None) -> Reply:
@@ -147,4 +170,6 @@ def _most_nvlinks(session: Session, host: Host) -> int:
     return max((each.up for each in links if each), default=0)
 
 
-OPERATIONS: dict[str, Callable[..., Reply]] = {work.__name__[1:]: work for work in (_examine, _start, _collect)}
+OPERATIONS: dict[str, Callable[..., Reply]] = {
+    work.__name__[1:]: work for work in (_examine, _start, _collect, _drain, _record)
+}

@@ -9,6 +9,7 @@ from dataclasses import replace
 from .._health.plan.rdma import gpudirect_of
 from .._health.system.rdma import read_rdma
 from .._host import store
+from .._host.model.claims import Kind
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.verb import Verb
@@ -77,6 +78,16 @@ class Journal:
         self.turn = replace(self.turn, controller=controller)
         if request.undo and not (found and len(times_of(found)) == len(times_of(self.change))):
             self.turn = replace(self.turn, found=encode(found) if found else {})
+
+    def borrow(self, host: Host, request: Request) -> None:
+        """For the gpu_reboot role. An open change stays open, with the claim that it has, for its playbook to prove."""
+        found = self.open_change
+        claim = found.claim_on_node(is_drained=self._machine.exists(store.DRAIN)) if found else None
+        self.note_start(host, request)
+        change = self.change.allowing_reboots_again() if request.retries_reboot else self.change
+        verb = Verb.SETUP if claim and claim.kind is Kind.CHANGE else Verb.ALONE
+        self.change = change.taken_by(self.run, verb, request.tags, time.time(), is_whole=True)
+        self.turn = replace(self.turn, alone=not found or found.turn.alone)
 
     def note_start(self, host: Host, request: Request) -> None:
         """Until a change acts, its start is the host as it is now. Somebody may have changed that during a wait."""

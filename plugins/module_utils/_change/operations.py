@@ -141,10 +141,11 @@ def _refresh(session: Session, declared: Declared) -> Reply:
     return {"changed": bool(session.steps)}
 
 
-def _reboot(session: Session, declared: Declared, run: str) -> Reply:
+def _reboot(session: Session, declared: Declared, run: str, look: Mapping[str, Any] | None = None) -> Reply:
+    from .look import Look
     from .rebooting import reboot_alone
 
-    return reboot_alone(session, Request(declared), run)
+    return reboot_alone(session, Request(declared), run, Look(**look) if look else None)
 
 
 def _drain(session: Session, declared: Declared, **details: Any) -> Reply:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import time
-from dataclasses import replace
 from typing import Any
 
 from .._host import gpu_operator, store, systemd
 from .._host.driver_state import read_driver
 from .._host.machine import wait_for
 from .._host.model.advice import DRIVER_POD
-from .._host.model.errors import Deferred, GpufleetError
+from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.plan import Plan
 from .._host.model.runtime import UNIT
@@ -22,15 +21,21 @@ from .._resources.driver.plan.fabric import fabric_problem
 from .._resources.driver.system.packages.kept import find_kept
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
-from .gate import Act, Gate
+from .gate import Act, own_run
 from .journal import Journal
 from .keeping import restore_kept
+from .look import NEEDS_LOOK, OF_A_REBOOT, Look
+from .passing import pass_gate, require_claims_allow
 from .plan.record import ChangeRecord
 from .request import Request
 from .retreat import is_unusable, put_driver_back
 
 _DRIVER_WAIT = 120
 _RESTORE_WAIT = 330
+_IN_A_TURN = (
+    "The gpu_reboot role cannot reboot a host from gpu_tasks_before or gpu_tasks_after, since it would take the host "
+    "from its turn. Declare the change to the playbook, which then makes the one reboot."
+)
 
 
 def staged_reboots(session: Session, host: Host, request: Request) -> Plan:
@@ -85,7 +90,7 @@ def require_gpus(host: Host, request: Request) -> None:
         raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}.{advice}")
 
 
-def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]:
+def reboot_alone(session: Session, request: Request, run: str, look: Look | None) -> dict[str, Any]:
     """For the gpu_reboot role, which calls it before the reboot and again after it."""
     if (journal := Journal(session, request.declared, run)).has_rebooted:
         wait_for(lambda: not lacks_operators_driver(session, journal.change), operators_patience(request), 2)
@@ -110,22 +115,40 @@ def reboot_alone(session: Session, request: Request, run: str) -> dict[str, Any]
         if not request.retries_reboot:
             refuse_second_reboot(staged.reboots, journal.change.rebooted_for(host))
         plan = request.resource(Reboot).plan(session, host, staged)
-        plan += Gate(session.machine, Verb.ALONE, request.declared).foresee_drain(Act(plan))
+        Plan(refusals=plan.refusals).raise_if_blocked()
+        if not plan.steps:
+            return {"rebooted": False}
+        require_claims_allow(session, Verb.ALONE, Act(plan))
+        if journal.change.run and journal.change.run == own_run():
+            raise Refused(_IN_A_TURN)
+        try:
+            pass_gate(session, Verb.ALONE, request.declared, Act(plan), look, OF_A_REBOOT)
+        except GpufleetError as error:
+            if session.results.get(NEEDS_LOOK):
+                raise
+            return _not_rebooted(session, journal, host, request, error)
         try:
             plan.raise_if_blocked()
-            if not plan.steps or session.check_mode:
-                return {"rebooted": bool(plan.steps)}
-            # An open change of a playbook stays open, for the playbook to prove.
-            alone = not journal.open_change or journal.change.turn.alone
-            journal.open(host, request, Plan())
-            journal.turn = replace(journal.turn, alone=alone)
+            if session.check_mode:
+                return {"rebooted": True}
+            journal.borrow(host, request)
             order_reboot(session, journal, host, request, staged, plan)
         except Deferred as error:
-            _leave(session, journal)
-            now = ChangeRecord(before={**request.driver.snapshot(session, host), "gpus": {}, "boot": {}})
-            said = "" if session.check_mode else _go_back(session, session.observe(), request, now)[0]
-            return {"rebooted": False, "changed": bool(said), "warnings": [f"Not rebooted. {error} {said}".strip()]}
+            return _not_rebooted(session, journal, host, request, error)
         return reply
+
+
+def _not_rebooted(
+    session: Session, journal: Journal, host: Host, request: Request, error: GpufleetError
+) -> dict[str, Any]:
+    """A driver that the reboot was to load must not be left in the way of the node's work. Only a job is no failure."""
+    _leave(session, journal)
+    now = ChangeRecord(before={**request.driver.snapshot(session, host), "gpus": {}, "boot": {}})
+    said = "" if session.check_mode else _go_back(session, session.observe(), request, now)[0]
+    result, why = {"rebooted": False, "changed": bool(said)}, f"Not rebooted. {error} {said}".strip()
+    if isinstance(error, Deferred):
+        return {**result, "warnings": [why]}
+    return {**result, "failed": True, "status": error.status, "msg": why}
 
 
 def _go_back(session: Session, host: Host, request: Request, change: ChangeRecord) -> tuple[str, ChangeRecord]:

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._accept.model.stage import Stage, not_run, stage
+from ...module_utils._accept.model.verdict import Verdict
 from ...module_utils._accept.model.wanted import HEALTH, PAIRS, RDMA, SPEED, STAGES, TOGETHER
 from ...module_utils._health.model.finding import Finding
 from ...module_utils._health.plan.rdma import RDMA_CHECKS
 from ...module_utils._health.plan.xids import JOBS_DOING
+from ...module_utils._host.model.claims import Kind
 from ...module_utils._host.model.gpu import listed
+from ...module_utils._host.model.status import Status
 
 _CHECK_MODE = "Check mode runs nothing on the GPUs."
 
@@ -32,7 +35,7 @@ class Candidate:
 
     @property
     def is_present(self) -> bool:
-        return bool(self.examined["status"] == "ok")
+        return bool(self.examined["status"] == Status.OK)
 
     @property
     def failed(self) -> list[str]:
@@ -92,6 +95,14 @@ class Candidate:
             },
         }
 
+    def verdict_to_record(self) -> Verdict | None:
+        """A host that has failed may have been held since it was examined, so it is always told."""
+        rejection = next((each for each in self.examined.get("claims", ()) if each["kind"] == Kind.REJECTION), None)
+        if not (self.failed or (rejection and self.is_present)):
+            return None
+        passed = [name for name, each in self.stages.items() if each["status"] in ("pass", "partial")]
+        return Verdict(self.failed, passed if self.is_present else [], rejection["since"] if rejection else None)
+
     def _note(self, name: str, message: str, findings: list[Finding], results: Iterable[Any] = ()) -> None:
         if warned := dict.fromkeys(finding.check for finding in findings if finding.status != "pass"):
             message = f"Nothing failed, apart from warnings in: {listed(warned)}."
@@ -100,13 +111,13 @@ class Candidate:
     def _verdict(self, stages: dict[str, Stage], findings: list[dict[str, str]], *, check_mode: bool) -> dict[str, str]:
         if self.failed:
             first = next(finding["message"] for finding in findings if finding["status"] == "failure")
-            return {"status": "failed", "msg": f"Not accepted: {listed(self.failed)} failed. {first}"}
+            return {"status": Status.FAILED, "msg": f"Not accepted: {listed(self.failed)} failed. {first}"}
         if not self.is_present:
             return {}
         titles = {"pass": "Passed", "partial": "Passed in part", "not_run": "Not run"}
         names = {title: [name for name in stages if stages[name]["status"] == key] for key, title in titles.items()}
         said = " ".join(f"{title}: {listed(those)}." for title, those in names.items() if those)
-        return {"status": "skipped" if check_mode else "ok", "msg": said}
+        return {"status": Status.SKIPPED if check_mode else Status.OK, "msg": said}
 
 
 def _strictly(finding: Finding, ignored: list[str]) -> Finding:

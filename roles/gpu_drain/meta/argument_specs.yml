@@ -5,7 +5,8 @@ argument_specs:
     short_description: Drain a host in its scheduler, or resume it
     description: C(drained) keeps new jobs off the node and waits for the running ones. It never ends a job. Past
       C(gpu_busy_timeout) it fails with the status C(deferred), and the node stays drained. C(resumed) ends only
-      a drain that this collection began, in this run or an earlier one. It registers C(gpu_drain_result).
+      that drain. The node goes back if nothing else keeps it out, it passes the health check, and its scheduler
+      has heard from it. A host that is not healthy fails, and stays out. It registers C(gpu_drain_result).
     options:
       gpu_drain_state:
         description:
@@ -97,3 +98,30 @@ argument_specs:
         description:
           - How long to wait for jobs. Unset means 0, or 3600 with a drain.
         type: int
+      gpu_health_ignore:
+        description:
+          - Health checks whose failure is not to fail a host.
+        type: list
+        elements: raw
+      gpu_backend:
+        description:
+          - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).
+          - Unset means C(auto).
+        type: str
+      gpu_timeout:
+        description:
+          - After how long one call to the driver is abandoned.
+          - Unset means C(120).
+        type: int
+      gpu_expected_gpus:
+        description:
+          - How many GPUs it should have, whatever its platform or record says.
+        type: int
+      gpu_platform:
+        description:
+          - The platform, in place of the one that is detected. One of C(lambda), C(aws), C(xe9680), C(generic).
+        type: str
+      gpu_instance_type:
+        description:
+          - The instance type of a host that cannot tell its own, as on Lambda.
+        type: str

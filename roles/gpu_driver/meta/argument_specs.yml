@@ -4,7 +4,9 @@ argument_specs:
   main:
     short_description: Install, change and pin the NVIDIA driver
     description: It registers C(gpu_driver_result), and never reboots. Follow it with the C(gpu_reboot) role, and
-      run it again after a reboot to verify the driver.
+      run it again after a reboot to verify the driver. It changes nothing on a host that an operator holds, or
+      whose maintenance is unfinished. A step that would interrupt a scheduler's node needs the node drained and
+      without a job, as the C(gpu_drain) role leaves it.
     options:
       gpu_driver_version:
         description:
@@ -78,6 +80,87 @@ argument_specs:
           - Services that may be stopped and started again when they block a change.
         type: list
         elements: raw
+      gpu_drain_method:
+        description:
+          - How a host is taken out of its scheduler. With C(none) it knowingly is not. One of C(slurm), C(kubernetes),
+            C(command), C(none).
+        type: str
+      gpu_drain_node:
+        description:
+          - The scheduler's name for the host. Unset tries its own and its inventory name. It needs C(gpu_drain_method).
+        type: str
+      gpu_drain_delegate:
+        description:
+          - 'Where the scheduler''s programs run: the controller for Kubernetes, if unset. It needs C(gpu_drain_method).'
+        type: str
+      gpu_drain_become:
+        description:
+          - Whether C(become) applies to them. Unset means yes, except on the controller. It needs C(gpu_drain_method).
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
+      gpu_drain_environment:
+        description:
+          - Environment variables for them, such as C(SLURM_CONF). It needs C(gpu_drain_method). It is kept out
+            of logs.
+        type: dict
+        no_log: true
+      gpu_drain_kubectl:
+        description:
+          - The program, or arguments such as C([k3s, kubectl]). It needs C(gpu_drain_method). It is kept out of
+            logs.
+          - Unset means C(kubectl).
+        type: list
+        elements: raw
+        no_log: true
+      gpu_drain_kubeconfig:
+        description:
+          - The absolute path of a kubeconfig, on the machine where kubectl runs. It needs C(gpu_drain_method).
+        type: path
+      gpu_drain_context:
+        description:
+          - The context in that kubeconfig. Unset means its current one. It needs C(gpu_drain_method).
+        type: str
+      gpu_drain_evict:
+        description:
+          - Once the jobs have ended, evict the pods that a controller replaces. It needs C(gpu_drain_method).
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
+      gpu_drain_command:
+        description:
+          - The arguments that drain C({node}), for the C({reason}) that we give. It needs C(gpu_drain_method).
+            It is kept out of logs.
+        type: list
+        elements: raw
+        no_log: true
+      gpu_drain_resume_command:
+        description:
+          - The arguments that resume the node. It needs C(gpu_drain_method). It is kept out of logs.
+        type: list
+        elements: raw
+        no_log: true
+      gpu_drain_status_command:
+        description:
+          - The arguments that exit with 0 if it is drained, and 1 if in service. It needs C(gpu_drain_method).
+            It is kept out of logs.
+        type: list
+        elements: raw
+        no_log: true
+      gpu_drain_status_pattern:
+        description:
+          - A regular expression that matches the status of a drained node. It needs C(gpu_drain_method).
+        type: str
+      gpu_drain_owner_pattern:
+        description:
+          - A regular expression that matches the status only if the drain is ours. It needs C(gpu_drain_method).
+        type: str
+      gpu_drain_jobs_command:
+        description:
+          - The arguments that print a line for each job on the node. It needs C(gpu_drain_method). It is kept out
+            of logs.
+        type: list
+        elements: raw
+        no_log: true
       gpu_backend:
         description:
           - How to reach the GPUs. One of C(auto), C(nvml), C(nvidia-smi).

@@ -221,6 +221,12 @@ argument_specs:
         description:
           - A reason keeps the host out of service. C(false) releases it.
         type: str
+      gpu_accept_waive:
+        description:
+          - 'With C(gpu_hold: false), releases a host that has failed its acceptance.'
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
       gpu_report_dir:
         description:
           - The folder on the controller for the report files. Unset means none.

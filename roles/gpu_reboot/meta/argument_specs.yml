@@ -4,7 +4,9 @@ argument_specs:
   main:
     short_description: Reboot once, if a wanted change waits for it
     description: It reboots only with C(gpu_allow_reboot), with idle GPUs, and if the driver will load afterwards.
-      Drain the host first to protect work that uses no GPU. It registers C(gpu_reboot_result), with C(rebooted).
+      It resumes no node, and registers C(gpu_reboot_result), with C(rebooted). It changes nothing on a host that
+      an operator holds, or whose maintenance is unfinished. A step that would interrupt a scheduler's node needs
+      the node drained and without a job, as the C(gpu_drain) role leaves it.
     options:
       gpu_driver_version:
         description:
@@ -220,6 +222,12 @@ argument_specs:
       gpu_hold:
         description:
           - A reason keeps the host out of service. C(false) releases it.
+        type: str
+      gpu_accept_waive:
+        description:
+          - 'With C(gpu_hold: false), releases a host that has failed its acceptance.'
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
         type: str
       gpu_report_dir:
         description:

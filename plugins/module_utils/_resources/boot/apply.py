@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import py_compile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from ..._host import store, systemd
 from ..._host.hardware import note_gpus
 from ..._host.machine import Machine
-from ..._host.model.errors import GpufleetError
 from ..._host.model.plan import Plan
 from ..._host.model.runtime import (
     BINDING,
@@ -21,11 +20,8 @@ from ..._host.model.runtime import (
     unit_text,
     unpacked,
 )
-from ..._host.plan.targets import require_driver
 from ..._host.session import Session
-from ..mig.model import Layout
-from ..settings.model import SettingsEntry
-from .files import read_boot_files, with_interpreter
+from .files import read_boot_files
 from .interpreter import require_runs_core
 from .plan.steps import (
     COPY_RUNTIME,
@@ -34,31 +30,8 @@ from .plan.steps import (
     InstallUnit,
     NoteGpus,
     Record,
-    plan_boot,
     plan_removal,
 )
-
-
-def apply_boot_restore(
-    session: Session,
-    layout: Layout,
-    settings: Sequence[SettingsEntry],
-    digests: Mapping[str, str],
-    contents: Mapping[str, str],
-) -> None:
-    with session.writing():
-        host = session.observe()
-        if (layout or settings) and not session.check_mode:
-            require_driver(host)
-
-        def plan() -> Plan:
-            locked, files = store.load_clocks(session.machine, host.boot_id), read_boot_files(session.machine)
-            if layout or settings or files.saved or files.names_devices or files.digests:
-                files = with_interpreter(session.machine, files)
-            return plan_boot(host, layout, settings, locked, files, digests, foresee=session.check_mode)
-
-        if run_boot_plan(session, plan(), contents) and (left := plan().steps):
-            raise GpufleetError(f"The host does not show what was written: {'; '.join(s.summary for s in left)}.")
 
 
 def remove_boot_restore(session: Session) -> None:
@@ -66,10 +39,10 @@ def remove_boot_restore(session: Session) -> None:
         run_boot_plan(session, plan_removal(read_boot_files(session.machine)), {})
 
 
-def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> bool:
-    """`contents` has the controller's copies, compressed and in base64. Says whether anything was done."""
+def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> None:
+    """`contents` has the controller's copies, compressed and in base64."""
     if not session.admit(plan):
-        return False
+        return
     machine = session.machine
     for step in plan.steps:
         if step.action == COPY_RUNTIME:
@@ -88,7 +61,6 @@ def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> 
         elif isinstance(step.action, NoteGpus):
             note_gpus(machine, step.action.count)
         session.steps.append(step)
-    return True
 
 
 def _copy_runtime(machine: Machine, contents: Mapping[str, str]) -> None:

@@ -9,18 +9,7 @@ from ..._host.model.gpu import Gpu, on_off
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.model.selector import Selector
-from ..._host.plan.targets import require_driver
 from ..._host.session import Session
-from .plan import plan_ecc
-
-
-def apply_ecc(session: Session, enabled: bool, selector: Selector) -> None:
-    with session.writing():
-        host = session.observe()
-        if not session.check_mode:
-            require_driver(host)
-        _report(session, selector.select(host), {})
-        take_ecc(session, plan_ecc(host, enabled, selector), enabled, selector)
 
 
 def take_ecc(session: Session, plan: Plan, enabled: bool, selector: Selector) -> None:
@@ -37,7 +26,7 @@ def take_ecc(session: Session, plan: Plan, enabled: bool, selector: Selector) ->
         after = session.observe()
     session.steps += [step for address, step in steps.items() if after.gpu_at(address).ecc.pending == enabled]
     session.reboot_required = any(gpu.ecc.current != gpu.ecc.pending for gpu in selector.select(after))
-    _report(session, selector.select(after), errors)
+    report_modes(session, selector.select(after), errors)
     if failed:
         raise _failure(session, after, failed, errors, enabled)
 
@@ -67,7 +56,7 @@ def _failure(
     return GpufleetError(f"{said} The other GPUs were put back.")
 
 
-def _report(session: Session, gpus: tuple[Gpu, ...], errors: dict[str, GpufleetError]) -> None:
+def report_modes(session: Session, gpus: tuple[Gpu, ...], errors: dict[str, GpufleetError]) -> None:
     session.results["gpus"] = [
         {
             "index": gpu.index,

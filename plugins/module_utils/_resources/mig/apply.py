@@ -11,33 +11,11 @@ from ..._host.model.consent import Consent
 from ..._host.model.errors import Deferred, GpufleetError, Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
-from ..._host.plan.targets import require_driver
 from ..._host.session import Session
-from ..boot.follow import follow_change
 from ..boot.plan.saved import mig_entry, saved_mig
-from ..workloads.apply.refresh import refresh_or_warn
 from .model import Layout
 from .plan.picture import draw_gpu
-from .plan.steps import plan_mig
-from .survey import check_mig_owners
 from .writer import Blocked, MigWriter
-
-
-def apply_mig(
-    session: Session, layout: Layout, consent: Consent, *, stage_only: bool, ignore_gpu_operator: bool
-) -> None:
-    with session.writing():
-        host = session.observe()
-        if layout and not session.check_mode:
-            require_driver(host)
-        check_mig_owners(session.machine, host, layout, ignore_gpu_operator).raise_if_blocked()
-        try:
-            take_mig(session, host, plan_mig(host, layout, consent, stage_only=stage_only), layout, consent, stage_only)
-            follow_change(session, layout)
-        finally:
-            # An undone change has made new UUIDs too.
-            if session.steps and not stage_only:
-                refresh_or_warn(session)
 
 
 def take_mig(session: Session, host: Host, plan: Plan, layout: Layout, consent: Consent, stage_only: bool) -> None:

@@ -10,20 +10,9 @@ from ..._host.model.errors import GpufleetError
 from ..._host.model.gpu import COMPUTE_MODES
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
-from ..._host.plan.targets import require_driver
 from ..._host.session import Session
-from ..boot.follow import follow_change
 from .model import DEFAULT, SettingsEntry
 from .plan import SetSetting, plan_settings
-
-
-def apply_settings(session: Session, entries: Sequence[SettingsEntry]) -> None:
-    with session.writing():
-        host = session.observe()
-        if entries and not session.check_mode:
-            require_driver(host)
-        converge_settings(session, host, entries)
-        follow_change(session, settings=entries)
 
 
 def converge_settings(session: Session, host: Host, entries: Sequence[SettingsEntry]) -> None:

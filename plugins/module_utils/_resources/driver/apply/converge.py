@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from ...._host.model.consent import Consent
 from ...._host.model.errors import GpufleetError
@@ -11,30 +11,12 @@ from ...._host.model.plan import Plan
 from ...._host.session import Session
 from ..model.actions import AddEpel, AwaitFabric, Build, EnableFabricManager, FinishInterrupted, Pin, Transact, Unpin
 from ..model.system import System
-from ..model.wanted import WantedDriver
 from ..repositories import Repositories
 from ..survey import plan_with
-from ..system.system import read_distribution, read_system
+from ..system.system import read_system
 from .change import DriverChange
 
 _PACKAGE_ACTIONS = (FinishInterrupted, Transact, Build, Pin, Unpin)
-
-
-def apply_driver(session: Session, wanted: WantedDriver | None, consent: Consent) -> None:
-    if wanted is None:
-        session.results["driver"] = asdict(session.observe().driver)
-        return
-    with session.writing(), Repositories(session.machine, read_distribution(session.machine), wanted) as repositories:
-        run = DriverRun(session, session.observe(), repositories, consent)
-        try:
-            run.converge(run.plan())
-        except GpufleetError:
-            if session.steps:
-                run.host = session.observe()
-                session.reboot_required = run.host.driver.awaits_reboot
-            raise
-        finally:
-            session.results["driver"] = asdict(run.host.driver)
 
 
 class DriverRun:
@@ -61,12 +43,7 @@ class DriverRun:
 
     def _with_way_cleared(self, plan: Plan) -> Plan:
         """Wait for another package manager and add EPEL. Either changes what there is to plan."""
-        # A refusal may rest on packages that another program is halfway through.
-        needs_packages = (
-            self.system.installed.interrupted
-            if plan.refusals
-            else not plan.deferrals and any(isinstance(step.action, _PACKAGE_ACTIONS) for step in plan.steps)
-        )
+        needs_packages = not plan.deferrals and any(isinstance(step.action, _PACKAGE_ACTIONS) for step in plan.steps)
         if needs_packages and self.repositories.manager.lock_holder() is not None:
             self.repositories.manager.wait_for_lock()
             plan = self._plan_again()

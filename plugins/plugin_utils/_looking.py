@@ -1,0 +1,33 @@
+"""Asks the scheduler for a role or an acceptance, once the host has said that it must. Private to this collection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from ..module_utils._change.look import LOOKED_AT, NEEDS_LOOK, Look
+from ._draining import Draining
+from ._link import Elsewhere, Link, Reply
+
+
+def with_look(link: Link, attempt: Callable[[Look | None], Reply], earlier: Reply | None) -> Reply:
+    """Attempts it without a look, and again with one if the host asks for that.
+
+    A result with `delegate` is not the last. A task on that machine, or on the host for "", passes on its `draining`
+    as `earlier`.
+    """
+    if not (earlier or (reply := attempt(None)).get(NEEDS_LOOK)):
+        return reply
+    draining = Draining(**earlier) if earlier else Draining(LOOKED_AT)
+    try:
+        while draining.stage:
+            draining.step(link)
+        if link.delegated:
+            raise Elsewhere("")
+    except Elsewhere as machine:
+        return {"delegate": str(machine), "draining": asdict(draining)}
+    return attempt(Look.of(draining.result))
+
+
+def as_sent(look: Look | None) -> Reply | None:
+    return asdict(look) if look else None
