@@ -11,6 +11,13 @@ groups:
           summary: "{{ $labels.instance }} fails a GPU health check, and is not held."
           description: Run `gpufleet health` there to see the findings, and gpu_repair.yml to mend it.
 
+      - alert: GpuHostOverBudget
+        expr: gpufleet_over_budget == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is sick and takes jobs, since too many nodes are out of service."
+          description: See `sinfo -R`. Repair those nodes, ignore a check that is wrong, or hold this one.
+
       - alert: GpuHostHeldForHealth
         expr: gpufleet_hold_info{by="health"} == 1
         for: 30m

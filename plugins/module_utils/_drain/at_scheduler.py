@@ -10,18 +10,21 @@ from .._host.machine import wait_for
 from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.session import Session
 from . import devices
-from .model.node import REASON, Node, Work
+from .model.node import REASON, Node, Notes, Work
+from .model.slurm import SLURMS_ACTS
 from .model.wanted import NODE_NAME, WantedDrain
-from .progress import Progress
+from .progress import POLL_SECONDS, Progress
 from .system.command import Command
 from .system.kubernetes import Kubernetes
 from .system.scheduler import Scheduler
 from .system.slurm import Slurm
 
-# One execution waits this long at most, so that no connection sits silent for an hour.
-_POLL_SECONDS = 15
 _LOOK_SECONDS = 5
 _MOST_NAMED = 5
+
+
+class _DrainEnded(Exception):
+    """Nobody has overruled us: the drain was never ours, or Slurm ended it with a reboot or a power-down of its own."""
 
 
 class Conversation:
@@ -31,7 +34,7 @@ class Conversation:
         self._session = session
         self._progress = progress
         self._busy_timeout = busy_timeout
-        self._scheduler = _scheduler_for(wanted, recorded=progress.recorded)
+        self._scheduler = _scheduler_for(wanted, progress.recorded, Notes.of(progress.notes))
 
     @property
     def _name(self) -> str:
@@ -52,41 +55,28 @@ class Conversation:
             progress.recorded = False  # The operator has ended that drain by hand, so this is a new one.
         devices.note_sharing(self._scheduler, node.name, progress)
         progress.deadline = time.time() + busy_timeout
-        progress.polls = math.ceil(busy_timeout / _POLL_SECONDS) + 1
-        if node.drained_by == "others":
-            self._session.warnings.append(_theirs(node))
+        progress.polls = math.ceil(busy_timeout / POLL_SECONDS) + 1
+        if self._can_only_lean_on(node):
             self._go_on_to_wait(node)
         else:
-            progress.next = "drain" if progress.recorded else "record"
+            progress.next = "record" if self._take_notes(node) or not progress.recorded else "drain"
 
     def drain(self) -> None:
-        node, hold = self._find(), self._progress.hold
-        if node.drained_by == "us" and hold and self._scheduler.relabel(node.name, hold):
-            self._progress.add_step(f"give the drain of {node.name} the hold's reason")
-        if node.drained_by:
+        progress, node = self._progress, self._find()
+        if self._can_only_lean_on(node):
             self._go_on_to_wait(node)
-            return
-        if self._session.check_mode:
-            self._progress.add_step(f"drain {node.name}")
-            return
-        problem = f"The request succeeded, but {self._scheduler.title} still has it in service."
-        try:
-            self._scheduler.drain(node.name, hold or REASON)
-        except GpufleetError as error:
-            problem = str(error)
-        node = self._find()
-        if node.drained_by is None:
-            # A record left behind could later pass an administrator's drain off as ours.
-            self._progress.refusal, self._progress.next = f"Cannot drain {node.name}. {problem}", "forget"
-            return
-        if node.drained_by == "us":
-            self._progress.add_step(f"drain {node.name}")
+        elif self._session.check_mode and node.drained_by != "us":
+            progress.add_step(f"drain {node.name}")
+        elif self._session.check_mode:
+            self._go_on_to_wait(node)
+        elif node.drained_by != "us" and self._take_notes(node):
+            progress.next = "record"  # Somebody has drained or resumed it since it was inspected.
+        elif node.drained_by != "us":
+            self._take_out(node)
         else:
-            self._session.warnings.append(
-                f"The drain of {node.name} does not show as ours, so it will not be resumed. Either somebody else "
-                "drained it just now, or gpu_drain_owner_pattern does not match."
-            )
-        self._go_on_to_wait(node)
+            if progress.hold and self._scheduler.relabel(node.name, progress.hold):
+                progress.add_step(f"give the drain of {node.name} the hold's reason")
+            self._go_on_to_wait(node)
 
     def wait(self) -> None:
         """Nothing is evicted while a job runs, since it may depend on those pods, and the host may yet be deferred."""
@@ -139,32 +129,96 @@ class Conversation:
 
     def heard(self) -> None:
         """For a node that stays out. It fails unless the scheduler has heard from the node in this boot."""
-        node = self._find()
-        self._progress.node, self._progress.drained_by = node.name, node.drained_by
+        progress, node = self._progress, self._find()
+        progress.node, progress.drained_by = node.name, node.drained_by
+        progress.waiting_for = []
+        if not (
+            self._session.check_mode or devices.await_heard(self._scheduler, node.name, progress, self._busy_timeout)
+        ):
+            progress.next = "heard"
 
     def resume(self) -> None:
         progress, scheduler = self._progress, self._scheduler
         node = scheduler.node(self._name)
         if node is None:
             raise GpufleetError(f"Cannot resume {self._name}: {scheduler.title} has no such node.")
-        if not self._session.check_mode:
-            devices.restart_agents(scheduler, node.name, progress)
-        if node.drained_by == "us" and not self._session.check_mode:
-            devices.require_same_view(scheduler, node.name, progress, self._busy_timeout)
-            scheduler.resume(node.name)
-            after = self._find()
-            if after.drained_by == "us":
-                raise GpufleetError(f"{node.name} was resumed, but {scheduler.title} still has it drained.")
-            node = after if after.drained_by else node
-        progress.next = "forget"
-        if node.drained_by == "us":
-            progress.add_step(f"resume {node.name}")
+        progress.drained_by, progress.waiting_for, was_ours = node.drained_by, [], node.drained_by == "us"
+        if self._session.check_mode:
+            node = Node(node.name, None) if was_ours else node
+        elif self._may_return(node):
+            node = self._end_drain(node) if was_ours else node
+            scheduler.tidy(node.name)
+        else:
+            progress.next = "resume"
             return
         progress.drained_by = node.drained_by
-        progress.add_step(f"forget the drain of {node.name}, which is no longer ours")
-        if node.drained_by:
+        progress.next = "forget"
+        if not was_ours:
+            progress.add_step(f"forget the drain of {node.name}, which is no longer ours")
+        elif progress.drained_by:
+            progress.add_step(f"end our drain of {node.name}, and leave somebody else's")
+        else:
+            progress.add_step(f"resume {node.name}")
+        if progress.drained_by:
             progress.msg = _theirs(node)
             self._session.warnings.append(progress.msg)
+
+    def _take_notes(self, node: Node) -> bool:
+        """Says whether the host's record lacks anything."""
+        progress, before = self._progress, self._progress.notes
+        progress.notes = self._scheduler.notes_for(node.name, is_hold=bool(progress.hold)).stored()
+        return progress.notes != before
+
+    def _can_only_lean_on(self, node: Node) -> bool:
+        if node.drained_by != "others" or self._scheduler.can_stack:
+            return False
+        self._session.warnings.append(
+            f"{_theirs(node)} The drain commands cannot add a drain of ours to that one, so the node takes jobs again "
+            "if its owner ends it."
+        )
+        return True
+
+    def _take_out(self, before: Node) -> None:
+        progress, scheduler = self._progress, self._scheduler
+        problem = f"The request succeeded, but {scheduler.title} still has it in service."
+        try:
+            scheduler.drain(before.name, progress.hold or REASON)
+        except GpufleetError as error:
+            problem = str(error)
+        node = self._find()
+        if node.drained_by == "us":
+            progress.add_step(f"drain {node.name}" + ", on top of somebody else's drain" * bool(before.drained_by))
+        elif node == before:
+            # A record left behind could later pass an administrator's drain off as ours.
+            progress.refusal, progress.next = f"Cannot drain {node.name}. {problem}", "forget"
+            return
+        elif node.drained_by is None:
+            progress.next = "drain"  # The drain that ours was to cover has just been ended, and ours with it.
+            return
+        else:
+            self._session.warnings.append(
+                f"The drain of {node.name} does not show as ours, so it will not be resumed. Either somebody else "
+                "drained it just now, or gpu_drain_owner_pattern does not match."
+            )
+        self._go_on_to_wait(node)
+
+    def _may_return(self, node: Node) -> bool:
+        """The scheduler's half of the gate for the return. A dead agent fails the host, whoever keeps the node out."""
+        asked = self._scheduler, node.name, self._progress
+        if not devices.await_heard(*asked, self._busy_timeout):
+            return False
+        devices.restart_agents(*asked)
+        return node.drained_by != "us" or devices.await_same_view(*asked, self._busy_timeout)
+
+    def _end_drain(self, node: Node) -> Node:
+        scheduler = self._scheduler
+        scheduler.resume(node.name, devices.patience_for_agent(self._busy_timeout))
+        if scheduler.can_stack:
+            scheduler.recorded = False  # What lay under our drain may be Slurm's own, and is not to be taken for ours.
+        after = self._find()
+        if after.drained_by == "us":
+            raise GpufleetError(f"{node.name} was resumed, but {scheduler.title} still has it drained.")
+        return after
 
     def _free_gpus(self) -> None:
         # Without a record no resume follows, and the agents would stay away.
@@ -179,17 +233,22 @@ class Conversation:
         raise GpufleetError(f"{self._scheduler.title} has no node called {names}. Set gpu_drain_node.")
 
     def _go_on_to_wait(self, node: Node) -> None:
+        if node.drained_by == "us" and not self._session.check_mode:
+            self._session.warnings += self._scheduler.secure(node.name)
         self._progress.drained_by = node.drained_by
         self._progress.msg = _theirs(node) if node.drained_by == "others" else f"{node.name} is drained."
         self._progress.next = None if self._session.check_mode or self._progress.hold else "wait"
 
     def _work(self) -> Work:
-        work = self._scheduler.work(self._name)
+        progress, work = self._progress, self._scheduler.work(self._name)
         # Asked second, since an empty node means nothing if it can take a job again.
-        if self._find().drained_by is None:
-            self._progress.drained_by = None
-            raise Deferred(f"Somebody put {self._name} back in service while its jobs were waited for.")
-        return work
+        if self._find().drained_by is not None:
+            return work
+        was_leaned_on = progress.drained_by == "others" and not progress.recorded
+        progress.drained_by = None
+        if was_leaned_on or SLURMS_ACTS.intersection(progress.waiting_for or progress.jobs):
+            raise _DrainEnded
+        raise Deferred(f"Somebody put {self._name} back in service while its jobs were waited for.")
 
     def _poll(self, remaining: Callable[[], Sequence[str]]) -> bool:
         """Whether nothing remains. Past the deadline, anything that does defers the host."""
@@ -205,9 +264,13 @@ class Conversation:
                 progress.waiting_for = [f"an answer ({error})"]
             return not progress.waiting_for
 
-        seconds = min(_POLL_SECONDS, progress.deadline - time.time())
-        if wait_for(nothing_remains, seconds, interval=min(_LOOK_SECONDS, seconds)):
-            return True
+        seconds = min(POLL_SECONDS, progress.deadline - time.time())
+        try:
+            if wait_for(nothing_remains, seconds, interval=min(_LOOK_SECONDS, seconds)):
+                return True
+        except _DrainEnded:
+            progress.jobs, progress.waiting_for, progress.next = [], [], "drain" if progress.recorded else "record"
+            return False
         if time.time() < progress.deadline:
             return False
         named, more = progress.waiting_for[:_MOST_NAMED], len(progress.waiting_for) - _MOST_NAMED
@@ -217,10 +280,10 @@ class Conversation:
         )
 
 
-def _scheduler_for(wanted: WantedDrain, *, recorded: bool) -> Scheduler:
+def _scheduler_for(wanted: WantedDrain, recorded: bool, notes: Notes) -> Scheduler:
     if wanted.commands:
-        return Command(wanted, wanted.commands, recorded=recorded)
-    return (Slurm if wanted.method == "slurm" else Kubernetes)(wanted, recorded=recorded)
+        return Command(wanted, wanted.commands, recorded=recorded, notes=notes)
+    return (Slurm if wanted.method == "slurm" else Kubernetes)(wanted, recorded=recorded, notes=notes)
 
 
 def _theirs(node: Node) -> str:

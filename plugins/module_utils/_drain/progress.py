@@ -7,6 +7,9 @@ from typing import Any
 
 from .._host.model.plan import HarmlessStep
 
+# One execution waits this long at most, so that no connection sits silent, and nothing goes on without its controller.
+POLL_SECONDS = 15
+
 
 @dataclass
 class Progress:
@@ -19,6 +22,9 @@ class Progress:
     drained_by: str | None = None
     # By the clock of the machine that talks to the scheduler.
     deadline: float = 0
+    # When each wait of a resume began, by the same clock.
+    waits: dict[str, float] = field(default_factory=dict)
+    agents_restarted: bool = False
     # The most executions that a stage which waits can take.
     polls: int = 1
     # What ran on the node when it was inspected. After `confirm`, all that is in the way.

@@ -14,7 +14,7 @@ from .._health.check import check_health
 from .._health.model.advice import REBOOT
 from .._health.model.finding import HOST, Finding, failures
 from .._host.machine import Machine
-from .._host.model.errors import GpufleetError
+from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.session import Session
 from .status import read_status
@@ -33,16 +33,17 @@ class Look:
     findings: tuple[Finding, ...]
     # The failures that gpu_health_ignore does not accept.
     failed: tuple[Finding, ...]
-    # None: it was not asked for, or the driver still holds an earlier check.
+    # None: it was not asked for, a file is damaged, or the driver still holds an earlier check.
     status: dict[str, Any] | None
 
 
 def look(session: Session, ignored: Collection[str], *, with_status: bool = True) -> Look:
     host = session.observe()
-    findings = check_health(session, host)
-    return Look(
-        host, findings, failures(findings, ignored), read_status(session.machine, host) if with_status else None
-    )
+    findings, status = check_health(session, host), None
+    if with_status:
+        with contextlib.suppress(Refused):  # A damaged file must not keep the verdict out of the metrics.
+            status = read_status(session.machine, host)
+    return Look(host, findings, failures(findings, ignored), status)
 
 
 def look_at_stuck(machine: Machine) -> Look | None:

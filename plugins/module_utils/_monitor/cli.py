@@ -18,19 +18,22 @@ from .._host.session import Session
 from .check import Look, TooLate, end_children, look, look_at_stuck, within
 from .metrics import write_metrics
 from .status import read_status
+from .stored import Stored
 
 HEALTHY, UNHEALTHY, UNKNOWN = 0, 1, 3
 # Slurm kills its health check after 60 s. These count from the start.
-_LOCK_WAIT, _LOOKING, _DRAINING = 5, 48, 57
+_LOCK_WAIT, _LOOKING, _QUEUEING, _DRAINING = 5, 48, 54, 57
+_UNSET: Mapping[str, Any] = {"health_ignore": [], "drain": {}}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options, session = _parser().parse_args(argv), Session()
+    stored = Stored(session.machine)
     try:
-        settings = store.load(session.machine, store.MONITOR) or {"health_ignore": [], "drain": {}}
+        settings = stored.read(lambda machine: store.load(machine, store.MONITOR), None) or _UNSET
         session = Session(backend=settings.get("backend", "auto"), timeout=options.timeout, lock_timeout=_LOCK_WAIT)
         session.expected_gpus = settings.get("expected_gpus")
-        return _run(session, options, settings)
+        return _run(session, stored, options, settings)
     except Locked:
         why = "A change or another check is under way, so the host was not looked at."
     except TooLate:
@@ -41,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with contextlib.suppress(TooLate), within(1):
             session.close()
         end_children(session.machine)
+        with contextlib.suppress(OSError):
+            sys.stderr.writelines(f"gpufleet: {legible(problem)}\n" for problem in stored.problems)
     sys.stderr.write(f"gpufleet: {why}\n")
     if options.json:
         _show([json.dumps({"error": why})])
@@ -50,7 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="gpufleet", description="Shows how this host's NVIDIA GPUs are.")
     commands = parser.add_subparsers(dest="command", required=True)
-    status = commands.add_parser("status", help="show the driver, the GPUs, drift, an owed reboot and a hold")
+    status = commands.add_parser(
+        "status", help="show the driver, the GPUs, drift, an owed reboot and why the host is out"
+    )
     health = commands.add_parser(
         "health", help="check the GPUs; exits with 0 if healthy, 1 if not, 3 if it cannot tell"
     )
@@ -70,7 +77,7 @@ def _seconds(text: str) -> int:
     return int(text)
 
 
-def _run(session: Session, options: argparse.Namespace, settings: Mapping[str, Any]) -> int:
+def _run(session: Session, stored: Stored, options: argparse.Namespace, settings: Mapping[str, Any]) -> int:
     machine, started = session.machine, time.monotonic()
     with contextlib.ExitStack() as lock:
         try:
@@ -88,15 +95,17 @@ def _run(session: Session, options: argparse.Namespace, settings: Mapping[str, A
                 return 0
             seen = seen or look(session, settings["health_ignore"], with_status=options.command == "monitor")
         findings = [finding.describe() for finding in seen.findings]
-        _show([json.dumps({"healthy": not seen.failed, "findings": findings})] if options.json else _health_lines(seen))
+        verdict = {"healthy": not seen.failed, "findings": findings}
+        with contextlib.suppress(*[OSError] * options.drain):  # The output may go to a disk that is full.
+            _show([json.dumps(verdict)] if options.json else _health_lines(seen))
         if options.drain:
             from .slurm import follow_health
 
             with within(started + _DRAINING - time.monotonic()):
-                if said := follow_health(session, seen, settings["drain"]):
+                if said := follow_health(stored, seen, settings, started + _QUEUEING):
                     sys.stderr.write(f"{legible(said)}\n")
         if options.command == "monitor" and settings.get("textfile_dir"):
-            write_metrics(machine, settings["textfile_dir"], seen)
+            write_metrics(stored, settings["textfile_dir"], seen)
     # A failed unit would say that the monitor is broken, when it has done its work.
     return UNHEALTHY if seen.failed and options.command == "health" else HEALTHY
 
@@ -118,7 +127,8 @@ def _health_lines(seen: Look) -> Iterator[str]:
 
 
 def _status_lines(status: Mapping[str, Any]) -> Iterator[str]:
-    driver, kernel, hold = status["driver"], status["kernel"], status["hold"]
+    driver, kernel, claims = status["driver"], status["kernel"], status["claims"]
+    kinds = {claim["kind"] for claim in claims}
     pin = f"pinned at {driver['pinned']}" if driver["pinned"] else "not pinned"
     rows = [
         ("Driver", f"{driver['error'] or driver['loaded']}, {pin}"),
@@ -126,11 +136,16 @@ def _status_lines(status: Mapping[str, Any]) -> Iterator[str]:
         *((f"GPU {'?' if gpu['index'] is None else gpu['index']}", _gpu_line(gpu)) for gpu in status["gpus"]),
         *(("Drift", text) for text in status["drift"] or ["none"]),
         ("Reboot", f"owed for {listed(status['reboot_owed'])}" if status["reboot_owed"] else "none owed"),
-        ("Hold", f"{hold['reason']} (since {moment(hold['since'])})" if hold else "none"),
-        *[("Drain", "by gpufleet.nvidia")] * status["drained"],
-        *([("Change", status["change"])] if status["change"] else []),
+        *[("Hold", "none")] * (not status["hold"]),
+        *((claim["kind"].capitalize(), _claim_line(claim)) for claim in claims),
+        *[("Drain", "by gpufleet.nvidia")] * (status["drained"] and "drain" not in kinds),
+        *[("Change", status["change"])] * bool(status["change"] and not kinds & {"change", "maintenance"}),
     ]
     yield from (f"{title:<8} {text}" for title, text in rows)
+
+
+def _claim_line(claim: Mapping[str, Any]) -> str:
+    return f"{claim['reason']} (since {moment(claim['since'])})" if claim["since"] else str(claim["reason"])
 
 
 def _gpu_line(gpu: Mapping[str, Any]) -> str:

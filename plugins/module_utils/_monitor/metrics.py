@@ -6,33 +6,40 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from .._drain.model.hold import Holds
 from .._drain.system.hold import load_holds
-from .._host.machine import Machine
 from .._resources.monitor.model import METRICS
 from .check import Look
+from .stored import Stored
 
+# It exists while Slurm's last check has left the node in service for want of budget.
+OVER_BUDGET = "/run/gpufleet-check.over-budget"
 _LEVELS = {"pass": 0, "warning": 1, "failure": 2}
 Samples = Sequence[tuple[Mapping[str, Any], float]]
 
 
-def write_metrics(machine: Machine, folder: str, look: Look) -> None:
-    machine.write(f"{folder}/{METRICS}", "".join(_metrics(machine, look)))
+def write_metrics(stored: Stored, folder: str, look: Look) -> None:
+    stored.machine.write(f"{folder}/{METRICS}", "".join(_metrics(stored, look)))
 
 
-def _metrics(machine: Machine, look: Look) -> Iterator[str]:
+def _metrics(stored: Stored, look: Look) -> Iterator[str]:
     worst: dict[str, int] = {}
     for finding in look.findings:
         worst[finding.check] = max(worst.get(finding.check, 0), _LEVELS[finding.status])
     troubles = sorted({(f.check, f.target, f.status, f.remedy) for f in look.findings if f.status != "pass"})
-    hold = next(iter(load_holds(machine)), None)
+    holds = stored.read(load_holds, Holds())
+    is_over_budget = bool(look.failed) and stored.machine.exists(OVER_BUDGET)
     yield _gauge("last_check_timestamp_seconds", "When the host last checked itself.", [({}, int(time.time()))])
     yield _gauge("healthy", "1 if no check fails, apart from those that are ignored.", [({}, not look.failed)])
     levels = [({"check": check}, level) for check, level in worst.items()]
     yield _gauge("check_status", "The worst finding of a check: 0 is a pass, 1 a warning and 2 a failure.", levels)
     findings = [(dict(zip(("check", "target", "status", "remedy"), each)), 1) for each in troubles]
     yield _gauge("finding", "A warning or a failure.", findings)
-    yield _gauge("held", "1 if the host is out of service on purpose.", [({}, hold is not None)])
-    yield _gauge("hold_info", "Why the host is held.", [({"reason": hold.reason, "by": hold.by}, 1)] if hold else [])
+    yield _gauge("held", "1 if the host is out of service on purpose.", [({}, bool(holds))])
+    yield _gauge("hold_info", "Why the host is held.", [({"reason": hold.reason, "by": hold.by}, 1) for hold in holds])
+    yield _gauge(
+        "over_budget", "1 if the host is sick, and too many others are out to drain it.", [({}, is_over_budget)]
+    )
     if status := look.status:
         driver = {name: status["driver"][name] or "" for name in ("status", "loaded", "on_disk", "pinned")}
         yield _gauge("driver_info", "The driver's state and versions.", [(driver, 1)])

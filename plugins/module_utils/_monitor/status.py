@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from .._change.claims import read_claims
 from .._change.records import load_change
 from .._drain.system.hold import load_holds
 from .._drain.system.record import load_record
@@ -30,6 +31,7 @@ def read_status(machine: Machine, host: Host) -> dict[str, Any]:
         "drift": list(_drift(machine, host)),
         "reboot_owed": [reboot.reason for reboot in owed_reboots(machine, host)],
         "hold": hold and asdict(hold),
+        "claims": [{**asdict(claim), "kind": claim.kind.value} for claim in read_claims(machine)],
         "drained": load_record(machine) is not None,
         "change": change and ("unfinished" if change.is_unfinished else "open"),
     }

@@ -28,17 +28,21 @@ def role(fleet):
 def stages():
     """Takes the role's stages on a host without Ansible, and returns the last result.
 
-    `before` maps a stage to what happens just before it. `cut_at` ends the run there.
+    `before` maps a stage to what happens just before it. `cut_at` ends the run there. `then` is a stage to take after
+    the host's `recall`, in place of the others. With `hurried`, the time for the node's agent is already up.
     """
 
-    def run(host, state, drain, *, before=None, cut_at=None, busy_timeout=0, check=False):
-        arguments = {"state": state, "drain": drain, "inventory_name": host.name, "busy_timeout": busy_timeout}
-        stage, progress, result = "recall", {}, None
+    def run(host, state, drain, *, before=None, cut_at=None, then=None, hurried=False, hold=None, **options):
+        arguments = {"state": state, "drain": drain, "inventory_name": host.name, "busy_timeout": 0, **options}
+        stage, progress, result, warnings = "recall", {"hold": hold}, None, []
         while stage not in (None, cut_at):
             (before or {}).get(stage, lambda: None)()
-            result = run_module(host, "drain", check=check, stage=stage, progress=progress, **arguments)
-            progress = result["progress"]
-            stage = None if result["failed"] else stage if progress["waiting_for"] else progress["next"]
-        return result | {"did": [step["summary"] for step in result["steps"]]}
+            if hurried and progress.get("names"):
+                progress["waits"] = {f"{name} is not fit to take work": 0 for name in progress["names"]}
+            result = run_module(host, "drain", stage=stage, progress=progress, **arguments)
+            progress, warnings = result["progress"], warnings + list(result.get("warnings", ()))
+            following = stage if progress["waiting_for"] else then if then and stage == "recall" else progress["next"]
+            stage = None if result["failed"] else following
+        return result | {"did": [step["summary"] for step in result["steps"]], "warnings": warnings}
 
     return run

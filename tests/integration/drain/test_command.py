@@ -134,6 +134,29 @@ def test_an_administrators_earlier_drain_is_waited_on_and_stays(site, stages, ow
     assert site.closed.read_text() == "closed by root\n"
 
 
+def test_when_an_administrators_drain_ends_during_the_wait_ours_begins(site, stages):
+    site.close_as_administrator()
+    once = [site.closed.unlink]
+    result = stages(site.host, "drained", site.options, before={"wait": lambda: once and once.pop()()})
+    assert (result["failed"], result["did"], site.closed.read_text()) == (False, ["drain n1"], "closed by gpufleet\n")
+    assert "takes jobs again if its owner ends it" in str(result["warnings"])
+
+
+def test_a_confirmation_is_clear_only_for_a_drained_node_with_no_job_and_writes_nothing(site, stages):
+    def confirmed():
+        result = stages(site.host, "drained", site.options, then="confirm")
+        assert (result["failed"], result["changed"], site.record.exists()) == (False, False, False)
+        return [result["progress"][key] for key in ("is_clear", "drained_by", "jobs")]
+
+    assert confirmed() == [False, None, []]
+    site.close_as_administrator()
+    assert confirmed() == [True, "others", []]
+    site.jobs.write_text("42\n")
+    assert confirmed() == [False, "others", ["42"]]
+    site.jobs.unlink()
+    assert stages(site.host, "drained", site.options, then="confirm")["failed"]
+
+
 @pytest.mark.parametrize("moment", ["drain", "wait"])
 def test_an_administrators_later_drain_stays(site, stages, moment):
     stages(site.host, "drained", site.options, before={moment: site.close_as_administrator})

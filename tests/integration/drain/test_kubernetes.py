@@ -15,6 +15,7 @@ import pytest
 from support.data import skip_or_fail
 from support.mig import devices
 from support.modules import PROJECT, run_playbook
+from support.sweeps import further
 
 pytestmark = pytest.mark.slow
 
@@ -114,6 +115,12 @@ class Node:
         # As a kubelet labels it. The server tracks no field managers for an object that was created empty.
         self.create("Node", self.name, metadata={"labels": {"kubernetes.io/hostname": self.name}})
         self.create("Namespace", self.name)
+        self.report()
+
+    def report(self, ready="True"):
+        """As the kubelet does."""
+        boot = (self.host.root / "proc/sys/kernel/random/boot_id").read_text().strip()
+        self.set_status(f"node/{self.name}", nodeInfo={"bootID": boot}, conditions=[{"type": "Ready", "status": ready}])
 
     def kubectl(self, *arguments, **options):
         return self.cluster(f"--namespace={self.name}", *arguments, **options)
@@ -122,7 +129,7 @@ class Node:
         body = {"apiVersion": api, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **rest}
         self.kubectl("create", "--validate=false", "--filename=-", body=body)
 
-    def start_pod(self, name, owner, container=None, node=None):
+    def start_pod(self, name, owner, container=None, node=None, **more):
         owners = [{"apiVersion": "apps/v1", "kind": owner, "name": name, "uid": name, "controller": True}]
         metadata = {"labels": {"app": name}, "ownerReferences": owners if owner else []}
         spec = {
@@ -130,6 +137,7 @@ class Node:
             # With no kubelet to confirm it, only this lets an evicted pod disappear.
             "terminationGracePeriodSeconds": 0,
             "containers": [{"name": "main", "image": "none", **(container or {})}],
+            **more,
         }
         self.create("Pod", name, metadata=metadata, spec=spec)
         self.set_status(f"pod/{name}", phase="Running", conditions=[{"type": "Ready", "status": "True"}])
@@ -142,6 +150,9 @@ class Node:
 
     def is_tainted(self):
         return "gpufleet" in self.kubectl("get", "node", self.name, "--output=jsonpath={.spec.taints}")
+
+    def has_trace_of_us(self):
+        return "gpufleet" in self.kubectl("get", "node", self.name, "--output=json")
 
     def is_cordoned(self):
         return self.kubectl("get", "node", self.name, "--output=jsonpath={.spec.unschedulable}") == "true"
@@ -234,11 +245,45 @@ def test_without_eviction_pods_stay_only_as_far_as_their_budget_allows(node, sta
     assert node.pods() == {"db-0", "db-1", "db-2"}
 
 
-def test_an_administrators_earlier_cordon_stays(node, stages):
+def test_a_taint_of_ours_keeps_the_node_out_while_an_administrator_has_the_cordon(node, stages):
     node.kubectl("cordon", node.name)
-    assert stages(node.host, "drained", node.options)["drained_by"] == "others"
-    assert not stages(node.host, "resumed", node.options)["changed"]
-    assert node.is_cordoned()
+    assert (stages(node.host, "drained", node.options)["drained_by"], node.is_tainted()) == ("us", True)
+    assert stages(node.host, "resumed", node.options)["drained_by"] == "others"
+    assert (node.is_cordoned(), node.has_trace_of_us()) == (True, False)
+
+    stages(node.host, "drained", node.options)
+    node.kubectl("uncordon", node.name)
+    assert (stages(node.host, "drained", node.options, then="confirm")["drained_by"], node.is_tainted()) == ("us", True)
+    assert stages(node.host, "resumed", node.options)["did"] == [f"resume {node.name}"]
+    assert (node.is_cordoned(), node.has_trace_of_us()) == (False, False)
+
+
+def test_a_node_is_uncordoned_only_once_its_kubelet_has_reported_in_this_boot(node, stages):
+    def objection():
+        result = stages(node.host, "resumed", node.options, hurried=True)
+        assert (result["status"], node.is_cordoned(), node.record.exists()) == ("failed", True, True)
+        return result["msg"]
+
+    stages(node.host, "drained", node.options)
+    node.host.reboot()
+    assert "has not reported to Kubernetes since the host booted. Look at" in objection()
+    node.report(ready="Unknown")
+    assert "it is not Ready" in objection()
+
+    # It has just died, and Kubernetes has not noticed yet.
+    node.report()
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": node.name}}
+
+    def renew():
+        spec = {"renewTime": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime())}
+        node.cluster("apply", "--validate=false", "-n=kube-node-lease", "--filename=-", body=lease | {"spec": spec})
+
+    renew()
+    time.sleep(1)
+    assert "has stopped renewing its lease" in objection()
+    later = threading.Timer(3, renew)
+    resumed = stages(node.host, "resumed", node.options, before={"resume": lambda: later.ident or later.start()})
+    assert (resumed["failed"], node.is_cordoned()) == (False, False)
 
 
 @pytest.mark.parametrize("takeover", ["uncordon NODE, cordon NODE", "annotate node NODE gpufleet.nvidia/drain-"])
@@ -247,7 +292,7 @@ def test_a_cordon_that_an_administrator_took_over_stays(node, stages, takeover):
     for command in takeover.replace("NODE", node.name).split(","):
         node.kubectl(*command.split())
     assert "stays drained" in stages(node.host, "resumed", node.options)["msg"]
-    assert (node.is_cordoned(), node.record.exists()) == (True, False)
+    assert (node.is_cordoned(), node.record.exists(), node.has_trace_of_us()) == (True, False, False)
 
 
 def test_the_hosts_own_name_comes_before_the_inventorys(node, stages):
@@ -308,6 +353,39 @@ def test_the_device_plugin_is_away_during_a_mig_change_and_advertises_before_the
     assert (seen.read_text().split(), node.is_tainted()) == (["pod/cni"] * 2, False), run.output
     assert (run.statuses[node.name], node.is_cordoned()) == (("changed", False) if comes_back else ("failed", True))
     assert comes_back or "it advertises 1 gpu, and the host has 2 3g.40gb" in run.table[node.name][1]
+
+
+@pytest.mark.parametrize("comes_back", [True, further(False)])
+def test_the_dra_plugin_is_restarted_after_the_claims_end_and_before_the_return(cluster, fleet, stages, comes_back):
+    node = Node(cluster, fleet, "lambda-h100-pcie")
+    plugin = {"image": "registry.example/mirror/gpus:1", "command": ["bash", "-c"], "args": ["gpu-kubelet-plugin -v 4"]}
+    claims = {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}
+    node.start_pod("a-plugin", "DaemonSet", plugin)
+    first = node.kubectl("get", "pod", "a-plugin", "--output=jsonpath={.metadata.uid}")
+    node.start_pod("dcgm-exporter", "DaemonSet", **claims)
+    node.start_pod("serve", "ReplicaSet", **claims)
+    node.kubectl("cordon", node.name)  # So the drain is a taint, which would keep the new pod away.
+    assert (stages(node.host, "drained", node.options)["status"], len(node.pods())) == ("deferred", 3)
+    stages(node.host, "resumed", node.options)
+
+    def start_again():
+        while not ended.wait(0.5):
+            if "a-plugin" not in node.pods() and not node.is_tainted():
+                return node.start_pod("a-plugin", "DaemonSet", plugin)
+        return None
+
+    node.set_status("pod/serve", phase="Succeeded")
+    ended = threading.Event()
+    if comes_back:
+        threading.Thread(target=start_again, daemon=True).start()
+    variables = {f"gpu_drain_{key}": value for key, value in node.options.items()}
+    run = run_playbook(fleet, gpu_mig_layout=[{"profiles": {"3g": 2}}], gpu_busy_timeout=0, **variables)
+    ended.set()
+    expected = ("changed", False) if comes_back else ("failed", True)
+    assert (run.statuses[node.name], node.is_tainted()) == expected, run.output
+    assert (node.pods() - {"serve"}, node.is_cordoned()) == ({"a-plugin"} if comes_back else set(), True)
+    assert node.kubectl("get", "pods", "--output=jsonpath={..uid}").count(first) == 0
+    assert comes_back or "DRA kubelet plugin is not ready again" in run.table[node.name][1]
 
 
 def test_a_hold_gives_its_reason_to_the_cordon_and_waits_for_no_pod(node, fleet):

@@ -7,6 +7,8 @@ tests:
     input_series:
       - {series: 'gpufleet_healthy{instance="sick"}', values: 0x20}
       - {series: 'gpufleet_held{instance="sick"}', values: 0x20}
+      - {series: 'gpufleet_over_budget{instance="sick"}', values: 1x20}
+      - {series: 'gpufleet_over_budget{instance="held"}', values: 0x20}
       - {series: 'gpufleet_drift{instance="sick"}', values: 1x20}
       - {series: 'gpufleet_healthy{instance="held"}', values: 0x20}
       - {series: 'gpufleet_held{instance="held"}', values: 1x20}
@@ -27,6 +29,13 @@ tests:
             exp_annotations:
               summary: sick fails a GPU health check, and is not held.
               description: Run `gpufleet health` there to see the findings, and gpu_repair.yml to mend it.
+      - eval_time: 5m
+        alertname: GpuHostOverBudget
+        exp_alerts:
+          - exp_labels: {instance: sick, severity: critical}
+            exp_annotations:
+              summary: sick is sick and takes jobs, since too many nodes are out of service.
+              description: See `sinfo -R`. Repair those nodes, ignore a check that is wrong, or hold this one.
       - eval_time: 30m
         alertname: GpuHostHeldForHealth
         exp_alerts:

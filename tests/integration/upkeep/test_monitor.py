@@ -30,6 +30,10 @@ def host(fleet):
     return made
 
 
+def claims_of(host):
+    return [claim["kind"] for claim in json.loads(gpufleet(host, "status", "--json").stdout)["claims"]]
+
+
 def processes_of(host):
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
@@ -55,9 +59,13 @@ def test_status_shows_drift_an_owed_reboot_and_a_hold(host):
     assert [status[key] for key in ("drift", "reboot_owed", "hold", "change")] == [[], [], None, None]
     host.run("nvidia-smi", "-i", "0", "-pl", "250", check=True)
     (host.root / "run/reboot-required").touch()
-    converge(host, {"hold": "noisy fan"})
+    for reason in ("noisy fan", "lid off"):
+        converge(host, {"hold": reason})
+    claims = json.loads(gpufleet(host, "status", "--json").stdout)["claims"]
+    assert [(claim["kind"], claim["reason"]) for claim in claims] == [("hold", "noisy fan"), ("hold", "lid off")]
     done = gpufleet(host, "status")
-    lines = ("Drift    GPU 0 differs from its record in power_limit.", "Reboot   owed", "Hold     noisy fan", "3g.40gb")
+    lines = ("Drift    GPU 0 differs from its record in power_limit.", "Reboot   owed", "3g.40gb")
+    lines += ("Hold     noisy fan", "Hold     lid off")
     assert (done.returncode, [line for line in lines if line not in done.stdout]) == (0, []), done.stdout
 
 
@@ -150,6 +158,7 @@ def test_node_exporter_serves_what_the_timer_writes(fleet):
         'gpufleet_hold_info{by="operator",reason="C:\\\\new \N{SNOWMAN}"}': "1",
         "gpufleet_reboot_owed": "1",
         "gpufleet_drift": "0",
+        "gpufleet_over_budget": "0",
     }
     assert {name: metrics.get(name) for name in expected} == expected
     assert set(re.findall(r"gpufleet_\w+", RULES.read_text())) <= {name.partition("{")[0] for name in metrics}
@@ -188,9 +197,86 @@ def test_a_node_drains_itself_as_a_hold_that_a_repair_or_an_administrator_ends(f
     node.set("State=DRAIN", "Reason=bad DIMM")
     host.inject("ecc-errors", gpu=0)
     check()
-    assert (repair(host, slurm | REPAIRING)["status"], node.shown()) == ("changed", "drained: bad DIMM")
+    assert node.shown().endswith("[self-check]; was drained: bad DIMM")
+    assert repair(host, slurm | REPAIRING)["status"] == "changed"
+    assert node.shown() == "drained: bad DIMM"
     host.inject("slowdown", gpu=0, cause="power-brake")
     check()
     host.inject("clear")
     node.set("State=RESUME")
     assert "its hold has ended" in check().stderr
+
+    # An operator's hold outlasts an administrator's resume and a sickness.
+    converge(host, slurm | {"hold": "lid off"})
+    host.inject("slowdown", gpu=0, cause="thermal")
+    check()
+    assert (claims_of(host), node.shown().startswith("drained: gpufleet hold: lid off; ")) == (
+        ["hold", "sickness"],
+        True,
+    )
+    host.inject("clear")
+    node.set("State=RESUME")
+    assert (check().returncode, claims_of(host), node.shown()) == (0, ["hold"], "drained: gpufleet hold: lid off")
+    node.set("State=DRAIN", "Reason=NHC: no /scratch")
+    check()
+    assert node.shown() == "drained: gpufleet hold: lid off; was drained: NHC: no /scratch"
+
+
+@pytest.mark.booted
+@pytest.mark.parametrize("version", ["22.05", further("24.11")])
+def test_only_the_budget_keeps_a_sick_node_in_service(fleet, version):
+    node, slurm = SlurmNode(fleet, "aws-g4dn", version), {"drain_method": "slurm"}
+    host, folder, watched = node.host, "/var/lib/gpufleet", {"monitor_enabled": True, "monitor_textfile_dir": "/srv"}
+    node.sh(f"mkdir -p {folder}; mount -t tmpfs -o size=256k none {folder}")
+    converge(host, slurm | watched)
+
+    def drains():
+        done = host.run("/usr/local/sbin/gpufleet-slurm-health")
+        assert done.returncode == 1, done.stderr
+        return node.shown().startswith("drained: gpufleet hold: ")
+
+    # On a full disk the spare file makes room. Without it, a later check takes the sickness from Slurm's reason.
+    host.inject("slowdown", gpu=0, cause="thermal")
+    node.sh(f"! cat /dev/zero >{folder}/filler")
+    assert (drains(), claims_of(host)) == (True, ["sickness"])
+    node.set("State=RESUME")
+    node.sh(f"rm {folder}/hold.json {folder}/drain.json; ! cat /dev/zero >>{folder}/filler")
+    assert (drains(), claims_of(host)) == (True, [])
+    host.inject("clear")
+    node.sh(f"rm {folder}/filler; /usr/local/sbin/gpufleet-slurm-health")
+    assert (claims_of(host), converge(host, slurm | {"hold": False})["status"]) == (["sickness"], "changed")
+    assert node.shown("%T") == "idle"
+
+    # A change that has failed is no reason to leave the node alone, once somebody has resumed it.
+    node.sh("ln -sf /bin/false /usr/sbin/shutdown")
+    assert converge(host, slurm | REPAIRING | {"ecc_enabled": False})["status"] == "failed"
+    host.inject("slowdown", gpu=0, cause="thermal")
+    assert (drains(), node.shown()) == (False, "drained: gpufleet: GPU maintenance")
+    node.set("State=RESUME")
+    assert (drains(), claims_of(host)) == (True, ["sickness", "change"])
+
+    node.set("State=RESUME")
+    files = " ".join(f"{folder}/{name}.json" for name in ("hold", "drain", "change", "hardware", "repairs", "clocks"))
+    node.sh(f"cp /etc/gpufleet/monitor.json /tmp; truncate --size=0 {files} /etc/gpufleet/monitor.json")
+    assert (drains(), node.sh(f"cat {files}")) == (True, "")
+    node.set("State=RESUME")
+
+    # Four of eight nodes check themselves at once, each with its own files. Only this one has a slurmd.
+    node.sh(f"rm {files}; cp /tmp/monitor.json /etc/gpufleet")
+    node.sh("for n in 1 2 3 4 5 6 7; do echo NodeName=m$n NodeAddr=n1 Port=$n Gres=gpu:1; done >>/etc/slurm/slurm.conf")
+    node.sh("echo 'NodeName=cpu[1-8] State=FUTURE' >>/etc/slurm/slurm.conf; systemctl restart slurmctld")
+    node.until("sinfo")
+    own = f"mount -t tmpfs none {folder}; touch {folder}/lock; mount --bind {folder}/lock /run/gpufleet.lock"
+    # Each count takes long enough for all the others to be made meanwhile.
+    slow = '#!/bin/sh\n/usr/bin/scontrol "$@"; rc=$?; [ "$*" != "--all show node" ] || sleep 2; exit $rc\n'
+    host.run("install", "-D", "/dev/stdin", "/opt/slow/scontrol", input=slow, check=True)
+    one = f"SLURMD_NODENAME=m$n PATH=/opt/slow:$PATH unshare -m sh -c '{own}; gpufleet health --drain' 2>&1 &"
+    said = node.sh(f"for n in 1 2 3 4; do {one} done; wait")
+    assert (said.count("The node is drained."), said.count("stays in service, since gpu_batch_size (25%)")) == (2, 2), (
+        said
+    )
+    assert node.sh("scontrol show node").count("+DRAIN") == 2
+    assert (drains(), claims_of(host)) == (False, [])
+    assert "gpufleet_over_budget 1" in node.sh("gpufleet monitor; cat /srv/gpufleet.prom")
+    assert converge(host, slurm | watched | {"batch_size": 3})["status"] == "changed"
+    assert node.sh("! /usr/local/sbin/gpufleet-slurm-health 2>&1").count("The node is drained.") == 1

@@ -1,6 +1,8 @@
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.pods import (
     budgets_over,
+    dra_plugins,
+    gpu_agents,
     over_budget,
     work_of,
 )
@@ -74,3 +76,20 @@ def test_which_budgets_protect_a_pod(given, protected):
     database = pod()
     database["metadata"]["labels"] = {"app": "db"}
     assert bool(over_budget(budgets_over([database], [given]), [database], [])) == protected
+
+
+@pytest.mark.parametrize(
+    ("container", "is_plugin"),
+    [
+        ({"image": "nvcr.io/nvidia/k8s-dra-driver-gpu:v25.8.0"}, True),
+        ({"image": "nvcr.io/nvidia/cloud-native/k8s-dra-driver:v0.1.0"}, True),
+        ({"image": "registry.k8s.io/dra-driver-nvidia/dra-driver-nvidia-gpu:v0.4.0"}, True),
+        ({"image": "mirror/gpus", "command": ["bash", "-c"], "args": ["set -e\ngpu-kubelet-plugin -v 4"]}, True),
+        ({"image": "registry.k8s.io/dra-driver-cpu/dra-driver-cpu:v0.1.0"}, False),
+        ({"image": "collector", "args": ["--scrape=dcgm"]}, False),
+    ],
+)
+def test_the_dra_plugin_is_known_by_its_image_or_its_program(container, is_plugin):
+    given = pod("DaemonSet", containers=[container])
+    given["metadata"]["uid"] = "1"
+    assert (bool(gpu_agents([given])), bool(dra_plugins([given]))) == (is_plugin, is_plugin)

@@ -14,12 +14,6 @@ _PROFILE = re.compile(r"(?:\d+c\.)?\d+g\.\d+gb")
 class Devices:
     """What the host shows. It travels through the controller."""
 
-    boot_id: str = ""
-    # In seconds, by the host's clock: when it booted, and when slurmd or the kubelet was seen not to run. 0: it ran.
-    booted_at: int = 0
-    agent_missing_at: int = 0
-    # The GPUs were asked, and have answered. Otherwise the rest says nothing.
-    answered: bool = False
     # The profile of each device that a job can get, or "" for a whole GPU.
     profiles: list[str] = field(default_factory=list)
     # The node's Gres= value, and whether gres.conf is ours and so has its types.
@@ -30,6 +24,12 @@ class Devices:
     changed_at: int = 0
     # How often Kubernetes advertised each device before. 0: not at all. None: not a whole number of times.
     sharing: int | None = 0
+    # The GPUs were asked, and have answered. Otherwise the fields above say nothing.
+    answered: bool = False
+    boot_id: str = ""
+    # In seconds, by the host's clock: when it booted, and when slurmd or the kubelet was seen not to run. 0: it ran.
+    booted_at: int = 0
+    agent_missing_at: int = 0
 
 
 def gres_agrees(configured: str, devices: Devices) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal
 
 # How a scheduler's own tools show our drain. A later run knows it by these texts, so they never change.
 REASON = "gpufleet: GPU maintenance"
@@ -13,6 +14,7 @@ HOLD_PREFIX = "gpufleet hold: "
 @dataclass(frozen=True)
 class Node:
     name: str
+    # "us" also where our drain lies on top of somebody else's.
     drained_by: Literal["us", "others"] | None
     # What the scheduler says about a drain that is not ours.
     reason: str = ""
@@ -24,3 +26,21 @@ class Work:
     jobs: tuple[str, ...] = ()
     # Pods that their controllers would start elsewhere, as NAMESPACE/NAME.
     evictable: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What the resume must know, and the scheduler may no longer show. The host's record has it before the drain."""
+
+    # What lies under our drain in Slurm, as our reason words it.
+    earlier: str = ""
+    # The node is in Slurm's SuspendExcNodes because of us.
+    is_kept_awake: bool = False
+    has_dra_plugin: bool = False
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Notes:
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value}

@@ -13,6 +13,10 @@ Budget = Mapping[str, Any]
 # Controllers known to start a lost pod again. Under any other, such as a PyTorchJob, its work may be lost with it.
 _REPLACING = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _AGENT = re.compile(r"nvidia\S*[-/]device-plugin|dcgm|gpu-feature-discovery")
+# A chart may rename the pod and mirror the image, so the programs count too.
+_DRA_PLUGIN = re.compile(
+    r"nvidia\S*[-/]dra-(driver|plugin)|dra-driver-(nvidia|gpu)|\b(gpu|compute-domain)-kubelet-plugin"
+)
 
 
 def work_of(pods: Iterable[Pod], *, evict: bool) -> Work:
@@ -43,8 +47,27 @@ def gpu_agents(pods: Iterable[Pod]) -> dict[str, str]:
     return {
         _name(pod): pod["metadata"]["uid"]
         for pod in pods
-        if _owner(pod) == "DaemonSet" and _AGENT.search(" ".join(_titles(pod)))
+        if _owner(pod) == "DaemonSet" and (_AGENT.search(" ".join(_titles(pod))) or _is_of_dra(pod))
     }
+
+
+def dra_plugins(pods: Iterable[Pod]) -> dict[str, bool]:
+    """Whether each is ready, by name. The driver's other pods have the same image, but they have claims."""
+    return {
+        _name(pod): "deletionTimestamp" not in pod["metadata"] and is_ready(pod)
+        for pod in pods
+        if _owner(pod) == "DaemonSet" and _is_of_dra(pod) and not pod["spec"].get("resourceClaims")
+    }
+
+
+def claimants(pods: Iterable[Pod]) -> list[str]:
+    """Pods that cannot end while the DRA plugin is away."""
+    return [_name(pod) for pod in movable(pods) if pod["spec"].get("resourceClaims")]
+
+
+def is_ready(pod_or_node: Mapping[str, Any]) -> bool:
+    conditions = pod_or_node.get("status", {}).get("conditions", ())
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
 
 def budgets_over(pods: Sequence[Pod], budgets: Iterable[Budget]) -> list[Budget]:
@@ -73,6 +96,11 @@ def _covers(budget: Budget, pod: Pod) -> bool:
         == (rule["operator"] in ("In", "Exists"))
         for rule in selector.get("matchExpressions", ())
     )
+
+
+def _is_of_dra(pod: Pod) -> bool:
+    words = (word for each in pod["spec"]["containers"] for key in ("command", "args") for word in each.get(key, ()))
+    return bool(_DRA_PLUGIN.search(" ".join((*_titles(pod), *words))))
 
 
 def _titles(pod: Pod) -> list[str]:

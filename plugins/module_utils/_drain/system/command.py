@@ -5,16 +5,18 @@ from __future__ import annotations
 from ..._host.machine import Completed
 from ..._host.model.errors import GpufleetError
 from ..._host.model.secrecy import hidden, secrets_in
-from ..model.node import Node, Work
+from ..model.node import Node, Notes, Work
 from ..model.wanted import Argv, Commands, WantedDrain
 from .scheduler import Scheduler
 
 
 class Command(Scheduler):
     title = "the scheduler"
+    # The commands can only set and clear one flag.
+    can_stack = False
 
-    def __init__(self, wanted: WantedDrain, commands: Commands, *, recorded: bool) -> None:
-        super().__init__(wanted, recorded=recorded)
+    def __init__(self, wanted: WantedDrain, commands: Commands, *, recorded: bool, notes: Notes) -> None:
+        super().__init__(wanted, recorded=recorded, notes=notes)
         self._commands = commands
 
     def node(self, name: str) -> Node:
@@ -49,7 +51,7 @@ class Command(Scheduler):
     def drain(self, name: str, reason: str) -> None:
         self._run_for(name, "command", self._commands.drain, reason).check()
 
-    def resume(self, name: str) -> None:
+    def resume(self, name: str, patience: float) -> None:
         self._run_for(name, "resume_command", self._commands.resume).check()
 
     def _run_for(self, name: str, variable: str, argv: Argv, reason: str = "") -> Completed:

@@ -1,4 +1,7 @@
-"""Kubernetes, through kubectl. The node's annotation and field ownership say whose cordon it is."""
+"""Kubernetes, through kubectl. The node's annotation and field ownership say whose cordon it is.
+
+While somebody else has the cordon, a taint of ours keeps the node out.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime, timezone
 from typing import Any
 
 from ..._host.machine import Completed
@@ -14,11 +18,14 @@ from ..._host.model.errors import GpufleetError
 from ..._host.model.gpu import listed
 from ..._host.model.secrecy import secrets_in
 from ..model.devices import Devices, advertised, advertises
-from ..model.node import Node, Work
-from ..model.pods import Pod, budgets_over, gpu_agents, movable, over_budget, work_of
+from ..model.node import REASON, Node, Notes, Work
+from ..model.pods import Pod, budgets_over, dra_plugins, gpu_agents, is_ready, movable, over_budget, work_of
 from .scheduler import Scheduler
 
 _ANNOTATION = "gpufleet.nvidia/drain"
+# In place of the first, while the cordon is not ours.
+_ON_TOP = "gpufleet.nvidia/drain-on-top"
+_DRAIN_TAINT = {"key": _ANNOTATION, "effect": "NoSchedule"}
 _MANAGER = "gpufleet"
 # It keeps a DaemonSet from starting again the pods that we have evicted.
 _TAINT = {"key": "gpufleet.nvidia/devices", "effect": "NoSchedule"}
@@ -42,20 +49,58 @@ class Kubernetes(Scheduler):
         if work.jobs or not budgets:
             return work
         nodes = (node["metadata"] for node in self._get("nodes").get("items", ()))
-        ours = (node["name"] for node in nodes if _ANNOTATION in node.get("annotations", {}) and node["name"] != name)
+        ours = (node["name"] for node in nodes if _our_reason(node) and node["name"] != name)
         return Work(over_budget(budgets, pods, [pod for other in ours for pod in self._pods(other)]))
 
+    def notes_for(self, name: str, *, is_hold: bool) -> Notes:
+        if self.notes.has_dra_plugin or is_hold:
+            return self.notes
+        return Notes(has_dra_plugin=any(dra_plugins(self.pods_of(name)).values()))
+
     def drain(self, name: str, reason: str) -> None:
-        self._cordon(name, reason, found_as=None)
+        self._patch(name, lambda found: _kept_out(found, reason))
 
     def relabel(self, name: str, reason: str) -> bool:
-        if self._get_node(name).get("metadata", {}).get("annotations", {}).get(_ANNOTATION) == reason:
+        if _our_reason(self._get_node(name).get("metadata", {})) == reason:
             return False
-        self._cordon(name, reason, found_as="us")
+        self._patch(name, lambda found: _kept_out(found, reason) if _node(found).drained_by == "us" else None)
         return True
 
-    def resume(self, name: str) -> None:
-        self._cordon(name, None, found_as="us")
+    def secure(self, name: str) -> list[str]:
+        """Once the other cordon has gone, one of ours shows more plainly than a taint, and lets DaemonSets in."""
+        self._patch(name, lambda found: _again(found) if _is_on_top(found) and not _cordon_of(found) else None)
+        return []
+
+    def admit_agents(self, name: str, *, on: bool) -> None:
+        """A DaemonSet's new pod passes a cordon, but not our taint. Without the taint, ask again at every look."""
+
+        def change(found: dict[str, Any]) -> dict[str, Any] | None:
+            if _ON_TOP not in found["metadata"].get("annotations", {}):
+                return None
+            if not (on and _cordon_of(found)):
+                return _again(found)
+            return {"spec": {"taints": _taints(found, _DRAIN_TAINT, on=False)}} if _is_on_top(found) else None
+
+        self._patch(name, change)
+
+    def resume(self, name: str, patience: float) -> None:
+        self._patch(name, _released)
+
+    def tidy(self, name: str) -> None:
+        self._patch(name, _released)
+
+    def why_unheard(self, name: str, devices: Devices) -> str | None:
+        found = self._get_node(name)
+        # After a quick reboot, Ready is still that of the last boot.
+        if found.get("status", {}).get("nodeInfo", {}).get("bootID") != devices.boot_id:
+            why = "its kubelet has not reported to Kubernetes since the host booted"
+        elif not is_ready(found):
+            why = "it is not Ready"
+        elif devices.agent_missing_at and self._is_lease_older(name, devices.agent_missing_at):
+            why = "its kubelet has stopped renewing its lease"
+        else:
+            return None
+        return f"{why}. Look at `kubectl describe node {name}` and at the kubelet's log on the host, and run again."
 
     def evict(self, pod: str) -> str | None:
         """Ask for a pod's eviction. Returns the objection, such as a disruption budget's, if there is one."""
@@ -67,13 +112,18 @@ class Kubernetes(Scheduler):
             done = self._kubectl("create", f"--raw={path}", f"--filename={body.name}")
         return done.stderr.strip() if done.rc else None
 
+    def pods_of(self, node: str) -> list[Pod]:
+        return list(self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={node}").get("items", ()))
+
     def agents(self, name: str) -> dict[str, str]:
-        return gpu_agents(self._all_pods(name))
+        return gpu_agents(self.pods_of(name))
 
     def allocatable(self, name: str) -> dict[str, str]:
         return dict(self._get_node(name).get("status", {}).get("allocatable", {}))
 
     def why_not_ready(self, name: str, devices: Devices) -> str | None:
+        if self.notes.has_dra_plugin and not any(dra_plugins(self.pods_of(name)).values()):
+            return "its DRA kubelet plugin is not ready again. Look at that DaemonSet's pod on the node."
         if devices.sharing == 0 or advertises(allocatable := self.allocatable(name), devices):
             return None
         offered = listed(f"{count} {kind}" for kind, count in advertised(allocatable).items()) or "no GPU"
@@ -85,16 +135,17 @@ class Kubernetes(Scheduler):
 
     def taint(self, name: str, *, on: bool) -> None:
         def change(found: dict[str, Any]) -> dict[str, Any] | None:
-            taints = found.get("spec", {}).get("taints", [])
-            others = [taint for taint in taints if taint != _TAINT]
-            return None if (_TAINT in taints) == on else {"spec": {"taints": others + [_TAINT] * on}}
+            is_on = _TAINT in found.get("spec", {}).get("taints", ())
+            return None if is_on == on else {"spec": {"taints": _taints(found, _TAINT, on=on)}}
 
         self._patch(name, change)
 
-    def _cordon(self, name: str, reason: str | None, *, found_as: str | None) -> None:
-        """With no reason, it uncordons."""
-        patch = {"metadata": {"annotations": {_ANNOTATION: reason}}, "spec": {"unschedulable": bool(reason) or None}}
-        self._patch(name, lambda found: patch if _node(found).drained_by == found_as else None)
+    def _is_lease_older(self, name: str, moment: int) -> bool:
+        """Ready outlasts a kubelet by most of a minute. An account that may not read the lease goes by Ready alone."""
+        lease = ("lease", name, "--namespace=kube-node-lease", "--output=jsonpath={.spec.renewTime}")
+        done = self._kubectl("get", *lease)
+        renewed = "" if done.rc else done.stdout
+        return bool(renewed) and renewed < datetime.fromtimestamp(moment, timezone.utc).strftime("%Y-%m-%dT%H:%M:%S")
 
     def _patch(self, name: str, change: Callable[[dict[str, Any]], dict[str, Any] | None]) -> None:
         """One write, which the server turns down if anybody has changed the node since we looked."""
@@ -114,10 +165,7 @@ class Kubernetes(Scheduler):
         done.check()
 
     def _pods(self, node: str) -> list[Pod]:
-        return movable(self._all_pods(node))
-
-    def _all_pods(self, node: str) -> list[Pod]:
-        return list(self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={node}").get("items", ()))
+        return movable(self.pods_of(node))
 
     def _get_node(self, name: str) -> dict[str, Any]:
         # The kubelet registers its host's name in lower case.
@@ -139,16 +187,57 @@ class Kubernetes(Scheduler):
 
 
 def _node(found: dict[str, Any]) -> Node:
-    metadata = found["metadata"]
+    name, cordon = found["metadata"]["name"], _cordon_of(found)
+    if cordon == "us" or _is_on_top(found):
+        return Node(name, "us")
+    if cordon is None:
+        return Node(name, None)
+    others = _other_managers(found)
+    return Node(name, "others", f"cordoned with {', '.join(others)}" if others else "")
+
+
+def _cordon_of(found: dict[str, Any]) -> str | None:
     if not found.get("spec", {}).get("unschedulable"):
-        return Node(metadata["name"], None)
+        return None
     # Our annotation outlasts somebody's uncordon and cordon, but the field then has another manager.
-    managers = [
+    return "us" if _ANNOTATION in found["metadata"].get("annotations", {}) and not _other_managers(found) else "others"
+
+
+def _other_managers(found: dict[str, Any]) -> list[str]:
+    return [
         entry.get("manager", "")
-        for entry in metadata.get("managedFields", ())
-        if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
+        for entry in found["metadata"].get("managedFields", ())
+        if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {}) and entry.get("manager") != _MANAGER
     ]
-    others = [manager for manager in managers if manager != _MANAGER]
-    if _ANNOTATION in metadata.get("annotations", {}) and not others:
-        return Node(metadata["name"], "us")
-    return Node(metadata["name"], "others", f"cordoned with {', '.join(others)}" if others else "")
+
+
+def _is_on_top(found: dict[str, Any]) -> bool:
+    return _DRAIN_TAINT in found.get("spec", {}).get("taints", ())
+
+
+def _our_reason(metadata: dict[str, Any]) -> str | None:
+    annotations: dict[str, str] = metadata.get("annotations", {})
+    return annotations.get(_ANNOTATION) or annotations.get(_ON_TOP)
+
+
+def _taints(found: dict[str, Any], taint: dict[str, str], *, on: bool) -> list[dict[str, str]] | None:
+    return [each for each in found.get("spec", {}).get("taints", ()) if each != taint] + [taint] * on or None
+
+
+def _kept_out(found: dict[str, Any], reason: str) -> dict[str, Any]:
+    on_top = _cordon_of(found) == "others"
+    annotations = {_ANNOTATION: None, _ON_TOP: reason} if on_top else {_ANNOTATION: reason, _ON_TOP: None}
+    spec = {"taints": _taints(found, _DRAIN_TAINT, on=on_top), **({} if on_top else {"unschedulable": True})}
+    return {"metadata": {"annotations": annotations}, "spec": spec}
+
+
+def _again(found: dict[str, Any]) -> dict[str, Any]:
+    return _kept_out(found, _our_reason(found["metadata"]) or REASON)
+
+
+def _released(found: dict[str, Any]) -> dict[str, Any] | None:
+    if not (_our_reason(found["metadata"]) or _is_on_top(found)):
+        return None
+    cordon = {"unschedulable": None} if _cordon_of(found) == "us" else {}
+    spec = {"taints": _taints(found, _DRAIN_TAINT, on=False), **cordon}
+    return {"metadata": {"annotations": dict.fromkeys((_ANNOTATION, _ON_TOP))}, "spec": spec}

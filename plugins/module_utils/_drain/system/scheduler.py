@@ -12,7 +12,7 @@ from ..._host.machine import Completed, Machine
 from ..._host.model.errors import GpufleetError
 from ..._host.model.secrecy import hidden, secrets_among
 from ..model.devices import Devices
-from ..model.node import Node, Work
+from ..model.node import Node, Notes, Work
 from ..model.wanted import Argv, WantedDrain
 
 
@@ -30,11 +30,14 @@ class _SearchingMachine(Machine):
 
 class Scheduler(abc.ABC):
     title: str
+    # Our drain can lie on top of somebody else's, and be taken off again without ending theirs.
+    can_stack = True
 
-    def __init__(self, wanted: WantedDrain, *, recorded: bool) -> None:
+    def __init__(self, wanted: WantedDrain, *, recorded: bool, notes: Notes) -> None:
         self.wanted = wanted
         # The host has a record of our drain.
         self.recorded = recorded
+        self.notes = notes
         self._machine = _SearchingMachine(wanted.environment.get("PATH"))
 
     @abc.abstractmethod
@@ -47,11 +50,22 @@ class Scheduler(abc.ABC):
 
     @abc.abstractmethod
     def drain(self, name: str, reason: str) -> None:
-        """Keep new jobs off a node that is in service. Running ones go on."""
+        """Keep new jobs off a node that has no drain of ours. Running ones go on."""
 
     @abc.abstractmethod
-    def resume(self, name: str) -> None:
-        """End a drain that is ours."""
+    def resume(self, name: str, patience: float) -> None:
+        """End a drain that is ours, and leave what lay under it."""
+
+    def notes_for(self, name: str, *, is_hold: bool) -> Notes:
+        """What the host must have on record before the node is drained."""
+        return self.notes
+
+    def secure(self, name: str) -> list[str]:
+        """See that a drain of ours does not end by itself. Returns warnings of what could not be done."""
+        return []
+
+    def tidy(self, name: str) -> None:  # noqa: B027
+        """Take away what is left of a drain that is no longer ours."""
 
     def relabel(self, name: str, reason: str) -> bool:
         """Give a drain that is ours another reason. Says whether that changed anything."""
@@ -59,6 +73,10 @@ class Scheduler(abc.ABC):
 
     def objection(self) -> str | None:
         """Why a drain would do harm here."""
+        return None
+
+    def why_unheard(self, name: str, devices: Devices) -> str | None:
+        """What shows that the node's agent does not talk to the scheduler in this boot, and what to look at."""
         return None
 
     def why_not_ready(self, name: str, devices: Devices) -> str | None:

@@ -11,7 +11,7 @@ from ..._host.machine import Machine
 from ..._host.model.plan import HarmlessStep, Plan
 from ..._host.session import Session
 from ..boot.interpreter import find_interpreter
-from .model import FILES, METRICS, TIMER
+from .model import FILES, METRICS, SPARE, TIMER
 
 
 def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
@@ -27,11 +27,13 @@ def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
     if folder and (problem := _why_not_writable(machine, folder)):
         return Plan(refusals=(f"gpu_monitor_textfile_dir is {folder}, and {problem}.",))
     is_installed = (
-        stored == {**settings, "format": store.FORMAT}
+        {**(stored or {}), "batch_size": settings["batch_size"]} == {**settings, "format": store.FORMAT}
         and all(machine.read(path) == text for path, text in FILES.items())
         and systemd.is_enabled(machine, TIMER)
         and systemd.is_active(machine, TIMER)
     )
+    if stored and is_installed and stored.get("batch_size") != settings["batch_size"]:
+        return _plan(f"let nodes drain themselves only while fewer than {settings['batch_size']} are out of service")
     metrics = f", and write {folder}/{METRICS}" * bool(folder)
     return Plan() if is_installed else _plan(f"check the host every five minutes with {TIMER}{metrics}")
 
@@ -39,12 +41,14 @@ def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
 def install_monitor(session: Session, settings: Mapping[str, Any]) -> None:
     from ..._monitor.check import look
     from ..._monitor.metrics import write_metrics
+    from ..._monitor.stored import Stored, set_room_aside
 
     machine = session.machine
     _remove_metrics(machine)
     store.save(machine, store.MONITOR, settings)
+    set_room_aside(machine)
     if settings["textfile_dir"]:
-        write_metrics(machine, settings["textfile_dir"], look(session, settings["health_ignore"]))
+        write_metrics(Stored(machine), settings["textfile_dir"], look(session, settings["health_ignore"]))
     for path, text in FILES.items():
         machine.write(path, text, executable=text.startswith("#!"))
     systemd.control(machine, "enable", TIMER)
@@ -57,7 +61,7 @@ def remove_monitor(machine: Machine) -> None:
     if systemd.is_enabled(machine, TIMER):
         systemd.control(machine, "disable", TIMER)
     _remove_metrics(machine)
-    for path in (*FILES, store.MONITOR):
+    for path in (*FILES, SPARE, store.MONITOR):
         machine.remove(path)
 
 

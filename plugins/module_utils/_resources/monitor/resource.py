@@ -26,7 +26,7 @@ class Monitor(Resource):
         self.settings = {
             "textfile_dir": value_of(declared, "monitor_textfile_dir"),
             "health_ignore": value_of(declared, "health_ignore") or [],
-            **{name: value_of(declared, name) for name in ("expected_gpus", "backend")},
+            **{name: value_of(declared, name) for name in ("expected_gpus", "backend", "batch_size")},
             "drain": for_slurm,
         }
 
