@@ -25,7 +25,7 @@ def read_claims(machine: Machine, *, but_of: str | None = None, holds: Holds | N
     """Without the change or maintenance of the run `but_of`. `holds` take the place of the stored ones."""
     change, drain = load_change(machine), load_record(machine)
     is_others = change and (but_of is None or change.run != but_of)
-    work = change.claim_on_node(is_drained=bool(drain and not drain.kept)) if change and is_others else None
+    work = change.claim_on_node(is_drained=drain is not None) if change and is_others else None
     held = (hold.claim for hold in (load_holds(machine) if holds is None else holds))
     return (*held, *([work] if work else ()), *([_OPERATORS_DRAIN] if drain and drain.kept else ()))
 

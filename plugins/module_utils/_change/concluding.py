@@ -27,6 +27,7 @@ from .request import AFTER, BEFORE, Request
 from .retreat import is_unusable, put_driver_back
 from .safeguards import is_gated
 from .survey import plan_resources
+from .verifying import require_met
 
 _UNHEALTHY = "The host is not healthy after the change."
 
@@ -45,7 +46,7 @@ class Concluding(Execution):
         session.warnings += what_stays(request.undo, removes_driver=request.driver.absent) if request.undo else ()
         refuse_second_reboot(left.reboots, journal.change.rebooted_for(host))
         change = journal.change = journal.change.reboots_worked(host)
-        proof.require_met(host, parts)
+        require_met(host, parts)
         staged = any(reboot.staged for reboot in left.reboots)
         excused = not host.answers and (staged or request.driver.absent)
         is_due = change.has_begun or owes_resume(machine) or holds_to_end(machine, request.verb, request.word)

@@ -12,7 +12,9 @@ from .._host.model.verb import Verb
 from .._resources.base import Resource
 from .._resources.reboot.resource import Reboot
 from .._resources.updates.resource import Updates
+from .._variables import value_of
 from . import proof, rebooting
+from .claims import read_claims
 from .concluding import Concluding
 from .gate import Act
 from .keeping import restore_kept
@@ -83,7 +85,8 @@ class Engine(Concluding):
             return reply
         self._session.steps.append(step)
         due = (each for each in request.tasks if tasks_step(request, each) in plan.steps)
-        journal.change = journal.change.owing(due).begin_tasks(name)
+        claims, is_knowing = read_claims(self._session.machine), value_of(self._declared, "drain_method") == "none"
+        journal.change = journal.change.owing(due).begin_tasks(name, claims, stays_in_service=is_knowing)
         return self._reply(RunTasks(name))
 
     def _walk(self, host: Host, request: Request, parts: Parts) -> TurnReply | None:

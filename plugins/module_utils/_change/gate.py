@@ -15,6 +15,7 @@ from .._host.model.plan import Plan
 from .._host.model.verb import Verb
 from .._variables import Declared, value_of
 from .claims import read_claims, word_of
+from .plan.record import ChangeRecord, TurnNotes
 from .records import load_change
 
 OTHER_RUN = "Another run is at work on this host, in the operator's tasks or resuming it. Run again once it has ended."
@@ -110,7 +111,13 @@ class Gate:
         """A change that the asker has begun counts, since the table lets a verb finish its own work."""
         change = load_change(self.machine)
         counts = change and change.is_unfinished and self.verb.changes_hosts
-        return read_claims(self.machine, but_of=None if counts else self.run)
+        claims, turn = read_claims(self.machine, but_of=None if counts else self.run), self._own_tasks(change)
+        return tuple(claim for claim in claims if not (turn and claim.since in turn.passed))
+
+    def _own_tasks(self, change: ChangeRecord | None) -> TurnNotes | None:
+        """The turn among whose operator's tasks the asker is. What that turn may do, they may."""
+        is_own = change and self.run and change.run == self.run and not self.verb.changes_hosts
+        return change.turn if change and is_own and change.turn.tasks else None
 
     def _explain(self, ruling: Ruling) -> str:
         claims, word = self._claims(), word_of(self.declared)
@@ -119,6 +126,8 @@ class Gate:
     def _situation(self, act: Act) -> Situation:
         method, interrupts = value_of(self.declared, "drain_method"), act.interrupts or act.plan.interrupts
         change = load_change(self.machine)
+        if method is None and (turn := self._own_tasks(change)) and turn.stays_in_service:
+            method = "none"
         is_own = change is not None and self.run is not None and change.run == self.run
         return Situation(
             verb=self.verb,

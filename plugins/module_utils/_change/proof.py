@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 
 from .._benchmark.run import run_benchmark
@@ -12,27 +12,10 @@ from .._health.model.finding import Finding, failures
 from .._health.plan.rdma import GPUDIRECT
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
-from .._host.model.plan import Plan, combined
 from .._host.session import Session
-from .._resources.base import Resource
 from .plan.record import ChangeRecord
 from .request import Request
 from .safeguards import NO_FIGURES
-
-
-def require_met(host: Host, left: Mapping[Resource, Plan]) -> None:
-    """Nothing may be left to do, apart from what cannot be done before a reboot that is staged."""
-    whole = combined(left.values())
-    awaits_reboot = any(reboot.staged for reboot in whole.reboots)
-    steps = (
-        step
-        for resource, plan in left.items()
-        for step in plan.steps
-        if not (awaits_reboot and (step.action is None or resource.waits_for_reboot(host, step)))
-    )
-    if unmet := [*whole.refusals, *(f"{step.target}: {step.summary}." for step in steps)]:
-        said = " ".join([*unmet, *whole.deferrals])
-        raise GpufleetError(f"After the change, the host is not as wanted. Still to do: {said}")
 
 
 def failed_checks(session: Session, host: Host, ignored: Collection[str], change: ChangeRecord) -> tuple[Finding, ...]:

@@ -82,6 +82,10 @@ class TurnNotes(Stored):
     controller: str | None = None
     # The variable of the operator's task file that is being run.
     tasks: str | None = None
+    # For the modules among those tasks: when each claim that the turn had gone past was made, and whether the
+    # operator has chosen to leave the node in service.
+    passed: Sequence[float | None] = ()
+    stays_in_service: bool = False
     rebooted_from: str | None = None
     ending: Ending | None = None
     # The file as a rollback found it, to be put back if that takes no step. It is empty if there was none.
@@ -308,8 +312,10 @@ class ChangeRecord(Stored):
     def owing(self, variables: Iterable[str]) -> ChangeRecord:
         return replace(self, owed=sorted({*self.owed, *variables}))
 
-    def begin_tasks(self, variable: str) -> ChangeRecord:
-        return replace(self, sound=False, turn=replace(self.turn, tasks=variable))
+    def begin_tasks(self, variable: str, claims: Iterable[Claim], *, stays_in_service: bool) -> ChangeRecord:
+        passed = [claim.since for claim in claims]
+        turn = replace(self.turn, tasks=variable, passed=passed, stays_in_service=stays_in_service)
+        return replace(self, sound=False, turn=turn)
 
     def end_tasks(self) -> ChangeRecord:
         """They have succeeded."""
