@@ -163,8 +163,9 @@ def test_hosts_that_go_on_draining_use_up_the_window_of_every_run(fleet):
 @pytest.mark.parametrize("version", ["22.05", further("24.11")])
 def test_slurm_shows_the_reason_through_a_reboot_and_the_role_does_not_end_it(fleet, version):
     node, slurm = SlurmNode(fleet, "aws-g4dn", version), {"drain_method": "slurm"}
-    for reason in ("fan", "Bob's DIMM [slot@4]; 100% = $HOME"):
-        assert converge(node.host, slurm | {"hold": reason})["status"] == "held"
+    second = "Bob's DIMM [slot@4]; 100% = $HOME"
+    for given, reason in (("fan", "fan"), (second, f"fan; {second}")):
+        assert converge(node.host, slurm | {"hold": given})["status"] == "held"
         assert node.shown() == f"drained: gpufleet hold: {reason}"
     node.host.reboot()
     run = run_playbook(
