@@ -391,10 +391,10 @@ def test_the_dra_plugin_is_restarted_after_the_claims_end_and_before_the_return(
 def test_a_hold_gives_its_reason_to_the_cordon_and_waits_for_no_pod(node, fleet):
     node.start_pod("train", "Job", GPU)
     drain = {f"gpu_drain_{name}": value for name, value in node.options.items()}
-    for reason in ("noisy fan", "Bob's DIMM"):
+    for reason, shown in (("noisy fan", "noisy fan"), ("Bob's DIMM", "noisy fan; Bob's DIMM")):
         run = run_playbook(fleet, gpu_hold=reason, **drain)
         assert (run.rc, run.statuses, node.is_cordoned(), node.pods()) == (0, {node.name: "held"}, True, {"train"})
-        assert f"gpufleet hold: {reason}" in node.kubectl("get", "node", node.name, "--output=json")
+        assert f"gpufleet hold: {shown}" in node.kubectl("get", "node", node.name, "--output=json")
     assert (run_playbook(fleet, gpu_hold=False, **drain).statuses, node.is_cordoned()) == (
         {node.name: "changed"},
         False,
