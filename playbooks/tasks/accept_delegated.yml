@@ -4,6 +4,7 @@
     step: "{{ gpufleet_step.step }}"
     delegated: true
     earlier: "{{ gpufleet_step.draining }}"
+  timeout: 0
   delegate_to: "{{ gpufleet_step.delegate }}"
   register: gpufleet_step
 
@@ -11,4 +12,5 @@
   gpufleet.nvidia._accept:
     step: "{{ gpufleet_step.step }}"
     earlier: "{{ gpufleet_step.draining }}"
+  timeout: 0
   when: gpufleet_step.draining is defined
