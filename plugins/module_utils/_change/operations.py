@@ -6,8 +6,9 @@ Every import costs every host at every run, so each operation imports what only 
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from .._drain.system.hold import load_holds
@@ -101,6 +102,7 @@ def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Ve
 def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
     """`then` is "finish", or the status to stop with."""
     given = Order(**{**order, "verb": Verb(order["verb"])})
+    session.write_metrics = functools.partial(_write_metrics, session)
     engine = verbs.execution_for(session, declared, given)
     try:
         if then == "finish":
@@ -109,6 +111,14 @@ def _change(session: Session, declared: Declared, order: Mapping[str, Any], then
     except Locked:
         store.require_run(session.machine, given.run)
         return {"next": encode_next(Again())}  # An execution whose connection dropped is still at work.
+
+
+def _write_metrics(session: Session, folder: str, ignored: Collection[str]) -> None:
+    from .._monitor.check import look
+    from .._monitor.metrics import write_metrics
+    from .._monitor.stored import Stored
+
+    write_metrics(Stored(session.machine), folder, look(session, ignored))
 
 
 def _hold(session: Session, declared: Declared) -> Reply:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import TypeVar
 
 from .._benchmark.model.wanted import parse_benchmark
-from .._drain.model.wanted import parse_drain
+from .._drain.model.wanted import for_the_monitor, parse_drain
 from .._host.model.consent import parse_consent
 from .._host.model.host import Host
 from .._host.model.platforms import default_reboot_timeout
@@ -48,11 +48,13 @@ class Request:
         passed_over |= set() if set(tags) == set(TAGS) else {row.name for row in GROUPS["monitor"]}
         self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
         snapshot = Snapshot(*undo.to_restore() if undo else ()) if verb is Verb.ROLLBACK else None
-        asked = Asked(declared, verb, tags, snapshot, driver_snapshot, keeps_toolkit, progress)
+        self.drain = parse_drain(prefixed(declared, "drain_"))
+        asked = Asked(
+            declared, verb, tags, snapshot, driver_snapshot, keeps_toolkit, progress, for_the_monitor(self.drain)
+        )
         self.resources = tuple(kind(asked) for kind in RESOURCES)
         self.driver = self.resource(Driver)
         self.consent = parse_consent(declared)
-        self.drain = parse_drain(prefixed(declared, "drain_"))
         self.benchmark = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
         self.busy_timeout = busy_timeout(declared, drains=self.drain is not None)
         for row in (row for group in _OWN_GROUPS for row in GROUPS[group]):

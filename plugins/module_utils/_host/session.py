@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from .gpu_access import GpuAccess
@@ -54,6 +54,8 @@ class Session:
         # What a plan has prepared for its steps, such as a trial of a repository.
         self.scratch = contextlib.ExitStack()
         self.shipped = Shipped()
+        # Checks the host as the monitor does, given its folder and the ignored checks. Only a turn has the monitor.
+        self.write_metrics: Callable[[str, Collection[str]], None] = _no_monitor
         self.last_seen: Host | None = None
         self._has_lock, self._lock_timeout = False, lock_timeout
 
@@ -98,3 +100,7 @@ class Session:
             self.reboot_required = bool(plan.reboots)
             self.provisional = plan.provisional
         return bool(plan.steps) and not self.check_mode
+
+
+def _no_monitor(_folder: str, _ignored: Collection[str]) -> None:
+    raise NotImplementedError("Only a turn installs the monitor.")

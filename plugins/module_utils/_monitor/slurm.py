@@ -22,11 +22,12 @@ from .._host import systemd
 from .._host.machine import Machine
 from .._host.model.claims import Kind, Kinds, kinds_among
 from .._host.model.errors import GpufleetError
+from .._resources.monitor.install import set_room_aside
 from .budget import within_budget
 from .check import Look
 from .metrics import OVER_BUDGET
 from .model import Decision, decide
-from .stored import Stored, set_room_aside
+from .stored import Stored
 
 _LONGEST_BOOT = 600
 

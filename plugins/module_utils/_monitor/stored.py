@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from .._host.machine import Machine
 from .._host.model.errors import GpufleetError
-from .._resources.monitor.model import SPARE, SPARE_BYTES
+from .._resources.monitor.model import SPARE
 
 T = TypeVar("T")
 
@@ -38,9 +38,3 @@ class Stored:
 
     def _note(self, error: GpufleetError) -> None:
         self.problems += [str(error)] * (str(error) not in self.problems)
-
-
-def set_room_aside(machine: Machine) -> None:
-    if not machine.exists(SPARE):
-        with contextlib.suppress(GpufleetError):
-            machine.write(SPARE, bytes(SPARE_BYTES))

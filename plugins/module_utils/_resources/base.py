@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from .._host.model.consent import parse_consent
@@ -46,6 +46,8 @@ class Asked:
     # The toolkit's version is declared, so updates must not move it.
     keeps_toolkit: bool = False
     progress: Progress = Progress()
+    # How the checks on the host reach its scheduler.
+    drain_for_monitor: Mapping[str, object] = field(default_factory=dict)
 
     def to_restore(self, tag: str) -> Snapshot | None:
         """None if the declared state counts. It is empty for a tag that a rollback leaves out."""

@@ -135,3 +135,11 @@ def _pattern(options: Mapping[str, object], key: str) -> re.Pattern[str] | None:
         return re.compile(text, re.M) if text else None
     except re.error as error:
         raise Refused(f"gpu_drain_{key} is {shown(text)}, which is not a regular expression: {error}.") from None
+
+
+def for_the_monitor(drain: WantedDrain | None) -> dict[str, object]:
+    """What a check on the host needs to drain its own node, which it does only in Slurm."""
+    if not (drain and drain.method == "slurm"):
+        return {}
+    environment = {name: text for name, text in drain.environment.items() if name in FOR_THE_MONITOR}
+    return {"node": drain.node, "environment": {} if drain.delegate else environment}

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any
 
 from ..._host import store, systemd
 from ..._host.machine import Machine
+from ..._host.model.errors import GpufleetError
 from ..._host.model.plan import HarmlessStep, Plan
 from ..._host.session import Session
 from ..boot.interpreter import find_interpreter
-from .model import FILES, METRICS, SPARE, TIMER
+from .model import FILES, METRICS, SPARE, SPARE_BYTES, TIMER
 
 
 def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
@@ -39,16 +41,12 @@ def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
 
 
 def install_monitor(session: Session, settings: Mapping[str, Any]) -> None:
-    from ..._monitor.check import look
-    from ..._monitor.metrics import write_metrics
-    from ..._monitor.stored import Stored, set_room_aside
-
     machine = session.machine
     _remove_metrics(machine)
     store.save(machine, store.MONITOR, settings)
     set_room_aside(machine)
     if settings["textfile_dir"]:
-        write_metrics(Stored(machine), settings["textfile_dir"], look(session, settings["health_ignore"]))
+        session.write_metrics(settings["textfile_dir"], settings["health_ignore"])
     for path, text in FILES.items():
         machine.write(path, text, executable=text.startswith("#!"))
     systemd.control(machine, "enable", TIMER)
@@ -85,3 +83,9 @@ def _why_not_writable(machine: Machine, folder: str) -> str | None:
     if not nearest.is_dir():
         return f"{name} is not a folder"
     return None if os.access(nearest, os.W_OK) else f"{name} cannot be written"
+
+
+def set_room_aside(machine: Machine) -> None:
+    if not machine.exists(SPARE):
+        with contextlib.suppress(GpufleetError):
+            machine.write(SPARE, bytes(SPARE_BYTES))

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..._drain.model.wanted import FOR_THE_MONITOR, parse_drain
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
-from ..._variables import prefixed, value_of
+from ..._variables import value_of
 from ..base import Asked, Resource
 
 
@@ -19,15 +16,11 @@ class Monitor(Resource):
         super().__init__(asked)
         declared = asked.declared
         self.enabled: bool | None = value_of(declared, "monitor_enabled")
-        drain, for_slurm = parse_drain(prefixed(declared, "drain_")), dict[str, Any]()
-        if drain and drain.method == "slurm":
-            environment = {name: text for name, text in drain.environment.items() if name in FOR_THE_MONITOR}
-            for_slurm = {"node": drain.node, "environment": {} if drain.delegate else environment}
         self.settings = {
             "textfile_dir": value_of(declared, "monitor_textfile_dir"),
             "health_ignore": value_of(declared, "health_ignore") or [],
             **{name: value_of(declared, name) for name in ("expected_gpus", "backend", "batch_size")},
-            "drain": for_slurm,
+            "drain": asked.drain_for_monitor,
         }
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
