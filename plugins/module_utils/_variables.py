@@ -72,7 +72,7 @@ def _share(value: object, name: str) -> str:
 
 
 def _checks(value: object, name: str) -> list[str]:
-    from ._health.check import CHECKS  # Every import costs every host at every run, and few runs need this one.
+    from ._health.model.names import CHECKS  # Every import costs every host at every run, and few runs need this one.
 
     return [choice(check, name, (*CHECKS, "peers")) for check in items(value, name)]
 

@@ -25,14 +25,13 @@ from .plan.host import (
     driver_advice,
     not_checked,
 )
-from .plan.rdma import RDMA_CHECKS, check_rdma
+from .plan.rdma import check_rdma
 from .plan.xids import check_sxids, check_xids
 from .system.probes import probe_cuda, read_health, read_kernel_log, read_resets
 from .system.rdma import read_rdma
 
 _OF_GPUS = tuple(check.name for check in GPU_CHECKS)
 _OF_THE_LOG = ("xid", "sxid")
-CHECKS = ("gpu_count", "driver", "fabric", "cuda", "mig", *_OF_GPUS, *_OF_THE_LOG, *RDMA_CHECKS)
 
 
 def check_health(session: Session, host: Host) -> tuple[Finding, ...]:
