@@ -15,6 +15,7 @@ from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.selector import parse_selector
 from ._host.model.values import choice, environment, is_unset, items, shown, switch, whole_number
 from ._resources.driver.model import wanted as driver
+from ._resources.driver.model.access import DEFAULT_LOCK_TIMEOUT
 from ._resources.mig.model import parse_layout
 from ._resources.settings.model import parse_settings
 
@@ -120,7 +121,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("driver_repository_key_url", TEXT, "The mirror's key, if it is not beside the packages.", secret=True),
         V("driver_repository_key_fingerprint", TEXT, "The key's fingerprint. Unset means one of NVIDIA's keys."),
         V("driver_proxy", TEXT, "An HTTP proxy for downloading packages.", secret=True),
-        V("driver_lock_timeout", NUMBER, "Seconds to wait for another package manager.", driver.DEFAULT_LOCK_TIMEOUT),
+        V("driver_lock_timeout", NUMBER, "Seconds to wait for another package manager.", DEFAULT_LOCK_TIMEOUT),
     ),
     "ecc": (
         V("ecc_enabled", SWITCH, "Whether ECC is to be on."),

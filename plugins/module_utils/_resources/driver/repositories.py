@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError
 from ..._host.model.secrecy import require_sent
+from .model.access import RepositoryAccess
 from .model.system import Distribution
-from .model.wanted import WantedDriver
 
 if TYPE_CHECKING:
     from .system.packages.manager import PackageManager
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 class Repositories:
     """Owns the package manager's scratch folder, which exists only once something has been asked."""
 
-    def __init__(self, machine: Machine, distribution: Distribution, wanted: WantedDriver) -> None:
+    def __init__(self, machine: Machine, distribution: Distribution, access: RepositoryAccess) -> None:
         self.machine = machine
         self.distribution = distribution
-        self.wanted = wanted
+        self.access = access
         self._scratch: Path | None = None
 
     def __enter__(self) -> Repositories:
@@ -43,9 +43,9 @@ class Repositories:
         from .system.packages.apt import Apt
         from .system.packages.dnf import Dnf
 
-        urls = (self.wanted.repository_url, self.wanted.repository_key_url, self.wanted.proxy)
+        urls = (self.access.repository_url, self.access.repository_key_url, self.access.proxy)
         require_sent(*(url.whole for url in urls if url))
         # A driver is most of a gigabyte, and /tmp may be in memory.
         self._scratch = Path(tempfile.mkdtemp(prefix="gpufleet-", dir=self.machine.sealed("/var/tmp")))
         kind = Dnf if self.distribution.family == "rpm" else Apt
-        return kind(self.machine, self.distribution, self.wanted, self._scratch)
+        return kind(self.machine, self.distribution, self.access, self._scratch)

@@ -90,7 +90,7 @@ class Driver(Resource):
             system = read_system(session.machine)
             repositories = Repositories(session.machine, system.distribution, self.wanted)
             self._repositories = session.scratch.enter_context(repositories)
-            plan = plan_with(session, host, system, repositories, self.consent)
+            plan = plan_with(session, host, system, repositories, self.wanted, self.consent)
         elif host.driver.loaded:
             plan = Plan(warnings=defects(host.driver.loaded, host.device_ids))
         if plan.steps and not self.may_remove:
@@ -106,7 +106,8 @@ class Driver(Resource):
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply.converge import DriverRun
 
-        run = DriverRun(session, host, self._repositories, self.consent)
+        assert self.wanted  # Only then has it a plan.
+        run = DriverRun(session, host, self._repositories, self.wanted, self.consent)
         run.converge(plan)
         self.consent = run.consent  # A reload that did not work is left to the reboot.
 

@@ -12,6 +12,7 @@ from ..._host.model.plan import Plan
 from .model.actions import Target, Transact
 from .model.packages import Change, Package, Request
 from .model.system import System
+from .model.wanted import WantedDriver
 from .plan.goal import unbuilt_kernels
 from .plan.headers import header_metapackages, headers_for, tools_for
 from .plan.prebuilt import with_kind_of_module
@@ -28,10 +29,10 @@ from .system.packages.repository import LAYOUT, fetch_repository, locate
 
 
 class Sourcer:
-    def __init__(self, repositories: Repositories) -> None:
+    def __init__(self, repositories: Repositories, wanted: WantedDriver) -> None:
         self._repositories = repositories
         self.machine, self.distribution = repositories.machine, repositories.distribution
-        self.wanted = repositories.wanted
+        self.wanted = wanted
         self.offers: tuple[Package, ...] = ()
 
     @property

@@ -36,16 +36,18 @@ if TYPE_CHECKING:
 def plan_driver(session: Session, host: Host, wanted: WantedDriver, consent: Consent) -> Plan:
     system = read_system(session.machine)
     with Repositories(session.machine, system.distribution, wanted) as repositories:
-        return plan_with(session, host, system, repositories, consent)
+        return plan_with(session, host, system, repositories, wanted, consent)
 
 
-def plan_with(session: Session, host: Host, system: System, repositories: Repositories, consent: Consent) -> Plan:
+def plan_with(
+    session: Session, host: Host, system: System, repositories: Repositories, wanted: WantedDriver, consent: Consent
+) -> Plan:
     """For the applier, which goes on to install from the same repositories."""
     jobs = frozenset(process.pid for gpu in host.gpus for process in gpu.jobs())
     may_reload = consent.reload and host.driver.loaded
     blockers = find_blockers(session.machine, jobs, but_agents=consent.evict_agents) if may_reload else ()
     try:
-        plan = _plan(session, Situation(host, system, repositories.wanted, consent, blockers), repositories)
+        plan = _plan(session, Situation(host, system, wanted, consent, blockers), repositories)
     except Refused as refusal:
         return Plan(refusals=(str(refusal),))
     transaction = next((step for step in plan.steps if isinstance(step.action, Transact)), None)
@@ -80,7 +82,7 @@ def _plan(session: Session, situation: Situation, repositories: Repositories) ->
     if owner:
         return preflight.plan_foreign(host, owner, wanted) + plan_options_only(situation)
     if wanted.absent:
-        return plan_absent(situation, _sourcer(repositories).source_removal(system))
+        return plan_absent(situation, _sourcer(repositories, wanted).source_removal(system))
     if wanted.version is None:
         return plan_options_only(situation)
 
@@ -89,7 +91,7 @@ def _plan(session: Session, situation: Situation, repositories: Repositories) ->
             f"dnf's versionlock plugin is turned off, so no pin would hold. Set enabled=1 in {LOCK_SETTINGS}."
         )
     if system.driver and stays_as_it_is(host, system, wanted):
-        sourcing = Sourcing() if system.can_pin else _sourcer(repositories).source_pin_plugin(system)
+        sourcing = Sourcing() if system.can_pin else _sourcer(repositories, wanted).source_pin_plugin(system)
         plan = plan_present(replace(situation, frozen=True), system.driver, sourcing, date.today())
         return plan + Plan(
             warnings=(*_passed_over(host, host.pci), *preflight.boot_problems(host, system, Toolchain()))
@@ -113,7 +115,7 @@ def _plan_version(session: Session, situation: Situation, repositories: Reposito
     if system.signed_only and system.installed.uses_dkms and system.installed.source == "ubuntu":
         target = None  # The signed modules take the place of those that cannot load.
     if target is None or not is_whole(host, system, wanted, target):
-        target, sourcing = _sourcer(repositories).source(host, system, target)
+        target, sourcing = _sourcer(repositories, wanted).source(host, system, target)
     builds = unbuilt_kernels(system, target) or (unproven and not target.prebuilt)
     arriving = sourcing.transaction.request.install if sourcing.transaction else {}
     if f"gcc-{toolchain.kernel_compiler}" in arriving:
@@ -122,10 +124,10 @@ def _plan_version(session: Session, situation: Situation, repositories: Reposito
     return plan_present(situation, target, sourcing, date.today()) + Plan(warnings=warnings)
 
 
-def _sourcer(repositories: Repositories) -> Sourcer:
+def _sourcer(repositories: Repositories, wanted: WantedDriver) -> Sourcer:
     from .sourcing import Sourcer  # Few runs change packages, and the others need not compile all that it imports.
 
-    return Sourcer(repositories)
+    return Sourcer(repositories, wanted)
 
 
 def _passed_over(host: Host, devices: Sequence[PciDevice]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from ...._host.model.plan import Plan, RenamingStep, Step
 from ...._host.session import Session
 from ..model import actions
 from ..model.system import LOADED_OPTIONS_FILE, OPTIONS_FILE, System
+from ..model.wanted import WantedDriver
 from ..plan.activation import why_left_alone
 from ..repositories import Repositories
 from ..system.system import fabric_service
@@ -24,12 +25,18 @@ from .swap import ModuleSwap, StillLoaded
 
 class DriverChange:
     def __init__(
-        self, session: Session, host: Host, system: System, repositories: Repositories, consent: Consent
+        self,
+        session: Session,
+        host: Host,
+        system: System,
+        repositories: Repositories,
+        wanted: WantedDriver,
+        consent: Consent,
     ) -> None:
         self._session = session
         self._machine = session.machine
         self._system = system
-        self._wanted = repositories.wanted
+        self._wanted = wanted
         self._consent = consent
         self._packages = PackageChange(session.machine, system, repositories)
         self._swap = ModuleSwap(session, host, system, consent)

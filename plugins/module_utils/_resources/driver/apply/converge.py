@@ -11,6 +11,7 @@ from ...._host.model.plan import Plan
 from ...._host.session import Session
 from ..model.actions import AddEpel, AwaitFabric, Build, EnableFabricManager, FinishInterrupted, Pin, Transact, Unpin
 from ..model.system import System
+from ..model.wanted import WantedDriver
 from ..repositories import Repositories
 from ..survey import plan_with
 from ..system.system import read_system
@@ -20,9 +21,12 @@ _PACKAGE_ACTIONS = (FinishInterrupted, Transact, Build, Pin, Unpin)
 
 
 class DriverRun:
-    def __init__(self, session: Session, host: Host, repositories: Repositories, consent: Consent) -> None:
+    def __init__(
+        self, session: Session, host: Host, repositories: Repositories, wanted: WantedDriver, consent: Consent
+    ) -> None:
         self.session = session
         self.repositories = repositories
+        self.wanted = wanted
         self.consent = consent
         self.host = host
         self.system: System = read_system(session.machine)
@@ -58,7 +62,7 @@ class DriverRun:
         return plan
 
     def _take(self, plan: Plan) -> None:
-        change = DriverChange(self.session, self.host, self.system, self.repositories, self.consent)
+        change = DriverChange(self.session, self.host, self.system, self.repositories, self.wanted, self.consent)
         try:
             change.run(plan.steps)
         finally:
@@ -67,7 +71,7 @@ class DriverRun:
             self.consent = replace(self.consent, reload=False)
 
     def plan(self) -> Plan:
-        return plan_with(self.session, self.host, self.system, self.repositories, self.consent)
+        return plan_with(self.session, self.host, self.system, self.repositories, self.wanted, self.consent)
 
     def _plan_again(self) -> Plan:
         self.host, self.system = self.session.observe(), read_system(self.session.machine)
@@ -76,7 +80,7 @@ class DriverRun:
     def _verify(self, plan: Plan) -> None:
         if unmet := [*plan.refusals, *(f"{step.target}: {step.summary}." for step in plan.steps)]:
             raise GpufleetError(f"After the change, the driver is not as wanted. Still to do: {' '.join(unmet)}")
-        wanted, driver = self.repositories.wanted, self.host.driver
+        wanted, driver = self.wanted, self.host.driver
         if wanted.version and self.host.working_gpus and not (wanted.absent or plan.reboots or self.host.answers):
             raise GpufleetError(
                 f"Driver {driver.library or driver.loaded} is installed, but does not work: {driver.error}."

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ...._host.model.errors import Refused
 from ...._host.model.values import choice, is_unset, shown, structure, switch, whole_number
+from .access import DEFAULT_LOCK_TIMEOUT, RepositoryAccess, Url
 from .versions import branch_of, is_version
 
 INSTALLED = "installed"
 STATES = ("present", "absent")
 SOURCES = ("nvidia", "ubuntu", "lambda", "debian")
 FLAVOURS = ("open", "proprietary")
-DEFAULT_LOCK_TIMEOUT = 600
 LONGEST_TIMEOUT = 7200
 DEFAULT_FABRIC_TIMEOUT = 300
 
@@ -43,19 +43,6 @@ _URL_TEXT = re.compile(r"[A-Za-z0-9._~:/@%+=,!*()\[\]-]{1,2000}")
 
 
 @dataclass(frozen=True)
-class Url:
-    """Prints without its credentials."""
-
-    public: str
-    user: str | None = field(default=None, repr=False)
-    password: str | None = field(default=None, repr=False)
-    whole: str = field(default="", repr=False)
-
-    def __str__(self) -> str:
-        return self.public
-
-
-@dataclass(frozen=True)
 class ModuleOption:
     module: str
     name: str
@@ -63,7 +50,7 @@ class ModuleOption:
 
 
 @dataclass(frozen=True)
-class WantedDriver:
+class WantedDriver(RepositoryAccess):
     # An exact version, a branch or INSTALLED. None leaves the packages alone.
     version: str | None = None
     state: str | None = None
@@ -72,11 +59,6 @@ class WantedDriver:
     kernel_module: str | None = None
     # Empty removes the options that an earlier run set.
     module_options: tuple[ModuleOption, ...] | None = None
-    repository_url: Url | None = None
-    repository_key_url: Url | None = None
-    repository_key_fingerprint: str | None = None
-    proxy: Url | None = None
-    lock_timeout: int = DEFAULT_LOCK_TIMEOUT
     fabric_timeout: int = DEFAULT_FABRIC_TIMEOUT
     # Only when going back to a driver that had no pin: the packages that were held then.
     unpinned: tuple[str, ...] | None = None

@@ -207,7 +207,7 @@ class Apt(PackageManager):
         self.scratch.chmod(0o755)
         (self.scratch / "cache/archives/partial").mkdir(parents=True, exist_ok=True)
         settings = {
-            "DPkg::Lock::Timeout": self.wanted.lock_timeout,
+            "DPkg::Lock::Timeout": self.access.lock_timeout,
             "DPkg::Use-Pty": "false",
             "APT::Get::AutomaticRemove": "false",
             "Acquire::Languages": "none",

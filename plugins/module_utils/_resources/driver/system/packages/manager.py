@@ -14,10 +14,10 @@ from pathlib import Path
 
 from ....._host.machine import Completed, Machine, wait_for
 from ....._host.model.errors import GpufleetError
+from ...model.access import RepositoryAccess
 from ...model.actions import Target
 from ...model.packages import Change, Package, Request, Upgrade
 from ...model.system import Distribution
-from ...model.wanted import WantedDriver
 from .repository import Repository
 
 QUERY_TIMEOUT = 900
@@ -26,10 +26,10 @@ TRANSACTION_TIMEOUT = 3 * 3600
 
 
 class PackageManager(abc.ABC):
-    def __init__(self, machine: Machine, distribution: Distribution, wanted: WantedDriver, scratch: Path) -> None:
+    def __init__(self, machine: Machine, distribution: Distribution, access: RepositoryAccess, scratch: Path) -> None:
         self.machine = machine
         self.distribution = distribution
-        self.wanted = wanted
+        self.access = access
         self.scratch = scratch
         # A repository that the host lacks, and that only the scratch copy knows so far.
         self.trial: Repository | None = None
@@ -104,11 +104,11 @@ class PackageManager(abc.ABC):
         """The process that is changing packages now."""
 
     def wait_for_lock(self) -> None:
-        if not wait_for(lambda: self.lock_holder() is None, self.wanted.lock_timeout):
+        if not wait_for(lambda: self.lock_holder() is None, self.access.lock_timeout):
             pid = self.lock_holder()
             raise GpufleetError(
                 f"{self.machine.value(f'/proc/{pid}/comm') or 'A process'} (pid {pid}) has held the package manager's "
-                f"lock for {self.wanted.lock_timeout} s. Let it finish, or raise gpu_driver_lock_timeout."
+                f"lock for {self.access.lock_timeout} s. Let it finish, or raise gpu_driver_lock_timeout."
             )
 
     def run(self, argv: Sequence[str], timeout: float = QUERY_TIMEOUT, cwd: Path | None = None) -> Completed:
@@ -119,7 +119,7 @@ class PackageManager(abc.ABC):
             "NEEDRESTART_SUSPEND": "1",
             "APT_LISTCHANGES_FRONTEND": "none",
         }
-        if proxy := self.wanted.proxy:
+        if proxy := self.access.proxy:
             environment.update(http_proxy=proxy.whole, https_proxy=proxy.whole)
         done = self.machine.run(argv, timeout=timeout, environment=environment, cwd=cwd)
         stdout, stderr = (re.sub(r"(?<=://)[^/\s]*@", "", text) for text in (done.stdout, done.stderr))

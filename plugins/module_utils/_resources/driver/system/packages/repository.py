@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from ....._host.model.errors import Refused
 from ....._host.model.gpu import listed
+from ...model.access import RepositoryAccess, Url
 from ...model.system import Distribution
-from ...model.wanted import Url, WantedDriver
 from . import openpgp
 
 # Every copy of the repository that keeps NVIDIA's layout has this in its address.
@@ -44,9 +44,9 @@ class Repository:
         return self.url.public.startswith(_BASE)
 
 
-def locate(distribution: Distribution, wanted: WantedDriver) -> Url:
+def locate(distribution: Distribution, access: RepositoryAccess) -> Url:
     """The folder for this distribution and architecture. A mirror's address may be that, or the folder above both."""
-    mirror = wanted.repository_url
+    mirror = access.repository_url
     if mirror and not mirror.public.endswith("/repos"):
         return mirror
     architecture = _ARCHITECTURES.get(distribution.architecture)
@@ -59,21 +59,21 @@ def locate(distribution: Distribution, wanted: WantedDriver) -> Url:
     return replace(base, public=f"{base.public}/{distribution.folder}/{architecture}")
 
 
-def fetch_repository(distribution: Distribution, wanted: WantedDriver) -> Repository:
+def fetch_repository(distribution: Distribution, access: RepositoryAccess) -> Repository:
     import http.client  # It brings ssl, which is slow to load and which few runs need.
 
-    url = locate(distribution, wanted)
+    url = locate(distribution, access)
     usual = _KEY_FILES.get(distribution.folder or "", "")
     files = sorted(_KEYS, key=lambda name: name != usual)
     places = (
-        [wanted.repository_key_url]
-        if wanted.repository_key_url
+        [access.repository_key_url]
+        if access.repository_key_url
         else [replace(url, public=f"{url}/{name}") for name in files]
     )
     failures = []
     for place in places:
         try:
-            return Repository(url, _verified(_download(place, wanted.proxy), place, wanted))
+            return Repository(url, _verified(_download(place, access.proxy), place, access))
         except (OSError, http.client.HTTPException) as error:
             failures.append(f"{place}: {getattr(error, 'reason', None) or error}")
             if getattr(error, "code", None) != http.HTTPStatus.NOT_FOUND:
@@ -96,8 +96,8 @@ def _download(url: Url, proxy: Url | None) -> bytes:
         return bytes(response.read(_MAX_KEY_BYTES))
 
 
-def _verified(file: bytes, place: Url, wanted: WantedDriver) -> bytes:
-    trusted = [wanted.repository_key_fingerprint] if wanted.repository_key_fingerprint else list(_KEYS.values())
+def _verified(file: bytes, place: Url, access: RepositoryAccess) -> bytes:
+    trusted = [access.repository_key_fingerprint] if access.repository_key_fingerprint else list(_KEYS.values())
     try:
         packets = openpgp.dearmor(file)
         found = openpgp.fingerprints(packets)
@@ -106,7 +106,7 @@ def _verified(file: bytes, place: Url, wanted: WantedDriver) -> bytes:
     if not found:
         raise Refused(f"{place} is not an OpenPGP public key. Name the key's file in gpu_driver_repository_key_url.")
     if strangers := [fingerprint for fingerprint in found if fingerprint not in trusted]:
-        expected = wanted.repository_key_fingerprint or "one of NVIDIA's"
+        expected = access.repository_key_fingerprint or "one of NVIDIA's"
         raise Refused(
             f"The key at {place} has the fingerprint {listed(strangers)}, which is not {expected}. If the mirror signs "
             "with a key of its own, check it, and set gpu_driver_repository_key_fingerprint."
