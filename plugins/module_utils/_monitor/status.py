@@ -15,10 +15,12 @@ from .._host.machine import Machine
 from .._host.model.gpu import listed
 from .._host.model.host import Host
 from .._host.model.summary import summarize
-from .._resources.boot.plan.saved import mig_entry, settings_entry, why_not_restorable
+from .._resources.boot.plan.saved import why_not_restorable
 from .._resources.boot.plan.steps import unsettled_parts
 from .._resources.driver.system.kernels import next_release, running_release
+from .._resources.mig.model import mig_entry
 from .._resources.mig.owners import other_mig_owners
+from .._resources.settings.model import settings_entry
 from .._resources.updates.owed import owed_reboots
 
 

@@ -11,9 +11,8 @@ from ..._host.model.plan import Plan, Step
 from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._resources.boot.plan.parts import Parts, parts_of, pending_modes, union, without
-from ..._resources.boot.plan.saved import Saved, saved_host
+from ..._resources.boot.plan.saved import LockedClocks, Saved, saved_host
 from ..._resources.model import State
-from ..._resources.settings.plan import LockedClocks
 
 TASKS = "tasks"
 _KEPT_RUNS = 10

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Sizes = tuple[int, ...]
 
 # Daemons that keep GPUs open without running anybody's work, by their process name and with their usual unit.
 DAEMONS = {
@@ -220,3 +223,23 @@ def pci_address(text: str) -> str:
     """The kernel's spelling of an address that may have no domain, or NVML's eight digits of it."""
     domain, bus, rest = ["0", *text.lower().split(":")][-3:]
     return f"{int(domain, 16):04x}:{bus}:{rest}"
+
+
+class Slot(NamedTuple):
+    """A GPU instance at its place, with the sizes of its compute instances, largest first."""
+
+    start: int
+    profile: MigProfile
+    compute: Sizes
+
+
+def slots_of(gpu: Gpu) -> tuple[Slot, ...]:
+    profiles = {profile.name: profile for profile in gpu.profiles or ()}
+    return tuple(
+        Slot(
+            instance.start,
+            profiles[instance.profile],
+            tuple(sorted((device.slices for device in gpu.devices_of(instance)), reverse=True)),
+        )
+        for instance in gpu.instances or ()
+    )

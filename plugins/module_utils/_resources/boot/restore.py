@@ -11,9 +11,11 @@ from ..._host.model.host import Host
 from ..._host.session import Session
 from ..._host.store import load_clocks
 from ..mig.apply import take_mig
+from ..mig.model import mig_entry
 from ..mig.plan.steps import plan_mig
 from ..settings.apply import converge_settings
-from .plan.saved import Saved, mig_entry, saved_host, settings_entry, why_not_restorable
+from ..settings.model import settings_entry
+from .plan.saved import Saved, saved_host, why_not_restorable
 
 
 def snapshot(session: Session, host: Host) -> Saved:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ..._host.model.errors import Refused
 from ..._host.model.selector import Selector, parse_entry_selector
@@ -104,3 +105,7 @@ def _placed(value: object, name: str) -> PlacedInstance:
     compute = [profile.compute_slices] if sizes is None else [whole_number(n, label, 1, 8) for n in items(sizes, label)]
     start = whole_number(instance.get("start"), f"start in {name}", 0, MAX_COUNT)
     return PlacedInstance(profile, start, tuple(sorted(compute, reverse=True)))
+
+
+def mig_entry(address: str, mig: Mapping[str, Any]) -> LayoutEntry:
+    return parse_entry({**mig, "gpus": address}, f"the stored layout of {address}")

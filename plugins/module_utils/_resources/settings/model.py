@@ -91,4 +91,7 @@ _PARSERS: dict[str, Callable[[object, str], object]] = {
     "locked_clocks": _locked_clocks,
     "compute_mode": lambda value, name: choice(value, name, tuple(COMPUTE_MODES.values())),
 }
-SETTINGS = tuple(_PARSERS)
+
+
+def settings_entry(address: str, settings: Mapping[str, Any]) -> SettingsEntry:
+    return as_stored(parse_settings_entry({**settings, "gpus": address}, f"the stored settings of {address}"))

@@ -12,11 +12,10 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Difference, Plan, Step, combined
 from ..._host.model.platforms import recommended_clocks
 from ..._host.plan.targets import plan_each
+from ..boot.plan.saved import SETTINGS, LockedClocks, current_setting
 from ..mig.plan.steps import keeps_mode
-from .model import DEFAULT, RECOMMENDED, SETTINGS, SettingsEntry
+from .model import DEFAULT, RECOMMENDED, SettingsEntry
 
-# The clocks that we have locked since the driver was loaded, by address. No driver can read them back.
-LockedClocks = Mapping[str, Any]
 _EXCLUSIVE = "exclusive_process"
 
 
@@ -100,10 +99,6 @@ def plan_settings(
         if gpu.settings.compute_mode == _EXCLUSIVE and modes.get(gpu.pci_address) in (None, _EXCLUSIVE)
     )
     return plan_each(host, chosen, plan_gpu) + Plan(refusals=refusals)
-
-
-def current_setting(gpu: Gpu, name: str, locked: LockedClocks) -> Any:
-    return locked.get(gpu.pci_address) if name == "locked_clocks" else getattr(gpu.settings, name)
 
 
 def plan_setting(gpu: Gpu, name: str, value: Any, locked: LockedClocks) -> Plan:

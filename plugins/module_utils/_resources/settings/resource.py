@@ -8,9 +8,10 @@ from ..._host.model.plan import Plan
 from ..._host.session import Session
 from ..._variables import value_of
 from ..base import UNDOABLE, Asked, Resource
+from ..boot.plan.saved import SETTINGS
 from ..mig.plan.steps import entries_by_gpu
 from ..mig.resource import wanted_layout
-from .model import DEFAULT, SETTINGS, SettingsEntry, as_stored, parse_settings
+from .model import DEFAULT, SettingsEntry, as_stored, parse_settings
 from .plan import plan_settings
 
 

@@ -13,9 +13,9 @@ from ...._host.model.host import Host
 from ...driver.model.naming import SOURCE_TITLES
 from ...driver.model.versions import numeric
 from ...driver.model.wanted import SOURCES
+from ...mig.model import mig_entry
 from ...mig.plan.steps import plan_gpu_mig
-from ...settings.plan import LockedClocks
-from .saved import Saved, mig_entry, saved_mig, saved_settings
+from .saved import LockedClocks, Saved, saved_mig, saved_settings
 
 _KEEP = "To prevent that, export the host with gpu_export_dir and run gpu_setup."
 _SET_AGAIN = "The host has no systemd to restore that, so have its own start-up set it again."

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...._host.model.gpu import Gpu
+from ...._host.model.gpu import Gpu, slots_of
 from ...._host.model.host import Host
-from ...mig.model import LayoutEntry, parse_entry
-from ...mig.plan.picture import slots_of
-from ...settings.model import SETTINGS, SettingsEntry, as_stored, parse_settings_entry
-from ...settings.plan import LockedClocks, current_setting
 
+# The clocks that we have locked since the driver was loaded, by address. No driver can read them back.
+LockedClocks = Mapping[str, Any]
+
+SETTINGS = ("persistence_mode", "power_limit", "application_clocks", "locked_clocks", "compute_mode")
 Saved = Mapping[str, Mapping[str, Any]]
 
 
@@ -49,14 +49,6 @@ def saved_host(host: Host, locked: LockedClocks) -> dict[str, dict[str, Any]]:
     }
 
 
-def mig_entry(address: str, mig: Mapping[str, Any]) -> LayoutEntry:
-    return parse_entry({**mig, "gpus": address}, f"the stored layout of {address}")
-
-
-def settings_entry(address: str, settings: Mapping[str, Any]) -> SettingsEntry:
-    return as_stored(parse_settings_entry({**settings, "gpus": address}, f"the stored settings of {address}"))
-
-
 def why_not_restorable(host: Host, address: str, entry: Mapping[str, Any]) -> str | None:
     gpu = next((gpu for gpu in host.gpus if gpu.pci_address == address), None)
     if gpu is None:
@@ -64,3 +56,7 @@ def why_not_restorable(host: Host, address: str, entry: Mapping[str, Any]) -> st
     if gpu.device_id != entry.get("device_id"):
         return f"The GPU at {address} is another model now ({gpu.device_id}, not {entry.get('device_id')})."
     return f"{gpu.label} does not answer: {gpu.error}." if gpu.error else None
+
+
+def current_setting(gpu: Gpu, name: str, locked: LockedClocks) -> Any:
+    return locked.get(gpu.pci_address) if name == "locked_clocks" else getattr(gpu.settings, name)

@@ -16,9 +16,9 @@ from ...._host.model.runtime import COMMAND, RUNTIME_FOLDER, UNIT, BootFiles, co
 from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
 from ...settings.model import SettingsEntry
-from ...settings.plan import LockedClocks, plan_setting, settings_by_gpu
+from ...settings.plan import plan_setting, settings_by_gpu
 from .parts import Parts, pending_modes, union, with_parts_from, without
-from .saved import Saved, saved_mig, saved_settings, why_not_restorable
+from .saved import LockedClocks, Saved, saved_mig, saved_settings, why_not_restorable
 
 RESOURCE = "boot_restore"
 COPY_RUNTIME, REMOVE_ALL = "copy runtime", "remove all"

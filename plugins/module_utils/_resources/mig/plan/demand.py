@@ -6,9 +6,9 @@ import functools
 from collections import defaultdict
 
 from ...._host.model.errors import Refused
-from ...._host.model.gpu import MigProfile, listed
+from ...._host.model.gpu import MigProfile, Slot, listed
 from ..model import LayoutEntry, PlacedInstance, ProfileName, parse_profile
-from .placement import Demand, Slot, fits
+from .placement import Demand, fits
 
 Counts = tuple[tuple[ProfileName, "int | None"], ...]
 

@@ -4,20 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...._host.model.gpu import Gpu, MigProfile, on_off, placement_units
-from .placement import Slot
-
-
-def slots_of(gpu: Gpu) -> tuple[Slot, ...]:
-    profiles = {profile.name: profile for profile in gpu.profiles or ()}
-    return tuple(
-        Slot(
-            instance.start,
-            profiles[instance.profile],
-            tuple(sorted((device.slices for device in gpu.devices_of(instance)), reverse=True)),
-        )
-        for instance in gpu.instances or ()
-    )
+from ...._host.model.gpu import Gpu, MigProfile, Slot, on_off, placement_units, slots_of
 
 
 def slot_name(slot: Slot) -> str:

@@ -10,21 +10,11 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ...._host.model.gpu import MigProfile
+from ...._host.model.gpu import MigProfile, Sizes, Slot
 
-Sizes = tuple[int, ...]
 # Weights against a compute instance's 1. No number of the lesser outweighs one of the greater.
 _INSTANCE, _BUSY_INSTANCE = 100, 10_000
-
-
-class Slot(NamedTuple):
-    """A GPU instance at its place, with the sizes of its compute instances, largest first."""
-
-    start: int
-    profile: MigProfile
-    compute: Sizes
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from ...._host.model.catalogue import model_of
 from ...._host.model.consent import Consent
 from ...._host.model.errors import NOT_SUPPORTED, Refused, reason_for
-from ...._host.model.gpu import Gpu, Instance, MigDevice, MigProfile, on_off
+from ...._host.model.gpu import Gpu, Instance, MigDevice, MigProfile, Slot, on_off, slots_of
 from ...._host.model.host import Host
 from ...._host.model.plan import Difference, Plan, Reboot, RenamingStep, Step
 from ...._host.plan.targets import plan_each
 from ..model import Layout, LayoutEntry
 from .demand import demand_of
-from .picture import draw, draw_gpu, slot_name, slots_of
-from .placement import Occupant, Slot, solve
+from .picture import draw, draw_gpu, slot_name
+from .placement import Occupant, solve
 
 
 @dataclass(frozen=True)
