@@ -4,12 +4,9 @@ from dataclasses import replace
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Fabric, Host, PciDevice
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.packages import Installed, Package
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import (
-    Distribution,
-    Kernel,
-    System,
-)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import Installed, Package
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution, Kernel
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import System
 
 UBUNTU = Distribution("Ubuntu 24.04", "ubuntu", "ubuntu2404")
 H100, V100, T4, B200 = "2330", "1db1", "1eb8", "2901"

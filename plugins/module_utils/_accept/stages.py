@@ -18,10 +18,10 @@ from .._benchmark.plan.targets import choose_devices
 from .._health.model.finding import HOST, Finding
 from .._host.model.advice import with_hosts_commands
 from .._host.model.selector import parse_selector
+from .._host.model.versions import numeric
 from .._host.program import run_programs
 from .._host.session import Session
 from .._host.store import load_clocks
-from .._resources.driver.model.versions import numeric
 from .model.stage import Stage, all_reduce_result, not_run, stage
 from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, WITHIN, Acceptance
 from .plan.dcgm import judge_dcgm

@@ -13,6 +13,7 @@ from .._health.plan.rdma import compute_ports, describe_ports
 from .._health.system.rdma import read_rdma
 from .._host import store, systemd
 from .._host.model.claims import Kind, explain
+from .._host.model.driver_support import advisories
 from .._host.model.errors import Refused
 from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.status import Status
@@ -21,7 +22,6 @@ from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.boot.files import read_boot_files
 from .._resources.boot.plan.adoption import as_variables, ecc_changed_at_boot, lost_at_boot
-from .._resources.driver.model.support import advisories
 from .._resources.mig.owners import other_mig_owners
 from .._resources.reboot.plan import reasons_of
 from .._resources.updates.owed import owed_reboots

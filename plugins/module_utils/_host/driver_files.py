@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._resources.driver.model.versions import is_version
 from . import gpu_operator
 from .machine import Completed, Machine
+from .model.versions import is_version
 
 NVML, CUDA = "libnvidia-ml.so.1", "libcuda.so.1"
 SMI = "nvidia-smi"

@@ -6,23 +6,17 @@ import contextlib
 import os
 import re
 
-from .._resources.driver.model.packages import Installed
-from .._resources.driver.model.support import NEWEST, support_for
-from .._resources.driver.model.system import BRIDGE_MODULES
-from .._resources.driver.model.versions import is_version
-from .._resources.driver.system.kernels import module_on_disk, running_release
-from .._resources.driver.system.system import (
-    fabric_service,
-    foreign_owner,
-    is_known_system,
-    read_distribution,
-    read_installed,
-)
-from . import systemd
-from .driver_files import DriverPrograms, find_library
+from . import gpu_operator, systemd
+from .distribution import is_known_system, read_distribution, read_installed
+from .driver_files import DriverPrograms, Library, find_library
+from .kernels import module_on_disk, running_release
 from .machine import Machine
+from .model.driver_support import NEWEST, support_for
 from .model.errors import GpufleetError
-from .model.host import GPU_OPERATOR, Driver, Fabric, Means, PciDevice
+from .model.host import GPU_OPERATOR, RUNFILE, UNPACKAGED, Driver, Fabric, Means, PciDevice
+from .model.packages import Installed
+from .model.system import BRIDGE_MODULES
+from .model.versions import is_version
 
 _MELLANOX = "0x15b3"
 
@@ -100,3 +94,27 @@ def _manager_is_active(machine: Machine) -> bool:
     # The GPU Operator runs it in a container. The kernel keeps 15 characters of a name.
     pids = filter(str.isdigit, os.listdir(machine.path("/proc")))
     return any(machine.value(f"/proc/{pid}/comm") == "nv-fabricmanage" for pid in pids)
+
+
+def foreign_owner(machine: Machine, installed: Installed, library: Library | None) -> str | None:
+    """It is "unknown" for a driver in the usual place, on a host whose packages cannot be read."""
+    if library.is_gpu_operators if library else gpu_operator.is_expected(machine):
+        return GPU_OPERATOR
+    if not installed.module and DriverPrograms(machine).which("nvidia-uninstall"):
+        return RUNFILE
+    # A library without a version may be the CUDA toolkit's stub. If it answers, it still counts.
+    if library is None or library.version in (None, installed.version):
+        return None
+    if not library.is_in_usual_folder:
+        return UNPACKAGED
+    if installed.version:
+        return None
+    return UNPACKAGED if read_distribution(machine).family else "unknown"
+
+
+def fabric_service(machine: Machine) -> str:
+    """The unit's name is looked up, since Fabric Manager's packages were renamed at 620."""
+    units = [
+        unit for top in ("/usr/lib", "/lib") for unit in machine.glob(f"{top}/systemd/system/nvidia-fabricm*.service")
+    ]
+    return min((unit.rpartition("/")[2].removesuffix(".service") for unit in units), default="nvidia-fabricmanager")

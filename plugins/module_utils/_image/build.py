@@ -10,6 +10,7 @@ from .._change.execution import Execution
 from .._change.platform import check_minimum_driver, plan_cloud_init
 from .._change.protocol import HostPlan, Order, TurnReply
 from .._change.request import Request
+from .._host.distribution import read_distribution
 from .._host.model.errors import Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
@@ -18,7 +19,6 @@ from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.driver.model.actions import KEPT_PACKAGES
 from .._resources.driver.repositories import Repositories
-from .._resources.driver.system.system import read_distribution
 from .._resources.order import RESOURCES
 from .._resources.workloads.model.containers import TOOLKIT
 from .._resources.workloads.model.wanted import CONTAINERS

@@ -9,8 +9,8 @@ from .._host.model.catalogue import MODELS
 from .._host.model.errors import Refused
 from .._host.model.host import NVIDIA, Host, PciDevice, Platform
 from .._host.model.platforms import FAMILIES, look_up
+from .._host.model.system import BRIDGE_MODULES
 from .._host.model.values import shown
-from .._resources.driver.model.system import BRIDGE_MODULES
 
 # Boards of these GPUs have NVSwitches: on the PCI bus, or behind ConnectX functions.
 _SWITCHES_ON_BUS, _SWITCHES_OFF_BUS = ("20b0", "20b2", "2329", "232c", "2330", "2335"), ("2901", "3182")

@@ -11,13 +11,13 @@ from .._change.records import load_change
 from .._drain.system.hold import load_holds
 from .._drain.system.record import load_record
 from .._host import store
+from .._host.kernels import next_release, running_release
 from .._host.machine import Machine
 from .._host.model.gpu import listed
 from .._host.model.host import Host
 from .._host.model.summary import summarize
 from .._resources.boot.plan.saved import why_not_restorable
 from .._resources.boot.plan.steps import unsettled_parts
-from .._resources.driver.system.kernels import next_release, running_release
 from .._resources.mig.model import mig_entry
 from .._resources.mig.owners import other_mig_owners
 from .._resources.settings.model import settings_entry

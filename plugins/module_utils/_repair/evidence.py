@@ -14,12 +14,12 @@ from .._health.model.finding import Finding
 from .._health.system.probes import read_kernel_log
 from .._host import store
 from .._host.driver_files import SMI, DriverPrograms
+from .._host.driver_state import fabric_service
 from .._host.model.errors import GpufleetError
 from .._host.model.gpu import Gpu
 from .._host.model.host import Host
 from .._host.model.plan import HarmlessStep
 from .._host.session import Session
-from .._resources.driver.system.system import fabric_service
 
 FOLDER = "/var/log/gpufleet"
 EVIDENCE = HarmlessStep("evidence", "host", f"save NVIDIA's bug report and the logs in {FOLDER}")

@@ -4,21 +4,18 @@ import shutil
 import subprocess
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host import dpkg, rpm
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.distribution import read_distribution
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.kernels import next_release
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import Distribution
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.kernels import next_release
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.packages import (
-    dpkg,
-    openpgp,
-    rpm,
-)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.packages import openpgp
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.packages.repository import (
     fetch_repository,
     locate,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.system import read_distribution
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.toolchain import read_toolchain
 from support.driver_models import UBUNTU
 

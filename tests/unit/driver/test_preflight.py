@@ -4,9 +4,10 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.driver_support import advisories
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.support import advisories
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import Kernel, Toolchain
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Kernel
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import Toolchain
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan import preflight
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.fabric import fabric_problem

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._host.model.host import Host
-from ..._resources.driver.model.versions import numeric
+from ..._host.model.versions import numeric
 from ..._resources.driver.plan.fabric import has_switches
 from ..._resources.workloads.model.pytorch import Installation
 from ..model.wanted import BURN, DCGM, PAIRS, WITHIN, Acceptance

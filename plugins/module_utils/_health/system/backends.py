@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element, ParseError
 
 from ..._host.model.errors import DeviceError
 from ..._host.model.gpu import Gpu, pci_address
+from ..._host.model.versions import branch_of
 from ..._host.nvml import Nvml
 from ..._host.smi import Smi
 from ..._host.smi_output import UnknownOutput, parse_xml
-from ..._resources.driver.model.versions import branch_of
 from ..gpu.base import NvmlGpu, Readings, SmiGpu
 from ..gpu.table import read_gpu
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._resources.driver.model.support import support_for
-from ..._resources.driver.model.versions import branch_of
+from .driver_support import support_for
 from .gpu import Gpu
 from .host import Driver, PciDevice
+from .versions import branch_of
 
 # Names on the PCI bus, in lower case, of the drivers that a blacklist and a reboot get rid of.
 RIVALS = ("nouveau", "nova", "novacore", "nova_core", "nova-core")

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError
 from ..._host.model.secrecy import require_sent
+from ..._host.model.system import Distribution
 from .model.access import RepositoryAccess
-from .model.system import Distribution
 
 if TYPE_CHECKING:
     from .system.packages.manager import PackageManager

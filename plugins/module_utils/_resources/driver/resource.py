@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..._host.model.driver_support import defects
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Reboot, Step
+from ..._host.model.system import OPTIONS_FILE
 from ..._host.model.verb import Verb
 from ..._host.plan.targets import require_driver
 from ..._host.session import Session
@@ -19,8 +21,6 @@ from ..mig.resource import wanted_layout
 from ..model import Snapshot
 from ..settings.resource import wanted_settings
 from .model.actions import Reload
-from .model.support import defects
-from .model.system import OPTIONS_FILE
 from .model.wanted import SOURCES, parse_driver
 from .plan.files import parse_options
 from .system.system import read_system

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
+from ..._host.model.packages import Change, Package, Request
 from ..._host.model.plan import Plan
 from .model.actions import Target, Transact
-from .model.packages import Change, Package, Request
 from .model.system import System
 from .model.wanted import WantedDriver
 from .plan.goal import unbuilt_kernels

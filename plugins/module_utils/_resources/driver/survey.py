@@ -8,15 +8,16 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from ..._host.model.consent import Consent
+from ..._host.model.driver_support import support_for
 from ..._host.model.errors import Refused
 from ..._host.model.host import GPU_OPERATOR, UNPACKAGED, Host, PciDevice
 from ..._host.model.plan import Plan
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
+from ..._host.rpm import LOCK_SETTINGS, locks_are_disabled
 from ..._host.session import Session
 from ..workloads.plan.containers import guard_reload
 from ..workloads.system.containers import running_containers
 from .model.actions import Transact
-from .model.support import support_for
 from .model.system import System, Toolchain
 from .model.wanted import WantedDriver
 from .plan import preflight
@@ -25,7 +26,6 @@ from .plan.hardware import required_flavour
 from .plan.steps import Situation, Sourcing, plan_absent, plan_options_only, plan_present
 from .repositories import Repositories
 from .system.modules import find_blockers
-from .system.packages.rpm import LOCK_SETTINGS, locks_are_disabled
 from .system.system import read_system
 from .system.toolchain import read_toolchain
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from ..._host.kernels import next_release, running_release
 from ..._host.model.errors import Deferred
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..driver.model.actions import Build, Transact
-from ..driver.system.kernels import next_release, running_release
 from ..mig.plan.steps import entries_by_gpu
 from ..mig.resource import wanted_layout
 from .plan import plan_reboot, plan_side_effects

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import contextlib
 
+from ..._host.distribution import read_installed
+from ..._host.kernels import module_on_disk
 from ..._host.model.errors import Deferred, GpufleetError
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
+from ..._host.model.packages import Request, Upgrade
 from ..._host.model.plan import Plan, Step
 from ..._host.session import Session
-from ..driver.model.packages import Request, Upgrade
 from ..driver.repositories import Repositories
 from ..driver.system import toolchain
-from ..driver.system.kernels import module_on_disk
-from ..driver.system.system import read_installed
 from .model import KERNEL, RESOURCE, Module, NewKernel, Update
 from .plan import kept_packages, no_module
 from .survey import has_dkms_source, without_kernel

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from ..._host.distribution import read_distribution
+from ..._host.kernels import next_release, running_release
 from ..._host.machine import Machine
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
 from ..._host.model.plan import Reboot
-from ..driver.model.versions import numeric
-from ..driver.system.kernels import next_release, running_release
-from ..driver.system.system import read_distribution
+from ..._host.model.versions import numeric
 from .plan import kernel_reboot
 
 _FLAG = "/run/reboot-required"

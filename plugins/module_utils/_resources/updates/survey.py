@@ -7,9 +7,10 @@ from dataclasses import replace
 from ..._host.machine import Machine
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
+from ..._host.model.packages import Change, Package, Upgrade
 from ..._host.model.plan import Plan
-from ..driver.model.packages import Change, Package, Upgrade
-from ..driver.model.system import Kernel, System
+from ..._host.model.system import Kernel
+from ..driver.model.system import System
 from ..driver.repositories import Repositories
 from ..driver.system.toolchain import read_toolchain
 from .model import Module, NewKernel, Update, new_kernel

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._host.distribution import read_distribution, read_installed
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, combined
 from ..._host.model.verb import Verb
@@ -11,7 +12,6 @@ from ..._host.session import Session
 from ..._variables import GROUPS
 from ..base import MAY_REBOOT, UNDOABLE, Asked, Resource
 from ..driver.resource import driver_options
-from ..driver.system.system import read_distribution, read_installed
 from .model.containers import TOOLKIT
 from .model.wanted import SLURM, WantedHandover, parse_handover
 from .survey.device_files import TITLES, plan_files

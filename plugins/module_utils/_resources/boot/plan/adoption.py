@@ -10,8 +10,8 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import Gpu, joined, listed, named, on_off, ranges
 from ...._host.model.host import Host
+from ...._host.model.versions import numeric
 from ...driver.model.naming import SOURCE_TITLES
-from ...driver.model.versions import numeric
 from ...driver.model.wanted import SOURCES
 from ...mig.model import mig_entry
 from ...mig.plan.steps import plan_gpu_mig

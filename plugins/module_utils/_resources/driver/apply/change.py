@@ -6,17 +6,18 @@ import contextlib
 from collections.abc import Sequence
 
 from ...._host import systemd
+from ...._host.driver_state import fabric_service
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Deferred, GpufleetError
 from ...._host.model.host import Host
 from ...._host.model.plan import Plan, RenamingStep, Step
+from ...._host.model.system import OPTIONS_FILE
 from ...._host.session import Session
 from ..model import actions
-from ..model.system import LOADED_OPTIONS_FILE, OPTIONS_FILE, System
+from ..model.system import LOADED_OPTIONS_FILE, System
 from ..model.wanted import WantedDriver
 from ..plan.activation import why_left_alone
 from ..repositories import Repositories
-from ..system.system import fabric_service
 from ..system.toolchain import rebuild_initramfs
 from .fabric import await_fabric
 from .package_change import PackageChange

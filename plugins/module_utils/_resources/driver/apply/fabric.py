@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 
 from ...._host import systemd
+from ...._host.driver_state import fabric_service
 from ...._host.machine import Machine, wait_for
 from ...._host.model.errors import GpufleetError
 from ...._host.model.plan import Step
 from ...._host.session import Session
 from ..plan.fabric import fabric_problem
 from ..system import modules
-from ..system.system import fabric_service
 
 # systemd gives up on a unit that is started more than five times in ten seconds.
 _INTERVAL = 2.5

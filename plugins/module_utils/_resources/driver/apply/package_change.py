@@ -6,19 +6,20 @@ import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from ...._host.distribution import read_installed
+from ...._host.kernels import module_on_disk
 from ...._host.machine import Machine
 from ...._host.model.errors import GpufleetError
+from ...._host.model.packages import Installed, Request
+from ...._host.model.versions import upstream_of
 from ..model import actions
-from ..model.packages import Installed, Request
 from ..model.system import System
-from ..model.versions import upstream_of
 from ..plan.preflight import compiler_problem
 from ..plan.review import review
 from ..repositories import Repositories
 from ..system import modules, toolchain
-from ..system.kernels import module_on_disk
 from ..system.packages.kept import find_kept, keep_packages
-from ..system.system import read_installed, read_system
+from ..system.system import read_system
 
 
 class PackageChange:

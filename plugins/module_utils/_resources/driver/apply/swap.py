@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterable
 
 from ...._host import store, systemd
+from ...._host.driver_state import fabric_service
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Deferred, GpufleetError
 from ...._host.model.gpu import listed
@@ -18,7 +19,6 @@ from ...boot.restore import restore, snapshot
 from ...workloads.apply.refresh import refresh_or_warn
 from ..model.system import LOADED_OPTIONS_FILE, OWN_SERVICES, System
 from ..system import modules
-from ..system.system import fabric_service
 
 
 class StillLoaded(GpufleetError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .packages import Change, Package, Request
+from ...._host.model.packages import Change, Package, Request
 
 KEPT_PACKAGES = "/var/cache/gpufleet"
 

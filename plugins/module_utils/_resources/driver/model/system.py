@@ -4,42 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ...._host.model.packages import Installed
+from ...._host.model.system import Distribution, Kernel
 from .actions import Target
-from .packages import Installed
 
-OPTIONS_FILE = "/etc/modprobe.d/gpufleet-nvidia-options.conf"
-BLACKLIST_FILE = "/etc/modprobe.d/gpufleet-nvidia-blacklist.conf"
 FABRIC_MODULES_FILE = "/etc/modules-load.d/gpufleet-nvidia-fabric.conf"
 # The options that the loaded module was given, once the file has others. A reboot clears it.
 LOADED_OPTIONS_FILE = "/run/gpufleet-nvidia-options.loaded"
 
 # Units of the driver's own packages. They stop for a reload without being listed in stop_services.
 OWN_SERVICES = ("nvidia-fabricmanager", "nvidia-imex", "nvidia-persistenced")
-# From Blackwell on, the switches are managed over InfiniBand.
-BRIDGE_MODULES = ("mlx5_ib", "ib_umad")
-
-
-@dataclass(frozen=True)
-class Distribution:
-    name: str = "this system"
-    # ubuntu, debian or rpm. None if it has neither apt nor dnf.
-    family: str | None = None
-    # Its folder in NVIDIA's repository: ubuntu2404, debian12, rhel9, amzn2023.
-    folder: str | None = None
-    architecture: str = "x86_64"
-
-
-@dataclass(frozen=True)
-class Kernel:
-    release: str
-    has_headers: bool = False
-    # Of the nvidia module on disk for this kernel.
-    module: str | None = None
-    flavour: str | None = None
-    # The major version of the gcc that built it.
-    compiler: int | None = None
-    # It is older than one of our modprobe files, of which it carries a copy.
-    initramfs_is_stale: bool = False
 
 
 @dataclass(frozen=True)

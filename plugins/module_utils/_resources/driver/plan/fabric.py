@@ -6,8 +6,9 @@ from ...._host.model.catalogue import RACK_SCALE
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
 from ...._host.model.plan import Plan, RenamingStep
+from ...._host.model.system import BRIDGE_MODULES
 from ..model.actions import AwaitFabric, EnableFabricManager, WriteFile
-from ..model.system import BRIDGE_MODULES, FABRIC_MODULES_FILE, System
+from ..model.system import FABRIC_MODULES_FILE, System
 
 _STATES = {"not_started": "has not started", "in_progress": "is still in progress", "failed": "has failed"}
 

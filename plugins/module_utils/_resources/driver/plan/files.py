@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from ...._host.model.gpu import listed
 from ...._host.model.plan import Difference, Plan, RenamingStep
+from ...._host.model.system import BLACKLIST_FILE, OPTIONS_FILE
 from ..model.actions import RebuildInitramfs, WriteFile
-from ..model.system import BLACKLIST_FILE, LOADED_OPTIONS_FILE, OPTIONS_FILE, System
+from ..model.system import LOADED_OPTIONS_FILE, System
 from ..model.wanted import ModuleOption, WantedDriver
 
 _HEADER = "# Managed by gpufleet.nvidia, format 1.\n"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ...._host.model.host import Host
+from ...._host.model.packages import Package
+from ...._host.model.system import Kernel
 from ..model.actions import Target
-from ..model.packages import Package
-from ..model.system import Kernel, System
+from ..model.system import System
 from ..model.wanted import INSTALLED, WantedDriver
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ...._host.model.catalogue import model_of
+from ...._host.model.driver_support import OPEN_BY_DEFAULT_FROM, OPEN_ONLY_FROM, support_for
 from ...._host.model.errors import Refused
 from ...._host.model.host import Host, PciDevice
 from ...._host.model.purpose import is_kept_for_guests
-from ..model.support import OPEN_BY_DEFAULT_FROM, OPEN_ONLY_FROM, support_for
 from ..model.system import System
 from ..model.wanted import WantedDriver
 

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
-from ..model.packages import Package
-from ..model.system import Kernel, System
-from ..model.versions import numeric
+from ...._host.model.packages import Package
+from ...._host.model.system import Kernel
+from ...._host.model.versions import numeric
+from ..model.system import System
 
 
 def headers_for(system: System, kernels: Sequence[Kernel], offers: Sequence[Package]) -> dict[str, str | None]:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
+from ...._host.model.packages import Package
+from ...._host.model.versions import branch_of, numeric
 from ..model.actions import Target
-from ..model.packages import Package
 from ..model.system import System
-from ..model.versions import branch_of, numeric
 
 SOURCE = "ubuntu"
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...._host.model.advice import mend_driver
+from ...._host.model.driver_support import support_for
 from ...._host.model.errors import Deferred, Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import DISPLAY, GPU_OPERATOR, RUNFILE, UNPACKAGED, Host
 from ...._host.model.plan import Plan
+from ...._host.model.versions import branch_of, numeric
 from ..model.actions import Target
 from ..model.naming import SOURCE_TITLES, sources_for
-from ..model.support import support_for
 from ..model.system import System, Toolchain
-from ..model.versions import branch_of, numeric
 from ..model.wanted import INSTALLED, WantedDriver
 from .hardware import check_hardware, choose_flavour, gpus_to_drive
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
+from ...._host.model.packages import DAEMON, Package, Request
+from ...._host.model.versions import branch_of, numeric
 from ..model.actions import Target
 from ..model.naming import SOURCE_TITLES, Names, names_for
-from ..model.packages import DAEMON, Package, Request
 from ..model.system import System
-from ..model.versions import branch_of, numeric
 from .goal import has_module, lacks_fabric_manager, lacks_subnet_manager
 from .prebuilt import module_packages
 from .target import real_offers

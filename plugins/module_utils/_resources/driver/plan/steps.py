@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from ...._host.model.consent import Consent
+from ...._host.model.driver_support import advisories
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
+from ...._host.model.packages import Change, Package
 from ...._host.model.plan import Difference, Plan, RenamingStep, Step, combined
+from ...._host.model.system import OPTIONS_FILE
+from ...._host.model.versions import numeric
 from ..model.actions import AddEpel, AddRepository, Build, FinishInterrupted, Pin, Target, Transact, Unpin, WriteFile
 from ..model.naming import SOURCE_TITLES
-from ..model.packages import Change, Package
-from ..model.support import advisories
-from ..model.system import FABRIC_MODULES_FILE, OPTIONS_FILE, Blocker, System
-from ..model.versions import numeric
+from ..model.system import FABRIC_MODULES_FILE, Blocker, System
 from ..model.wanted import WantedDriver
 from .activation import Gap, plan_eviction, plan_load, plan_swap, why_left_alone
 from .fabric import plan_fabric

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
+from ...._host.model.packages import Package
+from ...._host.model.versions import branch_of, in_order
 from ..model.actions import Target
 from ..model.naming import SOURCE_TITLES, names_for, sources_for
-from ..model.packages import Package
 from ..model.system import System
-from ..model.versions import branch_of, in_order
 from ..model.wanted import INSTALLED, WantedDriver
 from . import prebuilt
 from .hardware import choose_flavour

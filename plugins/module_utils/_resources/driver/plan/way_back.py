@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
+from ...._host.model.packages import Package
 from ...._host.model.plan import Plan, RenamingStep
 from ..model.actions import KEPT_PACKAGES, Keep
-from ..model.packages import Package
 from ..model.system import System
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...driver.model.packages import Request
+from ...._host.model.packages import Request
 
 
 @dataclass(frozen=True)

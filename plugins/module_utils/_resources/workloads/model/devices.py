@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...._host.model.errors import NOT_SUPPORTED, Refused, reason_for
 from ...._host.model.gpu import Gpu
 from ...._host.model.host import Host
-from ...driver.model.versions import branch_of
+from ...._host.model.versions import branch_of
 
 CDI_KIND = "nvidia.com/gpu"
 # From this branch on, a process sees one compute instance of each GPU instance, and whole GPUs beside them.

@@ -9,9 +9,9 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
+from ...._host.model.packages import Change, Installed, Package, Request
 from ...._host.model.plan import Difference, Plan, Step
-from ...driver.model.packages import Change, Installed, Package, Request
-from ...driver.model.versions import in_order
+from ...._host.model.versions import in_order
 from ..model.actions import ConfigureRuntime
 from ..model.containers import TOOLKIT, TOOLKIT_PACKAGES, Container, Runtime
 from ..model.wanted import CONTAINERS

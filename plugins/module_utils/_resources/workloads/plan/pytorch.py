@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ...._host.model.advice import how_to_change_driver
 from ...._host.model.gpu import Gpu, listed
 from ...._host.model.host import Driver, Host
-from ...driver.model.versions import numeric
+from ...._host.model.versions import numeric
 from ..model.pytorch import NEWEST, OLDEST_DRIVERS, OLDEST_PYTHON, RELEASES, WHEELS, Build, Installation
 
 _ARCHITECTURE = re.compile(r"(sm|compute)_(\d+)(\d)([af]?)")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from ...._host.distribution import read_distribution, read_installed
 from ...._host.machine import Machine
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.host import GPU_OPERATOR, Host
+from ...._host.model.packages import Installed
 from ...._host.model.plan import Plan, combined
-from ...driver.model.packages import Installed
 from ...driver.repositories import Repositories
-from ...driver.system.system import read_distribution, read_installed
 from ..model.containers import LEFT_TO_THE_OPERATOR, TOOLKIT
 from ..model.wanted import WantedContainers
 from ..plan.containers import guard_reload, plan_runtime

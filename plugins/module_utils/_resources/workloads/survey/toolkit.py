@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ...._host.model.errors import Refused
 from ...._host.model.host import Host
+from ...._host.model.packages import Installed
 from ...._host.model.plan import Difference, Plan, Step
-from ...driver.model.packages import Installed
-from ...driver.model.versions import upstream_of
+from ...._host.model.versions import upstream_of
 from ...driver.repositories import Repositories
 from ...driver.system.packages.repository import fetch_repository
 from ..model.actions import InstallToolkit

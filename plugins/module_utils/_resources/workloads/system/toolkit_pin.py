@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ...._host import rpm
+from ...._host.distribution import read_installed
 from ...._host.machine import Machine
-from ...driver.model.system import Distribution
-from ...driver.system.packages import rpm
-from ...driver.system.system import read_installed
+from ...._host.model.system import Distribution
 from ..model.containers import TOOLKIT_PACKAGES
 
 _APT_FILE = "/etc/apt/preferences.d/00-gpufleet-nvidia-toolkit.pref"

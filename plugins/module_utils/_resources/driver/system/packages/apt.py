@@ -12,13 +12,13 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from ....._host import dpkg
+from ....._host.kernels import next_release, running_release
 from ....._host.machine import Completed
 from ....._host.model.errors import GpufleetError, Refused
+from ....._host.model.packages import Change, Package, Request, Upgrade
 from ...model.actions import Target
-from ...model.packages import Change, Package, Request, Upgrade
-from ..kernels import next_release, running_release
 from ..output import telling_lines
-from . import dpkg
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
 from .repository import Repository
 

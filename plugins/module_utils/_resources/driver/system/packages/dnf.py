@@ -10,13 +10,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
+from ....._host import rpm
 from ....._host.machine import Completed
 from ....._host.model.errors import GpufleetError, Refused
+from ....._host.model.packages import Change, Installed, Package, Request, Upgrade
+from ....._host.model.versions import branch_of
 from ...model.actions import Target
-from ...model.packages import Change, Installed, Package, Request, Upgrade
-from ...model.versions import branch_of
 from ..output import telling_lines
-from . import openpgp, rpm
+from . import openpgp
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
 from .repository import Repository
 

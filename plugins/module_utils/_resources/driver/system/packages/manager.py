@@ -14,10 +14,10 @@ from pathlib import Path
 
 from ....._host.machine import Completed, Machine, wait_for
 from ....._host.model.errors import GpufleetError
+from ....._host.model.packages import Change, Package, Request, Upgrade
+from ....._host.model.system import Distribution
 from ...model.access import RepositoryAccess
 from ...model.actions import Target
-from ...model.packages import Change, Package, Request, Upgrade
-from ...model.system import Distribution
 from .repository import Repository
 
 QUERY_TIMEOUT = 900

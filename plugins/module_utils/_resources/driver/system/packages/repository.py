@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from ....._host.model.errors import Refused
 from ....._host.model.gpu import listed
+from ....._host.model.system import Distribution
 from ...model.access import RepositoryAccess, Url
-from ...model.system import Distribution
 from . import openpgp
 
 # Every copy of the repository that keeps NVIDIA's layout has this in its address.

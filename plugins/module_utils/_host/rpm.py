@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ....._host.machine import Machine
-from ...model.packages import DAEMON, NAME_PARTS, Installed, Package
+from .machine import Machine
+from .model.packages import DAEMON, NAME_PARTS, Installed, Package
 
 LOCK_SETTINGS = "/etc/dnf/plugins/versionlock.conf"
 NAME_GLOBS = (

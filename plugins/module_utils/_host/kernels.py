@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ...._host.machine import Machine
-from ..model.system import BLACKLIST_FILE, OPTIONS_FILE, Kernel
-from ..model.versions import is_version, numeric
+from .machine import Machine
+from .model.system import BLACKLIST_FILE, OPTIONS_FILE, Kernel
+from .model.versions import is_version, numeric
 
 # Debian renames the module, and loads it through an alias.
 _MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from ....._host.machine import Machine
-from ...model.packages import NAME_PARTS, Installed, Package
+from .machine import Machine
+from .model.packages import NAME_PARTS, Installed, Package
 
 # apt takes the first pin that matches, whatever its priority, so this file must sort first.
 PIN_FILE = "/etc/apt/preferences.d/00-gpufleet-nvidia-driver.pref"

@@ -1,0 +1,45 @@
+"""Which distribution a host runs, and what it has installed. No package manager runs for that."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from . import dpkg, rpm
+from .machine import Machine
+from .model.packages import Installed
+from .model.system import Distribution
+
+_RPM_KINDS, _DEB_KINDS = {"rhel", "amzn", "fedora"}, {"ubuntu", "debian"}
+
+
+def _os_release(machine: Machine) -> tuple[dict[str, str], set[str]]:
+    """Its fields, and the systems that this one is or is like."""
+    fields = dict(re.findall(r"^(\w+)=[\"']?([^\"'\n]*)", machine.read("/etc/os-release") or "", re.M))
+    return fields, {fields.get("ID", ""), *fields.get("ID_LIKE", "").split()}
+
+
+def is_known_system(machine: Machine) -> bool:
+    return bool(_os_release(machine)[1] & (_RPM_KINDS | _DEB_KINDS))
+
+
+def read_distribution(machine: Machine) -> Distribution:
+    fields, kinds = _os_release(machine)
+    version = fields.get("VERSION_ID", "")
+    family = folder = None
+    if kinds & _RPM_KINDS and machine.which("dnf"):
+        family = "rpm"
+        stem = next((kind for kind in ("amzn", "rhel") if kind in kinds), None)
+        folder = stem and f"{stem}{version.partition('.')[0]}"
+    elif kinds & _DEB_KINDS and machine.which("apt-get"):
+        family = "ubuntu" if "ubuntu" in kinds else "debian"
+        folder = f"{family}{version.replace('.', '')}" if fields.get("ID") == family else None
+    return Distribution(fields.get("PRETTY_NAME") or "this system", family, folder, os.uname().machine)
+
+
+def read_installed(machine: Machine, distribution: Distribution) -> Installed:
+    if distribution.family is None:
+        return Installed()
+    if distribution.family == "rpm":
+        return rpm.read_installed(machine)
+    return dpkg.read_installed(machine, distribution.family)
