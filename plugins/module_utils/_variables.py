@@ -14,8 +14,8 @@ from ._host.model.errors import Refused
 from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.selector import parse_selector
 from ._host.model.values import choice, environment, is_unset, items, shown, switch, whole_number
+from ._packages.model import DEFAULT_LOCK_TIMEOUT
 from ._resources.driver.model import wanted as driver
-from ._resources.driver.model.access import DEFAULT_LOCK_TIMEOUT
 from ._resources.mig.model import parse_layout
 from ._resources.settings.model import parse_settings
 

@@ -18,7 +18,7 @@ from .._host.plan.presence import require_expected_gpus
 from .._host.session import Session
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
 from .._resources.driver.plan.fabric import fabric_problem
-from .._resources.driver.system.packages.kept import find_kept
+from .._resources.driver.system.package_cache import find_kept
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .gate import Act, own_run

@@ -17,8 +17,8 @@ from .._host.model.plan import Plan, Step
 from .._host.model.status import Status
 from .._host.model.verb import Verb
 from .._host.session import Session
+from .._packages.repositories import Repositories
 from .._resources.driver.model.actions import KEPT_PACKAGES
-from .._resources.driver.repositories import Repositories
 from .._resources.order import RESOURCES
 from .._resources.workloads.model.containers import TOOLKIT
 from .._resources.workloads.model.wanted import CONTAINERS

@@ -10,12 +10,9 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.kernels impo
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages import openpgp
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.repository import fetch_repository, locate
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.packages import openpgp
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.packages.repository import (
-    fetch_repository,
-    locate,
-)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.toolchain import read_toolchain
 from support.driver_models import UBUNTU
 

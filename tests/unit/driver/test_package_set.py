@@ -5,14 +5,9 @@ from datetime import date
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import Consent
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import (
-    Change,
-    Installed,
-    Package,
-    Request,
-)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import Installed, Package
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Target
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Change, Request, Target
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.naming import names_for
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.goal import is_whole, kept_target

@@ -7,8 +7,9 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu im
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Target
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver import survey as driver_survey
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Target, Transact
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Transact
 
 XE9680 = Platform("xe9680", expected_model="H100", minimum_driver="525.85.12")
 P5 = Platform("aws", "p5.48xlarge", expected_model="H100", minimum_driver="530")

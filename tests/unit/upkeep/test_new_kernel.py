@@ -1,8 +1,8 @@
 """Which of a transaction's packages are a new kernel's own, under the names that the simulator does not have."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import Change
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Change
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.updates.model import new_kernel
 
 

@@ -176,38 +176,3 @@ class Installed:
     def to_pin(self) -> tuple[Package, ...]:
         """All but the desktop's tools, where a distribution releases those on their own."""
         return tuple(each for each in self.holdable if not each.is_desktop_tool or each.upstream == self.version)
-
-
-@dataclass(frozen=True)
-class Request:
-    """What is asked of the package manager, as one transaction."""
-
-    # Versions by name. None leaves the version to the package manager.
-    install: Mapping[str, str | None] = field(default_factory=dict)
-    remove: tuple[str, ...] = ()
-    # The pin under which dependencies are resolved, and which stays afterwards.
-    pin: Mapping[str, str] = field(default_factory=dict)
-    # Packages whose locks are ours to move.
-    unlock: tuple[str, ...] = ()
-    # They count as dependencies, so the host may remove them once nothing needs them.
-    automatic: bool = False
-
-
-@dataclass(frozen=True)
-class Upgrade:
-    """The host's updates, as one transaction."""
-
-    security_only: bool
-    # Packages that stay as they are, with their versions. None: it is not installed.
-    kept: Mapping[str, str | None]
-
-
-@dataclass(frozen=True)
-class Change:
-    """One line of a simulated transaction. None means not installed."""
-
-    name: str
-    before: str | None
-    after: str | None
-    # It overrides a hold, or goes to a lower version.
-    forced: bool = False

@@ -84,7 +84,7 @@ class Driver(Resource):
             )
         plan = Plan()
         if self.wanted:
-            from .repositories import Repositories
+            from ..._packages.repositories import Repositories
             from .survey import plan_with
 
             system = read_system(session.machine)

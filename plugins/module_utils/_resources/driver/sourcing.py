@@ -8,9 +8,13 @@ from dataclasses import replace
 
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
-from ..._host.model.packages import Change, Package, Request
+from ..._host.model.packages import Package
 from ..._host.model.plan import Plan
-from .model.actions import Target, Transact
+from ..._packages.manager import PackageManager
+from ..._packages.model import Change, Request, Target
+from ..._packages.repositories import Repositories
+from ..._packages.repository import LAYOUT, fetch_repository, locate
+from .model.actions import Transact
 from .model.system import System
 from .model.wanted import WantedDriver
 from .plan.goal import unbuilt_kernels
@@ -22,10 +26,7 @@ from .plan.review import review
 from .plan.steps import Sourcing
 from .plan.target import choose_source, choose_target
 from .plan.way_back import plan_way_back
-from .repositories import Repositories
-from .system.packages.kept import find_kept
-from .system.packages.manager import PackageManager
-from .system.packages.repository import LAYOUT, fetch_repository, locate
+from .system.package_cache import find_kept
 
 
 class Sourcer:

@@ -15,6 +15,7 @@ from ..._host.model.plan import Plan
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
 from ..._host.rpm import LOCK_SETTINGS, locks_are_disabled
 from ..._host.session import Session
+from ..._packages.repositories import Repositories
 from ..workloads.plan.containers import guard_reload
 from ..workloads.system.containers import running_containers
 from .model.actions import Transact
@@ -24,7 +25,6 @@ from .plan import preflight
 from .plan.goal import is_whole, kept_target, stays_as_it_is, unbuilt_kernels
 from .plan.hardware import required_flavour
 from .plan.steps import Situation, Sourcing, plan_absent, plan_options_only, plan_present
-from .repositories import Repositories
 from .system.modules import find_blockers
 from .system.system import read_system
 from .system.toolchain import read_toolchain

@@ -9,10 +9,10 @@ from ..._host.kernels import module_on_disk
 from ..._host.model.errors import Deferred, GpufleetError
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
-from ..._host.model.packages import Request, Upgrade
 from ..._host.model.plan import Plan, Step
 from ..._host.session import Session
-from ..driver.repositories import Repositories
+from ..._packages.model import Request, Upgrade
+from ..._packages.repositories import Repositories
 from ..driver.system import toolchain
 from .model import KERNEL, RESOURCE, Module, NewKernel, Update
 from .plan import kept_packages, no_module

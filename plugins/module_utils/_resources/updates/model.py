@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..._host.model.packages import Change, Upgrade
 from ..._host.model.system import Distribution
 from ..._host.model.versions import numeric
+from ..._packages.model import Change, Upgrade
 
 RESOURCE = "updates"
 # The target of steps. It is no package's name.

@@ -8,8 +8,9 @@ from dataclasses import replace
 from ..._host.model.errors import Refused
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
-from ..._host.model.packages import Change, Installed, Package
+from ..._host.model.packages import Installed, Package
 from ..._host.model.plan import Difference, Plan, Reboot, Step
+from ..._packages.model import Change
 from ..driver.model.system import System, Toolchain
 from ..driver.plan.headers import headers_for, tools_for
 from ..driver.plan.prebuilt import SOURCE, missing_modules, module_packages

@@ -32,7 +32,7 @@ class Updates(Resource):
         self._had_reboot = asked.progress.had_reboot
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
-        from ..driver.repositories import Repositories
+        from ..._packages.repositories import Repositories
         from ..driver.survey import next_boot_problems
         from ..driver.system.system import read_system
         from .model import KERNEL

@@ -7,11 +7,12 @@ from dataclasses import replace
 from ..._host.machine import Machine
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
-from ..._host.model.packages import Change, Package, Upgrade
+from ..._host.model.packages import Package
 from ..._host.model.plan import Plan
 from ..._host.model.system import Kernel
+from ..._packages.model import Change, Upgrade
+from ..._packages.repositories import Repositories
 from ..driver.model.system import System
-from ..driver.repositories import Repositories
 from ..driver.system.toolchain import read_toolchain
 from .model import Module, NewKernel, Update, new_kernel
 from .plan import kept_packages, lacks_module, no_module, plan_module, plan_updates, review_updates

@@ -13,11 +13,11 @@ from ...._host.model.host import Host
 from ...._host.model.plan import Plan, RenamingStep, Step
 from ...._host.model.system import OPTIONS_FILE
 from ...._host.session import Session
+from ...._packages.repositories import Repositories
 from ..model import actions
 from ..model.system import LOADED_OPTIONS_FILE, System
 from ..model.wanted import WantedDriver
 from ..plan.activation import why_left_alone
-from ..repositories import Repositories
 from ..system.toolchain import rebuild_initramfs
 from .fabric import await_fabric
 from .package_change import PackageChange

@@ -9,10 +9,10 @@ from ...._host.model.errors import GpufleetError
 from ...._host.model.host import Host
 from ...._host.model.plan import Plan
 from ...._host.session import Session
+from ...._packages.repositories import Repositories
 from ..model.actions import AddEpel, AwaitFabric, Build, EnableFabricManager, FinishInterrupted, Pin, Transact, Unpin
 from ..model.system import System
 from ..model.wanted import WantedDriver
-from ..repositories import Repositories
 from ..survey import plan_with
 from ..system.system import read_system
 from .change import DriverChange

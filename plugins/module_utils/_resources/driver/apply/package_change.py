@@ -10,15 +10,16 @@ from ...._host.distribution import read_installed
 from ...._host.kernels import module_on_disk
 from ...._host.machine import Machine
 from ...._host.model.errors import GpufleetError
-from ...._host.model.packages import Installed, Request
+from ...._host.model.packages import Installed
 from ...._host.model.versions import upstream_of
+from ...._packages.model import Request, Target
+from ...._packages.repositories import Repositories
 from ..model import actions
 from ..model.system import System
 from ..plan.preflight import compiler_problem
 from ..plan.review import review
-from ..repositories import Repositories
 from ..system import modules, toolchain
-from ..system.packages.kept import find_kept, keep_packages
+from ..system.package_cache import find_kept, keep_packages
 from ..system.system import read_system
 
 
@@ -28,7 +29,7 @@ class PackageChange:
         self._before = system
         self._repositories = repositories
         # The driver that was being built, until it is.
-        self._unbuilt: actions.Target | None = None
+        self._unbuilt: Target | None = None
         self.replaced = False
         self._module_files: dict[str, dict[Path, Path]] = {}
 
@@ -113,7 +114,7 @@ class PackageChange:
         if target and installed.version != target.version:
             raise GpufleetError(f"The transaction left driver {installed.version} installed, not {target.version}.")
 
-    def _build(self, target: actions.Target, releases: tuple[str, ...]) -> None:
+    def _build(self, target: Target, releases: tuple[str, ...]) -> None:
         """Packages build as they install, but they succeed even when they have skipped a kernel."""
         self._unbuilt = target
         for release in releases:
@@ -140,7 +141,7 @@ class PackageChange:
         manager.release([each.name for each in members if each.held and each.name not in held])
         manager.write_pin({})
 
-    def _put_modules_back(self, previous: actions.Target) -> list[str]:
+    def _put_modules_back(self, previous: Target) -> list[str]:
         """Whatever broke the new driver's build may break the old one's too."""
         outcome = []
         for release, copies in self._module_files.items():

@@ -5,27 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ...._host.model.packages import Change, Package, Request
+from ...._host.model.packages import Package
+from ...._packages.model import Change, Request, Target
 
 KEPT_PACKAGES = "/var/cache/gpufleet"
-
-
-@dataclass(frozen=True)
-class Target:
-    """The driver that a host is to end with."""
-
-    version: str
-    source: str
-    flavour: str
-    # Its modules are to come built and signed from Ubuntu's archive, and not from DKMS.
-    prebuilt: bool = field(default=False, compare=False)
-
-    @property
-    def identity(self) -> tuple[str, str, str]:
-        return self.version, self.source, self.flavour
-
-    def __str__(self) -> str:
-        return f"{self.version} ({self.flavour})"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...._host.model.packages import Installed
 from ...._host.model.system import Distribution, Kernel
-from .actions import Target
+from ...._packages.model import Target
 
 FABRIC_MODULES_FILE = "/etc/modules-load.d/gpufleet-nvidia-fabric.conf"
 # The options that the loaded module was given, once the file has others. A reboot clears it.

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from ...._host.model.errors import Refused
 from ...._host.model.values import choice, is_unset, shown, structure, switch, whole_number
 from ...._host.model.versions import branch_of, is_version
-from .access import DEFAULT_LOCK_TIMEOUT, RepositoryAccess, Url
+from ...._packages.model import DEFAULT_LOCK_TIMEOUT, RepositoryAccess, Url
 
 INSTALLED = "installed"
 STATES = ("present", "absent")

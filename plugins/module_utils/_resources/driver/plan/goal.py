@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...._host.model.host import Host
 from ...._host.model.packages import Package
 from ...._host.model.system import Kernel
-from ..model.actions import Target
+from ...._packages.model import Target
 from ..model.system import System
 from ..model.wanted import INSTALLED, WantedDriver
 

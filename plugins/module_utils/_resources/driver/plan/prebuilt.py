@@ -9,7 +9,7 @@ from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.packages import Package
 from ...._host.model.versions import branch_of, numeric
-from ..model.actions import Target
+from ...._packages.model import Target
 from ..model.system import System
 
 SOURCE = "ubuntu"

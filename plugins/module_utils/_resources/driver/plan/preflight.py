@@ -11,7 +11,7 @@ from ...._host.model.gpu import listed
 from ...._host.model.host import DISPLAY, GPU_OPERATOR, RUNFILE, UNPACKAGED, Host
 from ...._host.model.plan import Plan
 from ...._host.model.versions import branch_of, numeric
-from ..model.actions import Target
+from ...._packages.model import Target
 from ..model.naming import SOURCE_TITLES, sources_for
 from ..model.system import System, Toolchain
 from ..model.wanted import INSTALLED, WantedDriver

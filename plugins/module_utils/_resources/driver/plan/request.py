@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.packages import DAEMON, Package, Request
+from ...._host.model.packages import DAEMON, Package
 from ...._host.model.versions import branch_of, numeric
-from ..model.actions import Target
+from ...._packages.model import Request, Target
 from ..model.naming import SOURCE_TITLES, Names, names_for
 from ..model.system import System
 from .goal import has_module, lacks_fabric_manager, lacks_subnet_manager

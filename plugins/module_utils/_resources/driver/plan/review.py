@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
-from ...._host.model.packages import Change, Package, Request
-from ..model.actions import Target
+from ...._host.model.packages import Package
+from ...._packages.model import Change, Request, Target
 
 _KERNEL = re.compile(r"linux-image-(unsigned-)?\d|kernel([\d.]*|-core|-64k-core)$")
 

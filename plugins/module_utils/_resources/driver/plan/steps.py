@@ -11,11 +11,12 @@ from ...._host.model.driver_support import advisories
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.packages import Change, Package
+from ...._host.model.packages import Package
 from ...._host.model.plan import Difference, Plan, RenamingStep, Step, combined
 from ...._host.model.system import OPTIONS_FILE
 from ...._host.model.versions import numeric
-from ..model.actions import AddEpel, AddRepository, Build, FinishInterrupted, Pin, Target, Transact, Unpin, WriteFile
+from ...._packages.model import Change, Target
+from ..model.actions import AddEpel, AddRepository, Build, FinishInterrupted, Pin, Transact, Unpin, WriteFile
 from ..model.naming import SOURCE_TITLES
 from ..model.system import FABRIC_MODULES_FILE, Blocker, System
 from ..model.wanted import WantedDriver

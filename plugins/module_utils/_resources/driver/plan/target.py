@@ -9,7 +9,7 @@ from ...._host.model.gpu import listed
 from ...._host.model.host import Host
 from ...._host.model.packages import Package
 from ...._host.model.versions import branch_of, in_order
-from ..model.actions import Target
+from ...._packages.model import Target
 from ..model.naming import SOURCE_TITLES, names_for, sources_for
 from ..model.system import System
 from ..model.wanted import INSTALLED, WantedDriver

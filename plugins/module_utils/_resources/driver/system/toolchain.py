@@ -8,8 +8,8 @@ from ...._host.kernels import compiler_of, initramfs_of
 from ...._host.machine import Machine
 from ...._host.model.errors import GpufleetError
 from ...._host.model.system import Distribution
+from ...._packages.output import telling_lines
 from ..model.system import Toolchain
-from .output import telling_lines
 
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _BUILD_TIMEOUT = 3600

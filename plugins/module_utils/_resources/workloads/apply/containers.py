@@ -11,7 +11,7 @@ from ...._host.model.errors import GpufleetError
 from ...._host.model.host import Host
 from ...._host.model.plan import Plan
 from ...._host.session import Session
-from ...driver.repositories import Repositories
+from ...._packages.repositories import Repositories
 from ..model.actions import ConfigureRuntime, InstallToolkit
 from ..model.wanted import WantedContainers
 from ..survey.containers import plan_containers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...._host.model.packages import Request
+from ...._packages.model import Request
 
 
 @dataclass(frozen=True)

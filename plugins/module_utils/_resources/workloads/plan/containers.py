@@ -9,9 +9,10 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.packages import Change, Installed, Package, Request
+from ...._host.model.packages import Installed, Package
 from ...._host.model.plan import Difference, Plan, Step
 from ...._host.model.versions import in_order
+from ...._packages.model import Change, Request
 from ..model.actions import ConfigureRuntime
 from ..model.containers import TOOLKIT, TOOLKIT_PACKAGES, Container, Runtime
 from ..model.wanted import CONTAINERS

@@ -9,7 +9,7 @@ from ...._host.model.errors import Refused
 from ...._host.model.host import GPU_OPERATOR, Host
 from ...._host.model.packages import Installed
 from ...._host.model.plan import Plan, combined
-from ...driver.repositories import Repositories
+from ...._packages.repositories import Repositories
 from ..model.containers import LEFT_TO_THE_OPERATOR, TOOLKIT
 from ..model.wanted import WantedContainers
 from ..plan.containers import guard_reload, plan_runtime

@@ -9,8 +9,8 @@ from ...._host.model.host import Host
 from ...._host.model.packages import Installed
 from ...._host.model.plan import Difference, Plan, Step
 from ...._host.model.versions import upstream_of
-from ...driver.repositories import Repositories
-from ...driver.system.packages.repository import fetch_repository
+from ...._packages.repositories import Repositories
+from ...._packages.repository import fetch_repository
 from ..model.actions import InstallToolkit
 from ..model.containers import TOOLKIT, TOOLKIT_PACKAGES
 from ..model.wanted import CONTAINERS, WantedContainers

@@ -12,14 +12,14 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ....._host import dpkg
-from ....._host.kernels import next_release, running_release
-from ....._host.machine import Completed
-from ....._host.model.errors import GpufleetError, Refused
-from ....._host.model.packages import Change, Package, Request, Upgrade
-from ...model.actions import Target
-from ..output import telling_lines
+from .._host import dpkg
+from .._host.kernels import next_release, running_release
+from .._host.machine import Completed
+from .._host.model.errors import GpufleetError, Refused
+from .._host.model.packages import Package
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
+from .model import Change, Request, Target, Upgrade
+from .output import telling_lines
 from .repository import Repository
 
 _SOURCE_FILE = "/etc/apt/sources.list.d/gpufleet-nvidia.list"

@@ -12,12 +12,11 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ....._host.machine import Completed, Machine, wait_for
-from ....._host.model.errors import GpufleetError
-from ....._host.model.packages import Change, Package, Request, Upgrade
-from ....._host.model.system import Distribution
-from ...model.access import RepositoryAccess
-from ...model.actions import Target
+from .._host.machine import Completed, Machine, wait_for
+from .._host.model.errors import GpufleetError
+from .._host.model.packages import Package
+from .._host.model.system import Distribution
+from .model import Change, RepositoryAccess, Request, Target, Upgrade
 from .repository import Repository
 
 QUERY_TIMEOUT = 900

@@ -5,11 +5,11 @@ from __future__ import annotations
 import base64
 from dataclasses import dataclass, replace
 
-from ....._host.model.errors import Refused
-from ....._host.model.gpu import listed
-from ....._host.model.system import Distribution
-from ...model.access import RepositoryAccess, Url
+from .._host.model.errors import Refused
+from .._host.model.gpu import listed
+from .._host.model.system import Distribution
 from . import openpgp
+from .model import RepositoryAccess, Url
 
 # Every copy of the repository that keeps NVIDIA's layout has this in its address.
 LAYOUT = "/compute/cuda/repos/"

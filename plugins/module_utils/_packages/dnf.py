@@ -10,15 +10,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from ....._host import rpm
-from ....._host.machine import Completed
-from ....._host.model.errors import GpufleetError, Refused
-from ....._host.model.packages import Change, Installed, Package, Request, Upgrade
-from ....._host.model.versions import branch_of
-from ...model.actions import Target
-from ..output import telling_lines
+from .._host import rpm
+from .._host.machine import Completed
+from .._host.model.errors import GpufleetError, Refused
+from .._host.model.packages import Installed, Package
+from .._host.model.versions import branch_of
 from . import openpgp
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
+from .model import Change, Request, Target, Upgrade
+from .output import telling_lines
 from .repository import Repository
 
 _REPOSITORY_FILE = "/etc/yum.repos.d/gpufleet-nvidia.repo"

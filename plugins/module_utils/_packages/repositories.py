@@ -8,14 +8,14 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..._host.machine import Machine
-from ..._host.model.errors import GpufleetError
-from ..._host.model.secrecy import require_sent
-from ..._host.model.system import Distribution
-from .model.access import RepositoryAccess
+from .._host.machine import Machine
+from .._host.model.errors import GpufleetError
+from .._host.model.secrecy import require_sent
+from .._host.model.system import Distribution
+from .model import RepositoryAccess
 
 if TYPE_CHECKING:
-    from .system.packages.manager import PackageManager
+    from .manager import PackageManager
 
 
 class Repositories:
@@ -40,8 +40,8 @@ class Repositories:
     @functools.cached_property
     def manager(self) -> PackageManager:
         # Every import costs every host at every run, so what few runs need waits until then.
-        from .system.packages.apt import Apt
-        from .system.packages.dnf import Dnf
+        from .apt import Apt
+        from .dnf import Dnf
 
         urls = (self.access.repository_url, self.access.repository_key_url, self.access.proxy)
         require_sent(*(url.whole for url in urls if url))

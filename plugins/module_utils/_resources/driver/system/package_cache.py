@@ -6,9 +6,10 @@ import os
 import shutil
 from pathlib import Path
 
-from ....._host.machine import Machine
-from ...model.actions import KEPT_PACKAGES, Keep, Target
-from .manager import PackageManager
+from ...._host.machine import Machine
+from ...._packages.manager import PackageManager
+from ...._packages.model import Target
+from ..model.actions import KEPT_PACKAGES, Keep
 
 
 def find_kept(machine: Machine, version: str | None, source: str | None, flavour: str | None) -> Path | None:
