@@ -14,10 +14,10 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.verb import Verb
 from .._host.session import Session
-from .._resources.boot.plan.parts import followed, pending_modes, unrecorded, without
 from .._resources.boot.plan.steps import unsettled_parts
 from .._resources.boot.resource import Boot
 from .._resources.model import State
+from .._saved.parts import followed, pending_modes, unrecorded, without
 from .._secrets import masked
 from .._variables import KEPT_CHANGES, TAGS, Declared
 from .plan.codec import encode

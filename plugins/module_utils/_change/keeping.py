@@ -9,13 +9,13 @@ from .._host import store
 from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import Host
 from .._host.session import Session
-from .._resources.boot.plan.parts import with_record, without
-from .._resources.boot.plan.saved import Saved
 from .._resources.boot.plan.steps import managed_parts
 from .._resources.boot.resource import Boot
 from .._resources.boot.restore import restore
 from .._resources.mig.owners import other_mig_owners
 from .._resources.workloads.apply.refresh import refresh_handover
+from .._saved.parts import with_record, without
+from .._saved.state import Saved
 from .journal import Journal
 from .request import Request
 

@@ -16,12 +16,12 @@ from .._host.machine import Machine
 from .._host.model.gpu import listed
 from .._host.model.host import Host
 from .._host.model.summary import summarize
-from .._resources.boot.plan.saved import why_not_restorable
 from .._resources.boot.plan.steps import unsettled_parts
 from .._resources.mig.model import mig_entry
 from .._resources.mig.owners import other_mig_owners
 from .._resources.settings.model import settings_entry
 from .._resources.updates.owed import owed_reboots
+from .._saved.state import why_not_restorable
 
 
 def read_status(machine: Machine, host: Host) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from typing import Any
 from ..._host.model.errors import Refused
 from ..._host.model.plan import HarmlessStep, Plan
 from ..._host.model.values import moment
-from ..._resources.boot.plan.parts import union, with_parts_from
 from ..._resources.workloads.model.containers import TOOLKIT
+from ..._saved.parts import union, with_parts_from
 from .record import ChangeRecord
 
 _UNKNOWN_TIME = 0

@@ -10,9 +10,9 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._host.model.status import Status
 from ..._host.model.verb import Verb
-from ..._resources.boot.plan.parts import Parts, parts_of, pending_modes, union, without
-from ..._resources.boot.plan.saved import LockedClocks, Saved, saved_host
 from ..._resources.model import State
+from ..._saved.parts import Parts, parts_of, pending_modes, union, without
+from ..._saved.state import LockedClocks, Saved, saved_host
 
 TASKS = "tasks"
 _KEPT_RUNS = 10

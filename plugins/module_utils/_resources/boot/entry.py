@@ -13,10 +13,10 @@ from ..._host.model.errors import GpufleetError
 from ..._host.model.host import GPU_OPERATOR, Host
 from ..._host.session import Session
 from ..._host.store import load_saved
+from ..._saved.parts import without
 from ..mig.owners import other_mig_owners
 from ..workloads.apply.refresh import refresh_handover
 from ..workloads.system.record import needs_boot_refresh
-from .plan.parts import without
 from .restore import restore
 
 _DRIVER_WAIT = 60

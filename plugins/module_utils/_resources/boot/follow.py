@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from ..._host import store
 from ..._host.session import Session
+from ..._saved.parts import followed, only, pending_modes, without
+from ..._saved.state import saved_host
 from ..mig.model import Layout
 from ..settings.model import SettingsEntry
-from .plan.parts import followed, only, pending_modes, without
-from .plan.saved import saved_host
 from .plan.steps import managed_parts
 
 

@@ -11,13 +11,13 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.model.runtime import interpreter_in, unit_text
 from ..._host.session import Session
+from ..._saved.state import saved_host
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..driver.resource import removes_driver
 from ..mig.resource import wanted_layout
 from ..settings.resource import wanted_settings
 from ..workloads.resource import wanted_handover
 from .files import read_boot_files, with_interpreter
-from .plan.saved import saved_host
 from .plan.steps import plan_boot, plan_note, plan_removal, plan_runtime, plan_unit
 
 

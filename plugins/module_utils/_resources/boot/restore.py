@@ -10,12 +10,12 @@ from ..._host.model.errors import GpufleetError, Refused
 from ..._host.model.host import Host
 from ..._host.session import Session
 from ..._host.store import load_clocks
+from ..._saved.state import Saved, saved_host, why_not_restorable
 from ..mig.apply import take_mig
 from ..mig.model import mig_entry
 from ..mig.plan.steps import plan_mig
 from ..settings.apply import converge_settings
 from ..settings.model import settings_entry
-from .plan.saved import Saved, saved_host, why_not_restorable
 
 
 def snapshot(session: Session, host: Host) -> Saved:

@@ -12,7 +12,7 @@ from ..._host.model.errors import Deferred, GpufleetError, Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
-from ..boot.plan.saved import saved_mig
+from ..._saved.state import saved_mig
 from .model import Layout, mig_entry
 from .plan.picture import draw_gpu
 from .writer import Blocked, MigWriter

@@ -16,7 +16,7 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan, RenamingStep, Step
 from ..._host.services import stopped
 from ..._host.session import Session
-from ..boot.plan.saved import saved_settings
+from ..._saved.state import saved_settings
 from ..settings.apply import converge_settings
 from ..settings.model import settings_entry
 from .model import Layout

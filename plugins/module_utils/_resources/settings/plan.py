@@ -12,7 +12,7 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Difference, Plan, Step, combined
 from ..._host.model.platforms import recommended_clocks
 from ..._host.plan.targets import plan_each
-from ..boot.plan.saved import SETTINGS, LockedClocks, current_setting
+from ..._saved.state import SETTINGS, LockedClocks, current_setting
 from ..mig.plan.steps import keeps_mode
 from .model import DEFAULT, RECOMMENDED, SettingsEntry
 

@@ -6,9 +6,9 @@ from ..._host import store
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
+from ..._saved.state import SETTINGS
 from ..._variables import value_of
 from ..base import UNDOABLE, Asked, Resource
-from ..boot.plan.saved import SETTINGS
 from ..mig.plan.steps import entries_by_gpu
 from ..mig.resource import wanted_layout
 from .model import DEFAULT, SettingsEntry, as_stored, parse_settings

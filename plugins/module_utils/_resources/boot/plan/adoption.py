@@ -11,11 +11,11 @@ from ...._host.model.errors import Refused
 from ...._host.model.gpu import Gpu, joined, listed, named, on_off, ranges
 from ...._host.model.host import Host
 from ...._host.model.versions import numeric
+from ...._saved.state import LockedClocks, Saved, saved_mig, saved_settings
 from ...driver.model.naming import SOURCE_TITLES
 from ...driver.model.wanted import SOURCES
 from ...mig.model import mig_entry
 from ...mig.plan.steps import plan_gpu_mig
-from .saved import LockedClocks, Saved, saved_mig, saved_settings
 
 _KEEP = "To prevent that, export the host with gpu_export_dir and run gpu_setup."
 _SET_AGAIN = "The host has no systemd to restore that, so have its own start-up set it again."

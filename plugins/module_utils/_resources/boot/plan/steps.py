@@ -13,12 +13,12 @@ from ...._host.model.gpu import Gpu
 from ...._host.model.host import Host
 from ...._host.model.plan import Difference, HarmlessStep, Plan
 from ...._host.model.runtime import COMMAND, RUNTIME_FOLDER, UNIT, BootFiles, command_text, unit_text
+from ...._saved.parts import Parts, pending_modes, union, with_parts_from, without
+from ...._saved.state import LockedClocks, Saved, saved_mig, saved_settings, why_not_restorable
 from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
 from ...settings.model import SettingsEntry
 from ...settings.plan import plan_setting, settings_by_gpu
-from .parts import Parts, pending_modes, union, with_parts_from, without
-from .saved import LockedClocks, Saved, saved_mig, saved_settings, why_not_restorable
 
 RESOURCE = "boot_restore"
 COPY_RUNTIME, REMOVE_ALL = "copy runtime", "remove all"

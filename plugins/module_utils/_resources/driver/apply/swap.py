@@ -13,8 +13,8 @@ from ...._host.model.gpu import listed
 from ...._host.model.host import Host
 from ...._host.services import stopped
 from ...._host.session import Session
-from ...boot.plan.parts import pending_modes, without
-from ...boot.plan.saved import Saved
+from ...._saved.parts import pending_modes, without
+from ...._saved.state import Saved
 from ...boot.restore import restore, snapshot
 from ...workloads.apply.refresh import refresh_or_warn
 from ..model.system import LOADED_OPTIONS_FILE, OWN_SERVICES, System

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...._host.model.gpu import Gpu, slots_of
-from ...._host.model.host import Host
+from .._host.model.gpu import Gpu, slots_of
+from .._host.model.host import Host
 
 # The clocks that we have locked since the driver was loaded, by address. No driver can read them back.
 LockedClocks = Mapping[str, Any]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ...._host.model.host import Host
-from .saved import Saved
+from .._host.model.host import Host
+from .state import Saved
 
 # By PCI address: "mig", and the names of settings.
 Parts = dict[str, list[str]]
