@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 from ansible.utils.display import Display
 
-from ..module_utils._change.look import Look
+from ..module_utils._engine.lifecycle.look import Look
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._variables import TAGS

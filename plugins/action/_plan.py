@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from ..module_utils._change.protocol import HostPlan
+from ..module_utils._engine.protocol import HostPlan
 from ..module_utils._host import store
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status

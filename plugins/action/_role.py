@@ -9,9 +9,9 @@ import uuid
 from collections.abc import Callable
 from dataclasses import asdict
 
-from ..module_utils._change.look import NEEDS_LOOK, OF_A_MODULE, OF_A_ROLE, Look
-from ..module_utils._change.request import busy_timeout
-from ..module_utils._change.returning import KEEP_OUT
+from ..module_utils._engine.lifecycle.look import NEEDS_LOOK, OF_A_MODULE, OF_A_ROLE, Look
+from ..module_utils._engine.lifecycle.returning import KEEP_OUT
+from ..module_utils._engine.request import busy_timeout
 from ..module_utils._host.model.status import Status
 from ..module_utils._variables import VARIABLES, Declared, value_of
 from ..plugin_utils._action import CoreAction

@@ -14,7 +14,7 @@ from typing import cast
 from ansible import constants
 from ansible.utils.display import Display
 
-from ..module_utils._change.protocol import HostPlan
+from ..module_utils._engine.protocol import HostPlan
 from ..module_utils._host.model.errors import Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb

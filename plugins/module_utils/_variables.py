@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from ._benchmark.model import wanted as benchmark
-from ._drain.model.hold import parse_hold
 from ._drain.model.wanted import METHODS
+from ._engine.model.hold import parse_hold
 from ._host.model.errors import Refused
 from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.selector import parse_selector

@@ -23,7 +23,7 @@ import json
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.operations import OPERATIONS
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import open_module
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.operations import in_session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._operations import in_session
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ EXAMPLES = r"""
 import json
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import open_module
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.operations import perform
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._operations import perform
 
 
 def main() -> None:

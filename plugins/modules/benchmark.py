@@ -133,7 +133,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.model.w
     parse_benchmark,
 )
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.run import holding_host, run_benchmark
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.gate import Gate, own_run
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.lifecycle.gate import Gate, own_run
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 

@@ -64,7 +64,7 @@ status:
 """
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.values import switch
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.alone import DeviceFilesAlone

@@ -60,7 +60,7 @@ status:
 """
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import INTERRUPT_OPTIONS, Options, run_module
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.alone import apply_alone
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.alone import SettingsAlone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.settings.model import parse_settings

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict
 
-from ..module_utils._change.look import LOOKED_AT, NEEDS_LOOK, Look
+from ..module_utils._engine.lifecycle.look import LOOKED_AT, NEEDS_LOOK, Look
 from ._draining import Draining
 from ._link import Elsewhere, Link, Reply
 

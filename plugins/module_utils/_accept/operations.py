@@ -8,10 +8,10 @@ from typing import Any
 
 from .._benchmark.model.wanted import Benchmark, parse_benchmark
 from .._benchmark.run import measure_host
-from .._change.gate import Act
-from .._change.look import OF_AN_ACCEPTANCE, Look
-from .._change.passing import pass_gate, take_look_stage
-from .._drain.system.hold import load_holds
+from .._engine.lifecycle.gate import Act
+from .._engine.lifecycle.hold_file import load_holds
+from .._engine.lifecycle.look import OF_AN_ACCEPTANCE, Look
+from .._engine.lifecycle.passing import pass_gate, take_look_stage
 from .._health.check import check_health
 from .._health.gpu.links import NVLINK
 from .._health.model.finding import Finding, failures

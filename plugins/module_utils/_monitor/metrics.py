@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .._drain.model.hold import Holds
-from .._drain.system.hold import load_holds
+from .._engine.lifecycle.hold_file import load_holds
+from .._engine.model.hold import Holds
 from .._resources.monitor.model import METRICS
 from .check import Look
 from .stored import Stored

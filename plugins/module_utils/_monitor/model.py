@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._drain.model.slurm import Shown
-from .._host.model.claims import WORK, Kind, Kinds, after_verdict
+from .._engine.model.claims import WORK, Kind, Kinds, after_verdict
 from .._host.model.verb import Verb
 
 DEFAULT_BUDGET = "25%"

@@ -9,18 +9,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._change.claims import read_claims
-from .._change.plan.sickness import hold_for
-from .._drain.model.hold import Hold, Holds
 from .._drain.model.node import HOLD_PREFIX, REASON, Notes
 from .._drain.model.slurm import SELF_CHECK, Shown
 from .._drain.model.wanted import parse_drain
-from .._drain.system.hold import load_holds, save_holds
 from .._drain.system.record import Record, load_record, remove_record, save_record
 from .._drain.system.slurm import Slurm
+from .._engine.lifecycle.claims import read_claims
+from .._engine.lifecycle.hold_file import load_holds, save_holds
+from .._engine.model.claims import Kind, Kinds, kinds_among
+from .._engine.model.hold import Hold, Holds
+from .._engine.model.sickness import hold_for
 from .._host import systemd
 from .._host.machine import Machine
-from .._host.model.claims import Kind, Kinds, kinds_among
 from .._host.model.errors import GpufleetError
 from .._resources.monitor.install import set_room_aside
 from .budget import within_budget

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from .._change.claims import read_claims
-from .._change.records import load_change
-from .._drain.system.hold import load_holds
 from .._drain.system.record import load_record
+from .._engine.lifecycle.claims import read_claims
+from .._engine.lifecycle.hold_file import load_holds
+from .._engine.records import load_change
 from .._host import store
 from .._host.kernels import next_release, running_release
 from .._host.machine import Machine

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypedDict
 
-from ...module_utils._change.protocol import Outcome, ShownClaim, ShownFinding, ShownStep
+from ...module_utils._engine.protocol import Outcome, ShownClaim, ShownFinding, ShownStep
 from ...module_utils._health.model.finding import HOST, Finding
 from ...module_utils._host.model.gpu import named
 from ...module_utils._host.model.status import Status

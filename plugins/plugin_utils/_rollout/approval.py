@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._benchmark.model.wanted import percent
-from ...module_utils._change.protocol import HostPlan
+from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._host.model.errors import Refused
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import items, structure

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from typing import Literal
 
-from ...module_utils._change.protocol import HostPlan, ShownClaim
-from ...module_utils._host.model.claims import WORK, Kind
+from ...module_utils._engine.model.claims import WORK, Kind
+from ...module_utils._engine.protocol import HostPlan, ShownClaim
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from ...module_utils._variables import value_of

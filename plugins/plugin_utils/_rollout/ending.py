@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ...module_utils._change.protocol import HostPlan
+from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import Entries, Entry, outcome_of, why_failing

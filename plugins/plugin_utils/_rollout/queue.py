@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from ...module_utils._change.protocol import HostPlan
+from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import concerns, counted, counted_steps

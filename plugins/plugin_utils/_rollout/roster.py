@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from ...module_utils._change.protocol import HostPlan
+from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._host.model.status import Status
 from .ledger import Ledger
 

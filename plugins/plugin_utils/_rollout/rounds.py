@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ...module_utils._change.protocol import HostPlan, Round
+from ...module_utils._engine.protocol import HostPlan, Round
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import moment
 

@@ -9,9 +9,9 @@ import uuid
 from dataclasses import asdict, replace
 from typing import cast, get_args
 
-from ...module_utils._change import protocol
-from ...module_utils._change.gate import OTHER_RUN
-from ...module_utils._change.protocol import Again, End, HostPlan, TurnReply, decode_next
+from ...module_utils._engine import protocol
+from ...module_utils._engine.lifecycle.gate import OTHER_RUN
+from ...module_utils._engine.protocol import Again, End, HostPlan, TurnReply, decode_next
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb

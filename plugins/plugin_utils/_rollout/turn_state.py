@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Union, get_args
 
-from ...module_utils._change.protocol import HostPlan, Next, Order, Round, TurnReply, decode_next, encode_next
+from ...module_utils._engine.protocol import HostPlan, Next, Order, Round, TurnReply, decode_next, encode_next
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._draining import Draining

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...module_utils._change.protocol import Round
+from ...module_utils._engine.protocol import Round
 from .budget import Weight, room_in
 
 # A host may leave service to wait for its jobs without yet being anybody's canary.

@@ -37,7 +37,7 @@ def audit(event, arguments):
         callers = [
             frame.f_code.co_name
             for frame, _line in traceback.walk_stack(None)
-            if "/_change/" in frame.f_code.co_filename
+            if "/_engine/" in frame.f_code.co_filename
         ]
         ask(f"{event} {os.path.basename(path)} {' '.join(callers[:3])}")
     words = {os.path.basename(word) for word in arguments[1]} if event == "subprocess.Popen" else set()

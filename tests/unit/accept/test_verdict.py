@@ -6,8 +6,8 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.model.verd
     failed_stages,
     with_verdict,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.hold import Hold, Holds
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.claims import kinds_among
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.model.claims import kinds_among
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.model.hold import Hold, Holds
 
 HELD = Holds((Hold("new", "operator", 1.0),))
 

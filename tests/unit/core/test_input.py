@@ -1,7 +1,7 @@
 """Requests as people write them."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request import Request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host

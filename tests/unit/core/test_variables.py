@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request import Request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._secrets import masked
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import GROUPS, TAGS, VARIABLES, value_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model import claims, gates
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.model import claims, gates
 from support.walk import VERBS, Walk
 
 # Those that decide. The rest of the two files only names things.

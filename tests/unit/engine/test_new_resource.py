@@ -1,8 +1,8 @@
 """A resource that is added as docs/architecture.md says."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change import request
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.describing import describe_plan
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.describing import describe_plan
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session

@@ -4,8 +4,8 @@ import json
 from dataclasses import replace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.plan.codec import decode, encode
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.plan.record import ChangeRecord
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.model.codec import decode, encode
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.model.record import ChangeRecord
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Host
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import HarmlessStep, Step
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.status import Status

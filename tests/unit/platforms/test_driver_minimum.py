@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change import platform as survey
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._change.request import Request
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import platform as survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step

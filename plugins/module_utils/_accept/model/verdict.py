@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._drain.model.hold import Hold, Holds
-from ..._host.model.claims import Kind, Kinds, after_verdict
+from ..._engine.model.claims import Kind, Kinds, after_verdict
+from ..._engine.model.hold import Hold, Holds
 from ..._host.model.verb import Verb
 from .wanted import STAGES
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
-from ..._change.claims import note_claims, read_claims
-from ..._change.protocol import Outcome
-from ..._drain.system.hold import is_held, load_holds, save_holds
+from ..._engine.lifecycle.claims import note_claims, read_claims
+from ..._engine.lifecycle.hold_file import is_held, load_holds, save_holds
+from ..._engine.model.claims import NO_WORD, Kind, kinds_among
+from ..._engine.protocol import Outcome
 from ..._host.machine import Machine
-from ..._host.model.claims import NO_WORD, Kind, kinds_among
 from ..._host.model.gpu import listed
 from ..._host.model.plan import HarmlessStep
 from ..._host.session import Session

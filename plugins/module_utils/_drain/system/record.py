@@ -9,7 +9,6 @@ from ..._host import store
 from ..._host.machine import Machine
 from ..._host.model.errors import Refused
 from ..model.wanted import WantedDrain
-from .hold import is_held
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,6 @@ class Record:
     mig_devices: list[str] | None = field(default_factory=list)
     sharing: int | None = 0
     notes: dict[str, Any] = field(default_factory=dict)
-
-
-def owes_resume(machine: Machine) -> bool:
-    """Whether a turn may have something to resume. Only the scheduler knows if the drain is still ours."""
-    record = load_record(machine)
-    return record is not None and not record.kept and not is_held(machine)
 
 
 def matching_record(machine: Machine, wanted: WantedDrain | None) -> Record | None:

@@ -1,0 +1,55 @@
+"""How a public module changes a host: lock, observe, plan, gate, apply, plan again."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._host.model.errors import GpufleetError, Refused
+from .._host.model.plan import Plan, combined
+from .._host.model.secrecy import require_sent
+from .._host.model.values import switch
+from .._host.model.verb import Verb
+from .._host.session import Session
+from .._resources.base import Resource
+from .verifying import require_met
+
+# What allow_interrupt comes to. False says that the caller has its own way to drain the node, and has not used it.
+_DRAIN_METHOD = {True: "none", False: "command", None: None}
+
+
+def apply_alone(session: Session, options: Mapping[str, Any], *resources: Resource) -> None:
+    """`options` are the module's."""
+    allowed = switch(options.get("allow_interrupt"), "allow_interrupt")
+    with session.writing(), session.scratch:
+        host = session.observe()
+        parts = {each: each.plan(session, host, Plan()) for each in resources}
+        plan = combined(parts.values())
+        if plan.disturbs and not plan.refusals:
+            _pass_gate(session, plan, allowed)
+        if plan.refusals or plan.deferrals:
+            session.admit(plan)  # It raises, before any of the resources has begun.
+        if plan.steps and not session.check_mode:
+            require_sent(*options.values())
+        for resource, part in parts.items():
+            resource.apply(session, host, part)
+        if session.steps and not session.check_mode:
+            _verify(session, resources)
+
+
+def _pass_gate(session: Session, plan: Plan, allowed: bool | None) -> None:
+    """Every import costs every host at every run, and few runs come here."""
+    from .lifecycle.gate import Act
+    from .lifecycle.look import OF_A_MODULE
+    from .lifecycle.passing import pass_gate
+
+    pass_gate(session, Verb.ALONE, {"drain_method": _DRAIN_METHOD[allowed]}, Act(plan), None, OF_A_MODULE)
+
+
+def _verify(session: Session, resources: tuple[Resource, ...]) -> None:
+    session.gpus.close()  # Success is what a fresh reader sees, and not the handle that wrote.
+    host = session.observe()
+    try:
+        require_met(host, {each: each.plan(session, host, Plan()) for each in resources})
+    except Refused as refusal:  # That would say that nothing was changed.
+        raise GpufleetError(f"After the change, the host is not as wanted. {refusal}") from refusal

@@ -1,0 +1,392 @@
+"""The record of a change to a host. Only its methods change it, and each returns a new one. codec.py stores it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..._host.model.host import Host
+from ..._host.model.plan import Plan, Step
+from ..._host.model.status import Status
+from ..._host.model.verb import Verb
+from ..._resources.model import State
+from ..._saved.parts import Parts, parts_of, pending_modes, union, without
+from ..._saved.state import LockedClocks, Saved, saved_host
+from .claims import Claim, Kind
+
+TASKS = "tasks"
+_KEPT_RUNS = 10
+_WORK_OF = {Verb.SETUP: Kind.CHANGE, Verb.ROLLBACK: Kind.CHANGE, Verb.MAINTAIN: Kind.MAINTENANCE}
+
+
+@dataclass(frozen=True)
+class Stored:
+    # What the file had, so that keys which this version does not know are written back.
+    as_read: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class TakenStep(Stored):
+    resource: str = ""
+    target: str = ""
+    summary: str = ""
+    interrupts: str = "nothing"
+    disturbs: bool = True
+
+    @staticmethod
+    def of(step: Step) -> TakenStep:
+        return TakenStep({}, step.resource, step.target, step.summary, step.interrupts, step.disturbs)
+
+    @property
+    def is_staging(self) -> bool:
+        """Format 1 does not store that, and its ECC steps are the ones that are."""
+        return self.resource == "ecc"
+
+    def describe(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in ("resource", "target", "summary", "interrupts")}
+
+
+@dataclass(frozen=True)
+class RebootNote(Stored):
+    # The boot that it ended.
+    boot_id: str | None = None
+    # What it was for, and has not been seen to do.
+    keys: Sequence[str] = ()
+    rollback: bool | None = None
+    upkeep: str | None = None
+    # When the host took the order.
+    ordered: float | None = None
+
+
+@dataclass(frozen=True)
+class Ending(Stored):
+    status: str = ""
+    msg: str = ""
+    resume: bool = False
+
+
+@dataclass(frozen=True)
+class TurnNotes(Stored):
+    """How far the run that has the host has come, so that it can go on after its connection drops."""
+
+    # None until a run has the host.
+    rollback: bool | None = None
+    warnings: Sequence[str] = ()
+    shortfalls: Sequence[str] = ()
+    # The kinds of change that it has begun. None until the rollout has let it.
+    kinds: Sequence[str] | None = None
+    # The resources that it has applied since it began or rebooted.
+    applied: Sequence[str] = ()
+    # Names its controller, until the turn is over.
+    controller: str | None = None
+    # The variable of the operator's task file that is being run.
+    tasks: str | None = None
+    # For the modules among those tasks: when each claim that the turn had gone past was made, and whether the
+    # operator has chosen to leave the node in service.
+    passed: Sequence[float | None] = ()
+    stays_in_service: bool = False
+    rebooted_from: str | None = None
+    ending: Ending | None = None
+    # The file as a rollback found it, to be put back if that takes no step. It is empty if there was none.
+    found: Mapping[str, object] | None = None
+    # The gpu_reboot role opened the record, and removes it again.
+    alone: bool = False
+    # A repair has chosen a remedy, and waits for the jobs. `unmade` are those that it could not make.
+    waits: bool = False
+    frees_gpus: bool = False
+    unmade: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ChangeRecord(Stored):
+    # A retry keeps the first snapshot, and so does a later run for the parts that were touched.
+    before: State = field(default_factory=dict)
+    # The boot in which it began.
+    boot_id: str | None = None
+    # When it began or, for a rollback of several changes, when each of them did.
+    times: Sequence[float] | None = None
+    # The benchmark gate's medians from before it, by workload.
+    figures: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    # How the RDMA cards could reach the GPUs' memory before it, if they could.
+    gpudirect: str | None = None
+    # What it is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings.
+    touched: Parts = field(default_factory=dict)
+    # The parts of the boot record that it has yet to replace.
+    outdated: Parts = field(default_factory=dict)
+    # The layout and settings as they were in the boot `kept_in`.
+    keep: Saved = field(default_factory=dict)
+    kept_in: str | None = None
+    # One run has failed to put `keep` back, so the next that fails gives up on it.
+    unkept: bool = False
+    # A reset may have cost the GPUs what is in `keep`.
+    resetting: bool = False
+    # All that was done. Those of the latest run start at `attempt`.
+    steps: Sequence[TakenStep] = ()
+    attempt: int = 0
+    # A resource was at work, and its steps are not yet among them.
+    acting: bool = False
+    reboots: Sequence[RebootNote] = ()
+    # The tags of its runs. None: the record is from before there were any.
+    tags: Sequence[str] | None = None
+    # The run that has the host, and those that it took the host from.
+    run: str | None = None
+    ousted: Sequence[str] = ()
+    turn: TurnNotes = TurnNotes()
+    # The kind of claim that it makes, or "" if it makes none. None: the record does not say, and `work` infers it.
+    claim: str | None = None
+    # The variables whose work has yet to succeed: the operator's task files, and a maintenance's updates.
+    owed: Sequence[str] = ()
+    # A repair has it. It is `repaired` once another kind of run has taken it over from one that began it.
+    repair: bool = False
+    repaired: bool = False
+    failed: bool = False
+    # It was closed, and only a rollback has opened it since.
+    finished: bool = False
+    # Its latest run was a rollback of all of it.
+    undone: bool = False
+    # The latest run left the host healthy, and only a reboot or a job is in the way of the rest.
+    sound: bool = False
+    # Only the last finished change has those before it.
+    earlier: Sequence[ChangeRecord] = ()
+
+    @property
+    def began_in(self) -> str | None:
+        return self.boot_id or self.kept_in
+
+    @property
+    def latest_steps(self) -> Sequence[TakenStep]:
+        return self.steps[self.attempt :]
+
+    @property
+    def has_disturbed(self) -> bool:
+        return bool(self.reboots) or self.acting or any(step.disturbs for step in self.steps)
+
+    @property
+    def has_begun(self) -> bool:
+        return self.has_disturbed or any(step.resource == TASKS for step in self.steps)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return not self.sound and (self.failed or self.has_begun)
+
+    @property
+    def is_half_made(self) -> bool:
+        """It is unfinished, and is a change or a maintenance, not only a repair's notes."""
+        return self.is_unfinished and self.work is not None
+
+    @property
+    def work(self) -> Kind | None:
+        if self.claim is not None:
+            return Kind(self.claim) if self.claim else None
+        if self.repair:
+            return None
+        has_updated = any(step.resource == "updates" for step in self.latest_steps)
+        has_no_tags = self.tags is not None and not self.tags
+        return Kind.MAINTENANCE if has_updated or has_no_tags else Kind.CHANGE
+
+    @property
+    def controller_at_work(self) -> str | None:
+        """That of a run which may be acting outside the host's lock."""
+        ending = self.turn.ending
+        return self.turn.controller if (ending.resume if ending else self.turn.tasks) else None
+
+    def claim_on_node(self, *, is_drained: bool) -> Claim | None:
+        """Before it has acted, it has one only on a node that it is draining."""
+        ending = self.turn.ending
+        is_waiting = ending is None or not (ending.resume or self.sound)
+        if not (work := self.work) or not (self.is_unfinished or (is_drained and is_waiting)):
+            return None
+        state = "has failed" if self.failed else "is unfinished" if self.is_unfinished else "waits for the node's jobs"
+        since = max(self.times or (), default=0)
+        return Claim(work, f"run {self.run}", f"a {work.value} {state}", since if since > 0 else None)
+
+    @property
+    def has_way_back(self) -> bool:
+        """It is about the driver, and the one before it worked."""
+        before = self.before["driver"]
+        return "driver" in self.touched.get("host", ()) and bool(before["version"]) and before.get("worked", True)
+
+    def has_taken_effect(self, host: Host) -> bool:
+        """An ECC mode that is only staged has not."""
+        at_once = any(step.disturbs and not step.is_staging for step in self.steps)
+        return at_once or self.acting or (self.has_disturbed and self.began_in != host.boot_id)
+
+    def owes_restore(self, host: Host) -> bool:
+        """Our reboot or reset has wiped what is in `keep`, and it has not been put back."""
+        return self.resetting or any(reboot.boot_id == self.kept_in != host.boot_id for reboot in self.reboots)
+
+    def lacks_layout(self, host: Host) -> bool:
+        """A GPU has neither the instances that it had nor those that it is to have."""
+        for gpu in (each for each in host.gpus if not each.instances):
+            seen = (self.before["gpus"], self.keep)
+            had = any(each.get(gpu.pci_address, {}).get("mig", {}).get("instances") for each in seen)
+            owed = self.owes_restore(host) or "mig" in self.outdated.get(gpu.pci_address, ())
+            if (had and owed) or (gpu.mig.current and not gpu.mig.pending):
+                return True
+        return False
+
+    def is_superseded(self, plan: Plan) -> bool:
+        """The reboot that it waited for is past, and another change has come. A rollback must not undo both."""
+        waiting = any(reboot.staged for reboot in plan.reboots)
+        another = any(step.resource in ("driver", "ecc") and step.interrupts == "host" for step in plan.steps)
+        return self.sound and another and not waiting
+
+    def rebooted_for(self, host: Host) -> set[str]:
+        """The keys of what its past reboots were to bring about."""
+        return {key for past in self.reboots if past.boot_id != host.boot_id for key in past.keys}
+
+    def has_had_upkeep_reboot(self, boot_id: str | None) -> bool:
+        return any(past.upkeep and past.boot_id != boot_id for past in self.reboots)
+
+    def to_restore(self) -> tuple[State, Parts]:
+        """The state before it, and the parts of that which a rollback asks for."""
+        if self.finished or not (self.reboots or "driver" in self.touched.get("host", ())):
+            return self.before, self.touched
+        # What was restored at boot is asked for too: a driver that failed to load has cost the host that as well.
+        return self.before, union(self.touched, parts_of(self.before["boot"]))
+
+    def reopened(self, boot_id: str | None) -> ChangeRecord:
+        """A finished change, for a rollback to go on with."""
+        return replace(self, reboots=(), kept_in=None, keep={}, failed=False, sound=True, boot_id=boot_id)
+
+    def starting_from(self, before: State) -> ChangeRecord:
+        return replace(self, before=before)
+
+    def starting_anew(self, before: State, boot_id: str | None, gpudirect: str | None) -> ChangeRecord:
+        """For one that has not begun. What it saw of the host before its wait no longer counts."""
+        fresh = replace(self, before=before, boot_id=boot_id, gpudirect=gpudirect)
+        return replace(fresh, touched={}, outdated={}, keep={}, kept_in=None)
+
+    def taken_by(self, run: str, verb: Verb, tags: Collection[str], now: float, *, is_whole: bool) -> ChangeRecord:
+        """`is_whole` says that the run leaves no tag out. A verb that makes no claim leaves the one that there is."""
+        rolls_back = verb is Verb.ROLLBACK
+        work = _WORK_OF.get(verb) or (self.work if self.is_unfinished else None)
+        return replace(
+            self,
+            run=run,
+            ousted=[*self.ousted, self.run][-_KEPT_RUNS:] if self.run and self.run != run else self.ousted,
+            turn=TurnNotes(rollback=rolls_back),
+            attempt=len(self.steps),
+            boot_id=self.began_in,
+            times=[now] if self.times is None else self.times,
+            tags=sorted({*(self.tags or ()), *tags}),
+            claim=work.value if work else "",
+            owed=self.owed if self.is_unfinished and not rolls_back else (),
+            repair=verb is Verb.REPAIR,
+            repaired=self.repaired or (self.repair and bool(tags) and not self.tags),
+            finished=rolls_back and self.finished,
+            undone=rolls_back and is_whole,
+        )
+
+    def with_turn(self, turn: TurnNotes) -> ChangeRecord:
+        return replace(self, turn=turn)
+
+    def observed(
+        self, host: Host, unsettled: Callable[[], Parts], locked: LockedClocks, touched: Iterable[Parts]
+    ) -> ChangeRecord:
+        """With what the host shows now. A silent or wiped one must not displace what an earlier look saw."""
+        seen = self
+        if host.answers and not self.owes_restore(host):
+            earlier = self.keep if self.kept_in == host.boot_id else {}
+            keep = without({**earlier, **saved_host(host, locked)}, pending_modes(host))
+            seen = replace(self, outdated=unsettled(), keep=keep, kept_in=host.boot_id)
+        elif not (self.outdated or self.kept_in):
+            seen = replace(self, outdated=unsettled())
+        return replace(seen, touched=union(seen.touched, seen.outdated, *touched))
+
+    def measured(self, workload: str, figures: Mapping[str, float]) -> ChangeRecord:
+        return replace(self, figures={**self.figures, workload: figures})
+
+    def begin_step(self) -> ChangeRecord:
+        """Before a resource disturbs the host. A run that is cut off there has left it unfinished."""
+        return replace(self, acting=True, sound=False)
+
+    def end_step(self, earlier: ChangeRecord, *, disturbed: bool) -> ChangeRecord:
+        """`earlier` is the record from before `begin_step`."""
+        return replace(self, acting=earlier.acting, sound=earlier.sound and not disturbed)
+
+    def applied(self, resource: str) -> ChangeRecord:
+        return self.with_turn(replace(self.turn, applied=[*self.turn.applied, resource]))
+
+    def owing(self, variables: Iterable[str]) -> ChangeRecord:
+        return replace(self, owed=sorted({*self.owed, *variables}))
+
+    def begin_tasks(self, variable: str, claims: Iterable[Claim], *, stays_in_service: bool) -> ChangeRecord:
+        passed = [claim.since for claim in claims]
+        turn = replace(self.turn, tasks=variable, passed=passed, stays_in_service=stays_in_service)
+        return replace(self, sound=False, turn=turn)
+
+    def end_tasks(self) -> ChangeRecord:
+        """They have succeeded."""
+        owed = [each for each in self.owed if each != self.turn.tasks]
+        return replace(self, owed=owed, turn=replace(self.turn, tasks=None))
+
+    def with_steps(self, steps: Iterable[Step]) -> ChangeRecord:
+        return replace(self, steps=(*self.steps, *map(TakenStep.of, steps)))
+
+    def with_messages(self, warnings: Iterable[str], shortfalls: Iterable[str]) -> ChangeRecord:
+        distinct = tuple(dict.fromkeys((*self.turn.warnings, *warnings)))
+        return self.with_turn(replace(self.turn, warnings=distinct, shortfalls=(*self.turn.shortfalls, *shortfalls)))
+
+    def unsound(self) -> ChangeRecord:
+        """What a run has proved no longer holds."""
+        return replace(self, sound=False)
+
+    def reboot_coming(self, boot_id: str | None, keys: Sequence[str], verb: Verb) -> ChangeRecord:
+        note = RebootNote({}, boot_id, keys, self.turn.rollback, verb.value if verb.is_upkeep else None)
+        return replace(self, reboots=(*self.reboots, note), turn=replace(self.turn, rebooted_from=boot_id, applied=()))
+
+    def reboot_ordered(self, now: float) -> ChangeRecord:
+        return replace(self, reboots=(*self.reboots[:-1], replace(self.reboots[-1], ordered=now)))
+
+    def reboot_called_off(self) -> ChangeRecord:
+        return replace(self, reboots=self.reboots[:-1], turn=replace(self.turn, rebooted_from=None))
+
+    def still_sound(self, earlier: ChangeRecord) -> ChangeRecord:
+        return replace(self, sound=earlier.sound)
+
+    def allowing_reboots_again(self) -> ChangeRecord:
+        return replace(self, reboots=[replace(reboot, keys=()) for reboot in self.reboots])
+
+    def reboots_worked(self, host: Host) -> ChangeRecord:
+        """So the change may have a reboot again once it has been undone."""
+
+        def is_past(reboot: RebootNote) -> bool:
+            return reboot.rollback == self.turn.rollback and reboot.boot_id != host.boot_id
+
+        return replace(self, reboots=[replace(each, keys=()) if is_past(each) else each for each in self.reboots])
+
+    def begin_reset(self) -> ChangeRecord:
+        return replace(self, resetting=True)
+
+    def end_reset(self) -> ChangeRecord:
+        return replace(self, resetting=False)
+
+    def keeping(self, keep: Saved) -> ChangeRecord:
+        return replace(self, keep=keep)
+
+    def restored(self) -> ChangeRecord:
+        """What was in `keep` is back, or has been given up."""
+        return replace(self, keep={}, kept_in=None)
+
+    def restore_failed(self) -> ChangeRecord:
+        return replace(self, unkept=True)
+
+    def fail(self) -> ChangeRecord:
+        return replace(self, failed=True, sound=False)
+
+    def interrupted(self) -> ChangeRecord:
+        """A job is in the way of the rest, and the host is healthy. That does not undo an earlier failure."""
+        return replace(self, sound=not self.failed)
+
+    def proved(self) -> ChangeRecord:
+        return replace(self, sound=True, failed=False, owed=())
+
+    def left_by_repair(self) -> ChangeRecord:
+        return replace(self if self.work else self.proved(), repair=False)
+
+    def ended(self, status: Status, why: str, *, resume: bool) -> ChangeRecord:
+        return self.with_turn(replace(self.turn, ending=Ending({}, status.value, why, resume)))
+
+    def left_by_controller(self) -> ChangeRecord:
+        return self.with_turn(replace(self.turn, controller=None))

@@ -1,0 +1,197 @@
+"""All that the controller's plugins ask of a host, or of the machine that talks to its scheduler.
+
+Every import costs every host at every run, so each operation imports what only it needs.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from ._engine import verbs
+from ._engine.lifecycle.claims import note_claims, read_claims, word_of
+from ._engine.lifecycle.gate import Gate, own_run
+from ._engine.lifecycle.hold_file import load_holds
+from ._engine.lifecycle.holding import place_hold
+from ._engine.protocol import Again, Order, Outcome, encode_next
+from ._engine.request import Request
+from ._host import store
+from ._host.machine import wait_for
+from ._host.model.consent import parse_consent
+from ._host.model.errors import GpufleetError, Locked, Refused
+from ._host.model.facts import describe_host
+from ._host.model.host import Host
+from ._host.model.plan import Plan
+from ._host.model.runtime import BINDING, Shipped
+from ._host.model.secrecy import SecretNeeded
+from ._host.model.status import Status
+from ._host.model.verb import Verb
+from ._host.session import Session
+from ._resources.base import Asked
+from ._resources.boot.resource import OwnCopy
+from ._resources.driver.plan.fabric import fabric_problem
+from ._secrets import masked
+from ._variables import TAGS, Declared, prefixed, value_of
+
+Reply = dict[str, Any]
+# Longer silences on an SSH connection get it dropped by some gateways.
+_LONGEST_WAIT = 60
+
+
+def perform(operation: str, **request: Any) -> Reply:
+    return in_session(_OPERATIONS[operation], **request)
+
+
+def in_session(
+    work: Callable[..., Reply],
+    declared: Declared,
+    details: Mapping[str, Any],
+    shipped: Mapping[str, Any] | None = None,
+    *,
+    check_mode: bool,
+) -> Reply:
+    """An error is a reply with `failed` and a `status`."""
+    session = Session(check_mode=check_mode)
+    try:
+        backend, timeout = value_of(declared, "backend"), value_of(declared, "timeout")
+        session = Session(backend=backend, timeout=timeout, check_mode=check_mode)
+        session.shipped = Shipped(**shipped or {})
+        session.gpus.lent_binding = session.shipped.contents.get(BINDING)
+        with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
+            session.stop_services = parse_consent(declared).stop_services
+            session.expected_gpus = value_of(declared, "expected_gpus")
+            session.platform = value_of(declared, "platform")
+            session.instance_type = str(value_of(declared, "instance_type") or "").strip() or None
+            session.private_ip = value_of(declared, "private_ip")
+        reply = work(session, declared, **details)
+        if reply.get("host") and session.last_seen:
+            reply["facts"] = _as_facts(session.last_seen)
+    except GpufleetError as error:
+        reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}
+    except SecretNeeded:
+        reply = {"needs_secrets": True}
+    except OSError as error:
+        reply = {"failed": True, "status": Status.FAILED, "msg": f"The host reported an error: {error}."}
+    finally:
+        session.close()
+    reply = masked({**reply, "warnings": [*reply.get("warnings", ()), *session.warnings]}, declared)
+    return dict(json.loads(json.dumps(reply)))  # Ansible takes no enum.
+
+
+def _as_facts(host: Host) -> str:
+    """As one text, which costs Ansible far less to carry than its thousands of values."""
+    return json.dumps(describe_host(host, fabric_problem(host)))
+
+
+def _facts(session: Session, _declared: Declared) -> Reply:
+    return {"facts": _as_facts(session.observe())}
+
+
+def _count_gpus(session: Session, _declared: Declared) -> Reply:
+    session.needs_gpus = True
+    return {"gpus": len(session.observe().gpus)}
+
+
+def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Verb.SETUP) -> Reply:
+    return dict(verbs.describe(session, declared, tags, Verb(verb)))
+
+
+def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
+    """`then` is "finish", or the status to stop with."""
+    given = Order(**{**order, "verb": Verb(order["verb"])})
+    session.write_metrics = functools.partial(_write_metrics, session)
+    engine = verbs.execution_for(session, declared, given)
+    try:
+        if then == "finish":
+            return dict(engine.finish())
+        return dict(engine.stop(Status(then), why) if then else engine.advance())
+    except Locked:
+        store.require_run(session.machine, given.run)
+        return {"next": encode_next(Again())}  # An execution whose connection dropped is still at work.
+
+
+def _write_metrics(session: Session, folder: str, ignored: Collection[str]) -> None:
+    from ._monitor.check import look
+    from ._monitor.metrics import write_metrics
+    from ._monitor.stored import Stored
+
+    write_metrics(Stored(session.machine), folder, look(session, ignored))
+
+
+def _hold(session: Session, declared: Declared) -> Reply:
+    return dict(place_hold(session, declared))
+
+
+def _wait(session: Session, _declared: Declared, seconds: float) -> Reply:
+    def in_the_way() -> object:
+        host = session.observe()
+        return host.busy_reasons(), host.platform.cloud_init
+
+    session.expected_gpus = 0  # The plan has said what there is to say of them.
+    before = in_the_way()
+    # What is in the way may have gone since the plan, or be something that only a plan sees.
+    longest = min(seconds, _LONGEST_WAIT if before not in (((), None), ((), "done")) else 5)
+    wait_for(lambda: in_the_way() != before, longest, interval=min(seconds, 3))
+    return {}
+
+
+def _note_halt(session: Session, _declared: Declared, hosts: list[str], steps: list[Any]) -> Reply:
+    with session.writing():
+        store.save(session.machine, store.HALT, {"hosts": hosts, "steps": steps})
+    return {}
+
+
+def _refresh(session: Session, declared: Declared) -> Reply:
+    with session.writing():
+        own_copy, host = OwnCopy(Asked(declared)), session.observe()
+        own_copy.apply(session, host, own_copy.plan(session, host, Plan()))
+    return {"changed": bool(session.steps)}
+
+
+def _reboot(session: Session, declared: Declared, run: str, look: Mapping[str, Any] | None = None) -> Reply:
+    from ._engine.lifecycle.look import Look
+    from ._engine.rebooting import reboot_alone
+
+    return reboot_alone(session, Request(declared), run, Look(**look) if look else None)
+
+
+def _drain(session: Session, declared: Declared, **details: Any) -> Reply:
+    from ._engine.lifecycle.returning import take_drain_stage
+
+    return take_drain_stage(session, declared, **details)
+
+
+def _benchmark(session: Session, declared: Declared) -> Reply:
+    """A baseline waits until the host has been compared with the others."""
+    from ._benchmark.model.wanted import parse_benchmark
+    from ._benchmark.run import holding_host, measure_host
+
+    wanted = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
+    session.needs_gpus = True
+    with holding_host(session, wanted):
+        Gate(session.machine, Verb.BENCHMARK, declared, own_run()).require_open()
+        result = {**measure_host(session, wanted), "tolerance": wanted.tolerance}
+    standing = Outcome()
+    note_claims(standing, read_claims(session.machine), word_of(declared))
+    result.update(standing, facts=session.last_seen and _as_facts(session.last_seen))
+    return {**result, "held": holds.sentence} if (holds := load_holds(session.machine)) else result
+
+
+def _record(session: Session, _declared: Declared, **baselines: Any) -> Reply:
+    from ._benchmark.system.baselines import save_baselines
+
+    with session.writing():
+        save_baselines(session.machine, **baselines)
+    return {}
+
+
+_OPERATIONS: dict[str, Callable[..., Reply]] = {
+    work.__name__[1:]: work
+    for work in (
+        *(_facts, _count_gpus, _plan, _benchmark, _record),
+        *(_change, _hold, _wait, _note_halt, _refresh, _reboot, _drain),
+    )
+}
