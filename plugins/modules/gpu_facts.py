@@ -86,7 +86,7 @@ ansible_facts:
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.facts import describe_host
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.platforms import as_declared
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.plan.presence import why_gpus_are_missing
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.presence import why_gpus_are_missing
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.fabric import fabric_problem
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import value_of

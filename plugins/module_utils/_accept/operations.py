@@ -15,7 +15,7 @@ from .._engine.lifecycle.passing import pass_gate, take_look_stage
 from .._health.check import check_health
 from .._health.gpu.links import NVLINK
 from .._health.model.finding import Finding, failures
-from .._health.plan.rdma import compute_ports, describe_ports, full_rate
+from .._health.rules.rdma import compute_ports, describe_ports, full_rate
 from .._health.system.probes import read_health
 from .._health.system.rdma import read_rdma
 from .._host.model.errors import GpufleetError, Refused
@@ -32,7 +32,7 @@ from .._variables import Declared, prefixed, value_of
 from .model.stage import Stage
 from .model.verdict import Verdict
 from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, SPEED, WITHIN, Acceptance
-from .plan.readiness import all_reduce_floors, message_mib, obstacles
+from .rules.readiness import all_reduce_floors, message_mib, obstacles
 from .stages import Place, Stages
 from .system import background
 from .system.network import interface_of

@@ -11,10 +11,10 @@ from typing import Any
 
 from .._benchmark.model.series import Metric, Series
 from .._benchmark.model.wanted import Benchmark
-from .._benchmark.plan.figures import figure
-from .._benchmark.plan.judge import judge_siblings, judge_steadiness
-from .._benchmark.plan.results import describe_series
-from .._benchmark.plan.targets import choose_devices
+from .._benchmark.rules.figures import figure
+from .._benchmark.rules.judge import judge_siblings, judge_steadiness
+from .._benchmark.rules.results import describe_series
+from .._benchmark.rules.targets import choose_devices
 from .._health.model.finding import HOST, Finding
 from .._host.model.advice import with_hosts_commands
 from .._host.model.selector import parse_selector
@@ -24,7 +24,7 @@ from .._host.session import Session
 from .._host.store import load_clocks
 from .model.stage import Stage, all_reduce_result, not_run, stage
 from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, WITHIN, Acceptance
-from .plan.dcgm import judge_dcgm
+from .rules.dcgm import judge_dcgm
 from .system.background import IsCalledOff
 from .system.network import interface_of, listen
 from .system.ranks import Answer, run_ranks

@@ -17,11 +17,11 @@ from .._host.session import Session
 from .._host.store import load_clocks
 from .model.series import Device, Series
 from .model.wanted import RECORDED, Benchmark
-from .plan.baselines import as_baselines, baseline_key
-from .plan.floors import floor_of
-from .plan.judge import judge_baselines, judge_floors, judge_siblings, judge_steadiness
-from .plan.results import describe_series
-from .plan.targets import SEE_HEALTH, WORKLOAD, choose_devices, why_busy
+from .rules.baselines import as_baselines, baseline_key
+from .rules.floors import floor_of
+from .rules.judge import judge_baselines, judge_floors, judge_siblings, judge_steadiness
+from .rules.results import describe_series
+from .rules.targets import SEE_HEALTH, WORKLOAD, choose_devices, why_busy
 from .system.baselines import load_baselines, save_baselines
 from .system.built_in import run_built_in
 from .system.command import run_command

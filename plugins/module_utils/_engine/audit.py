@@ -8,7 +8,7 @@ from datetime import date
 
 from .._health.check import check_health
 from .._health.model.finding import explained, failures
-from .._health.plan.rdma import compute_ports, describe_ports
+from .._health.rules.rdma import compute_ports, describe_ports
 from .._health.system.rdma import read_rdma
 from .._host import store, systemd
 from .._host.model.driver_support import advisories

@@ -10,10 +10,10 @@ from .._host import store
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan
+from .._host.model.presence import why_gpus_are_missing
 from .._host.model.status import Status
 from .._host.model.summary import summarize
 from .._host.model.verb import Verb
-from .._host.plan.presence import why_gpus_are_missing
 from .._host.session import Session
 from .._resources.boot.resource import OwnCopy
 from .._resources.reboot.plan import reasons_of

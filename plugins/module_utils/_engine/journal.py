@@ -6,7 +6,7 @@ import functools
 import time
 from dataclasses import replace
 
-from .._health.plan.rdma import gpudirect_of
+from .._health.rules.rdma import gpudirect_of
 from .._health.system.rdma import read_rdma
 from .._host import store
 from .._host.model.host import Host

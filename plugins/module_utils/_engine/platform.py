@@ -6,9 +6,9 @@ from .._host.model.gpu import listed
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.platforms import title_of, unexpected_gpus
+from .._host.model.presence import why_gpus_are_missing
 from .._host.model.verb import Verb
 from .._host.model.versions import branch_of, is_version, numeric
-from .._host.plan.presence import why_gpus_are_missing
 from .._host.session import Session
 from .._resources.driver.model.actions import Transact
 from .._resources.driver.model.wanted import INSTALLED

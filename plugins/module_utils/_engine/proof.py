@@ -9,7 +9,7 @@ from .._benchmark.run import run_benchmark
 from .._benchmark.system.baselines import load_baselines
 from .._health.check import check_health
 from .._health.model.finding import Finding, failures
-from .._health.plan.rdma import GPUDIRECT
+from .._health.rules.rdma import GPUDIRECT
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.session import Session

@@ -12,9 +12,9 @@ from .._host.model.advice import DRIVER_POD
 from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.model.host import GPU_OPERATOR, Host
 from .._host.model.plan import Plan
+from .._host.model.presence import require_expected_gpus
 from .._host.model.runtime import UNIT
 from .._host.model.verb import Verb
-from .._host.plan.presence import require_expected_gpus
 from .._host.session import Session
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
 from .._resources.driver.plan.fabric import fabric_problem

@@ -14,8 +14,8 @@ from .._resources.mig.owners import other_mig_owners
 from .gpu.state import RECOVERY
 from .gpu.table import GPU_CHECKS, check_gpus
 from .model.finding import Advice, Finding
-from .plan.causes import with_one_advice_for_each_cause
-from .plan.host import (
+from .rules.causes import with_one_advice_for_each_cause
+from .rules.host import (
     check_count,
     check_cuda,
     check_driver,
@@ -25,8 +25,8 @@ from .plan.host import (
     driver_advice,
     not_checked,
 )
-from .plan.rdma import check_rdma
-from .plan.xids import check_sxids, check_xids
+from .rules.rdma import check_rdma
+from .rules.xids import check_sxids, check_xids
 from .system.probes import probe_cuda, read_health, read_kernel_log, read_resets
 from .system.rdma import read_rdma
 

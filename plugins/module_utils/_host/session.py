@@ -11,9 +11,9 @@ from .machine import Machine
 from .model.host import DEFAULT_TIMEOUT, Host
 from .model.plan import Difference, Plan, Step
 from .model.platforms import as_declared
+from .model.presence import ONLY_SOFTWARE, may_have_lost_gpus, require_expected_gpus
 from .model.runtime import Shipped
 from .observe import observe
-from .plan.presence import ONLY_SOFTWARE, may_have_lost_gpus, require_expected_gpus
 
 # Longer than the boot restore may run.
 _LOCK_TIMEOUT = 330

@@ -12,8 +12,8 @@ from ...module_utils._accept.model.verdict import Verdict
 from ...module_utils._accept.model.wanted import HEALTH, PAIRS, RDMA, SPEED, STAGES, TOGETHER
 from ...module_utils._engine.model.claims import Kind
 from ...module_utils._health.model.finding import Finding
-from ...module_utils._health.plan.rdma import RDMA_CHECKS
-from ...module_utils._health.plan.xids import JOBS_DOING
+from ...module_utils._health.rules.rdma import RDMA_CHECKS
+from ...module_utils._health.rules.xids import JOBS_DOING
 from ...module_utils._host.model.gpu import listed
 from ...module_utils._host.model.status import Status
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...module_utils._accept.model.stage import Stage, all_reduce_result, not_run, stage
 from ...module_utils._accept.model.wanted import PAIRS, TOGETHER
-from ...module_utils._accept.plan.nccl_log import SOCKETS
-from ...module_utils._benchmark.plan.figures import figure
+from ...module_utils._accept.rules.nccl_log import SOCKETS
+from ...module_utils._benchmark.rules.figures import figure
 from ...module_utils._health.model.finding import HOST, Finding, failures
 from ...module_utils._host.model.gpu import listed
 from .candidate import Candidate

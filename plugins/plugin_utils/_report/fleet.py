@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._benchmark.model.series import HOST_TO_DEVICE, Metric
-from ...module_utils._benchmark.plan.figures import describe_lag, is_beyond
+from ...module_utils._benchmark.rules.figures import describe_lag, is_beyond
 from ...module_utils._health.model.finding import Finding
 
 Result = dict[str, Any]

@@ -11,7 +11,7 @@ from typing import Any
 
 import jinja2
 
-from ...module_utils._benchmark.plan.figures import figure
+from ...module_utils._benchmark.rules.figures import figure
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import moment
 from . import plots

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from ...module_utils._benchmark.plan.figures import extremes, shortfall
+from ...module_utils._benchmark.rules.figures import extremes, shortfall
 from ...module_utils._host.model.gpu import joined
 from .plots import Device, metrics_of
 

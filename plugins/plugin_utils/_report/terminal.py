@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import zip_longest
 from typing import TypeVar
 
-from ...module_utils._benchmark.plan.figures import figure
+from ...module_utils._benchmark.rules.figures import figure
 from .outcomes import NOTICE, SICK, Entries, Entry, concerns, steps_title, summary, unsaid_claims
 from .peers import describe_host
 from .plots import metrics_of

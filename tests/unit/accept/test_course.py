@@ -1,7 +1,7 @@
 """The rounds between hosts, from the answers that hosts give."""
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.plan.nccl_log import network_of
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.rules.nccl_log import network_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._accept.candidate import Candidate
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._accept.rounds import Course, Progress
 

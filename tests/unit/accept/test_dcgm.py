@@ -2,7 +2,7 @@ import json
 
 import jsonschema
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.plan.dcgm import judge_dcgm
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.rules.dcgm import judge_dcgm
 from support.data import data_path
 from support.dcgm import report
 

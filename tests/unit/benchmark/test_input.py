@@ -2,7 +2,7 @@ import re
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.model.wanted import parse_benchmark
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.plan.samples import find_samples
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.rules.samples import find_samples
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError, Refused
 
 COMMAND = {"command": ["train", "-b", 256], "metric": "ips"}

@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.model.s
     Metric,
     Series,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.plan.judge import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.rules.judge import (
     judge_baselines,
     judge_siblings,
     judge_steadiness,

@@ -8,7 +8,7 @@ from support.modules import PROJECT
 
 PLUGINS = PROJECT / "plugins"
 CORE = PLUGINS / "module_utils"
-PURE = {"model", "plan"}
+PURE = {"model", "plan", "rules", "_saved"}
 
 
 def imports(path):

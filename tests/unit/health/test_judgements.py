@@ -4,14 +4,14 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.base import Readings
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.links import NvLinks
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.table import check_gpus
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.plan.host import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.host import (
     CudaProbe,
     check_count,
     check_cuda,
     check_driver,
     check_fabric,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.plan.xids import check_sxids, check_xids
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.xids import check_sxids, check_xids
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Fabric, Host, Platform
 from support.data import data_path

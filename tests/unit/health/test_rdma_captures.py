@@ -5,7 +5,7 @@ import re
 import struct
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.plan.rdma import check_rdma, compute_ports
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.rdma import check_rdma, compute_ports
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.system.rdma import read_rdma
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu

@@ -16,7 +16,7 @@ from ..._host.machine import Machine
 from ..._host.program import Program, run_programs
 from ..._resources.workloads.system.pytorch import find_interpreter, unprivileged
 from ..model.wanted import Acceptance
-from ..plan.nccl_log import network_of
+from ..rules.nccl_log import network_of
 from . import rank
 from .watch import Watch
 

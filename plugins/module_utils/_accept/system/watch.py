@@ -11,7 +11,7 @@ from ..._health.check import check_health
 from ..._health.gpu.state import SLOWDOWN
 from ..._health.gpu.table import check_gpus
 from ..._health.model.finding import Finding
-from ..._health.plan.xids import is_from_ending_a_job
+from ..._health.rules.xids import is_from_ending_a_job
 from ..._health.system.probes import read_health
 from ..._host.model.errors import Deferred
 from ..._host.model.gpu import Process, listed

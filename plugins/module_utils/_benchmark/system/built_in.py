@@ -18,7 +18,7 @@ from ..._host.model.host import Host
 from ..._host.session import Session
 from ..._host.worker import Worker
 from ..model.series import COMPUTE, HOST_TO_DEVICE, MEMORY_BANDWIDTH, Device, Series
-from ..plan.floors import pcie_peak
+from ..rules.floors import pcie_peak
 from .workload import Workload
 
 # Clocks take a moment to rise from idle.

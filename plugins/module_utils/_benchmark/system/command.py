@@ -8,7 +8,7 @@ from ..._host.model.errors import GpufleetError
 from ..._host.program import Program, run_programs
 from ..model.series import Device, Metric, Series
 from ..model.wanted import Command
-from ..plan.samples import find_samples
+from ..rules.samples import find_samples
 
 PLACEHOLDER = "{device}"
 

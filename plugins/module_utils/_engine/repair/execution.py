@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from ..._health.plan.xids import last_entry
+from ..._health.rules.xids import last_entry
 from ..._health.system.probes import read_kernel_log
 from ..._host import store
 from ..._host.model.errors import Deferred, GpufleetError

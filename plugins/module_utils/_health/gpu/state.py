@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._host.model.errors import FUNCTION_NOT_FOUND, DeviceError
 from ..._host.smi_output import present
 from ..model.finding import Advice
-from ..plan.recovery import NO_ACTION, action_named, action_numbered, judge_action
+from ..rules.recovery import NO_ACTION, action_named, action_numbered, judge_action
 from .base import GpuCheck, NvmlGpu, Problem, SmiGpu, Subject
 
 # Older drivers give this field's number another meaning, or none.

@@ -15,7 +15,7 @@ from ..._host.model.host import Host
 from ..._host.session import Session
 from ..._host.worker import Worker
 from ..gpu.base import Readings
-from ..plan.host import CudaProbe
+from ..rules.host import CudaProbe
 from .backends import NvmlHealth, SmiHealth
 
 # The kernel's own buffer wraps around, and not every host has a journal, so both are read.

@@ -11,8 +11,8 @@ from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Reboot, Step
 from ..._host.model.system import OPTIONS_FILE
+from ..._host.model.targets import require_driver
 from ..._host.model.verb import Verb
-from ..._host.plan.targets import require_driver
 from ..._host.session import Session
 from ..._variables import prefixed, value_of
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.model.selector import Selector
-from ..._host.plan.targets import require_driver
+from ..._host.model.targets import require_driver
 from ..._host.session import Session
 from .apply import report_modes
 from .resource import Ecc

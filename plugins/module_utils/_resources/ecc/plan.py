@@ -7,7 +7,7 @@ from ..._host.model.gpu import Gpu, on_off
 from ..._host.model.host import Host
 from ..._host.model.plan import Difference, Plan, Reboot, StagingStep
 from ..._host.model.selector import Selector
-from ..._host.plan.targets import plan_each
+from ..._host.model.targets import plan_each
 
 
 def plan_ecc(host: Host, enabled: bool, selector: Selector) -> Plan:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._host.model.consent import Consent
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
-from ..._host.plan.targets import require_driver
+from ..._host.model.targets import require_driver
 from ..._host.session import Session
 from ..boot.follow import follow_change
 from ..workloads.apply.refresh import refresh_or_warn

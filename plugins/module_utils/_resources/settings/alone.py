@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
-from ..._host.plan.targets import require_driver
+from ..._host.model.targets import require_driver
 from ..._host.session import Session
 from ..boot.follow import follow_change
 from .model import SettingsEntry

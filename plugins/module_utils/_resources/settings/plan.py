@@ -11,7 +11,7 @@ from ..._host.model.gpu import Gpu, listed, on_off
 from ..._host.model.host import Host
 from ..._host.model.plan import Difference, Plan, Step, combined
 from ..._host.model.platforms import recommended_clocks
-from ..._host.plan.targets import plan_each
+from ..._host.model.targets import plan_each
 from ..._saved.state import SETTINGS, LockedClocks, current_setting
 from ..mig.plan.steps import keeps_mode
 from .model import DEFAULT, RECOMMENDED, SettingsEntry

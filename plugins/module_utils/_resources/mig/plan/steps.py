@@ -11,7 +11,7 @@ from ...._host.model.errors import NOT_SUPPORTED, Refused, reason_for
 from ...._host.model.gpu import Gpu, Instance, MigDevice, MigProfile, Slot, on_off, slots_of
 from ...._host.model.host import Host
 from ...._host.model.plan import Difference, Plan, Reboot, RenamingStep, Step
-from ...._host.plan.targets import plan_each
+from ...._host.model.targets import plan_each
 from ..model import Layout, LayoutEntry
 from .demand import demand_of
 from .picture import draw, draw_gpu, slot_name

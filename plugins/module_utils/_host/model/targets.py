@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from ..model.advice import mend_driver
-from ..model.errors import Deferred, Refused
-from ..model.gpu import Gpu, each_of
-from ..model.host import Host
-from ..model.plan import Plan, combined
+from .advice import mend_driver
+from .errors import Deferred, Refused
+from .gpu import Gpu, each_of
+from .host import Host
+from .plan import Plan, combined
 
 T = TypeVar("T")
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..model.errors import Refused
-from ..model.host import Host
+from .errors import Refused
+from .host import Host
 
 _REPAIR = "Repair or replace the host or, if the GPUs were removed on purpose, set gpu_expected_gpus."
 ONLY_SOFTWARE = (
