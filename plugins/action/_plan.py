@@ -18,7 +18,7 @@ from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.approval import approval_of
 from ..plugin_utils._rollout.benchmark import record
-from ..plugin_utils._rollout.survey import survey
+from ..plugin_utils._rollout.first_look import first_look
 
 
 class ActionModule(PlaybookAction):
@@ -34,7 +34,7 @@ class ActionModule(PlaybookAction):
             approved = self.read_approval() if changes_hosts else None
             if changes_hosts and slice_of(self.variables):
                 raise Refused(SLICED)
-            found = self.with_notes(survey(self, verb, tags, check_mode=check_mode))
+            found = self.with_notes(first_look(self, verb, tags, check_mode=check_mode))
             if changes_hosts:
                 found.update(approval_of(self.name, cast("HostPlan", found), self.declared, approved))
             if found.get("new_hold"):

@@ -74,7 +74,7 @@ gpus:
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import parse_path
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.survey.pytorch import (
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.planning.pytorch import (
     describe_pytorch,
 )
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import TAGS
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._link import Lost
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.first_look import first_look
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger import Ledger
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.queue import arrange
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.survey import survey
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.turn import Turn
 from gpusim.errors import SimulatorError
 from support.forked import run_forked
@@ -111,7 +111,7 @@ def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=F
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(folder or scratch)
         try:
-            plan = survey(link, Verb(verb), list(tags), check_mode=False) | {"lasting": [], "approved": approved}
+            plan = first_look(link, Verb(verb), list(tags), check_mode=False) | {"lasting": [], "approved": approved}
             ledger.write(plan, "outcome", host.name)
             window, _verdicts = arrange({host.name: plan}, 1, verb=Verb(verb), limit=host.name, now=time.time())
             ledger.open_window(window)
@@ -140,7 +140,7 @@ def roll_out(hosts, declared, *, own=None, verb="setup", limit=None):
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(scratch)
         plans = {
-            name: survey(link, Verb(verb), list(TAGS), check_mode=False) | {"lasting": []}
+            name: first_look(link, Verb(verb), list(TAGS), check_mode=False) | {"lasting": []}
             for name, link in links.items()
         }
         window, verdicts = arrange(plans, len(hosts), verb=Verb(verb), limit=limit, now=time.time())

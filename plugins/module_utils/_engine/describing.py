@@ -19,7 +19,7 @@ from .._resources.boot.resource import OwnCopy
 from .._resources.reboot.plan import reasons_of
 from .._resources.updates.resource import ASKED_FOR, Updates
 from .._variables import Declared
-from .change.survey import Parts, plan_host, request_for, require_owed
+from .change.planning import Parts, plan_host, request_for, require_owed
 from .lifecycle.claims import note_claims, read_claims, word_of
 from .lifecycle.gate import Gate
 from .lifecycle.hold_file import load_holds, owes_resume

@@ -23,7 +23,7 @@ from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .._variables import Declared, prefixed
 from . import protocol, rebooting
-from .change.survey import request_for
+from .change.planning import request_for
 from .journal import Journal
 from .lifecycle.claims import note_claims, read_claims, word_of
 from .lifecycle.gate import NOTHING, Act, Gate

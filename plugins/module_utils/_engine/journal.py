@@ -19,7 +19,7 @@ from .._resources.model import State
 from .._saved.parts import followed, pending_modes, unrecorded, without
 from .._secrets import masked
 from .._variables import KEPT_CHANGES, TAGS, Declared
-from .change.survey import Parts
+from .change.planning import Parts
 from .model.claims import Kind
 from .model.codec import encode
 from .model.history import changes_of, further_back, times_of

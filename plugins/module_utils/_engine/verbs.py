@@ -29,7 +29,7 @@ def describe(session: Session, declared: Declared, tags: Collection[str], verb: 
 
         return audit(session, declared, tags)
     if verb is Verb.REPAIR:
-        from .repair.survey import describe_repair
+        from .repair.planning import describe_repair
 
         return describe_repair(session, declared)
     return describe_plan(session, declared, tags, verb)[0]

@@ -9,7 +9,7 @@ from .._host.model.advice import with_hosts_commands
 from .._host.model.errors import GpufleetError
 from .._host.model.host import Host
 from .._host.session import Session
-from .._resources.driver.survey import next_boot_problems
+from .._resources.driver.planning import next_boot_problems
 from .._resources.mig.owners import other_mig_owners
 from .gpu.state import RECOVERY
 from .gpu.table import GPU_CHECKS, check_gpus

@@ -3,8 +3,8 @@
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import TAGS
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.first_look import first_look
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.queue import arrange
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.survey import survey
 from support.cores import core_bin
 from support.modules import run_playbook
 from support.sweeps import further
@@ -87,7 +87,7 @@ def test_a_repair_reboots_no_host_after_one_that_did_not_come_back(fleet, monkey
     assert roll_out(hosts, wanted, verb="repair").statuses == {"h0": "failed", "h1": "not_started"}
     assert not (hosts[1].root / "reboot-ordered").exists()
 
-    later = survey(WatchedLink(hosts[1], wanted), Verb.REPAIR, list(TAGS), check_mode=True)
+    later = first_look(WatchedLink(hosts[1], wanted), Verb.REPAIR, list(TAGS), check_mode=True)
     _window, verdicts = arrange({"h0": {"status": "unreachable"}, "h1": later}, 2, verb=Verb.REPAIR)
     assert verdicts["h1"]["msg"].startswith("An earlier repair lost h0")
 

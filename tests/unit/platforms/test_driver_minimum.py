@@ -1,14 +1,14 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import platform as survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import platform as platform_rules
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Target
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver import survey as driver_survey
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver import planning as driver_planning
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.actions import Transact
 
 XE9680 = Platform("xe9680", expected_model="H100", minimum_driver="525.85.12")
@@ -19,7 +19,7 @@ GPU = Gpu("0000:19:00.0")
 def plan(platform, present, wanted, rolling_back=False):
     request = Request({"driver_version": wanted})
     request.verb = Verb.ROLLBACK if rolling_back else Verb.SETUP
-    return survey.plan_platform(None, Host(platform, Driver(library=present), gpus=(GPU,)), request)
+    return platform_rules.plan_platform(None, Host(platform, Driver(library=present), gpus=(GPU,)), request)
 
 
 def verdict(*arguments, **options):
@@ -56,7 +56,7 @@ def test_a_rollback_below_the_minimum_only_warns():
 @pytest.mark.parametrize(("offered", "expected"), [("525.60.13", "refused"), ("525.85.12", "fine")])
 def test_the_minimums_own_branch_is_judged_by_what_it_resolves_to(monkeypatch, offered, expected):
     install = Step("driver", "packages", "", action=Transact(None, (), Target(offered, "nvidia", "proprietary")))
-    monkeypatch.setattr(driver_survey, "plan_driver", lambda *_arguments: Plan((install,)))
+    monkeypatch.setattr(driver_planning, "plan_driver", lambda *_arguments: Plan((install,)))
     assert verdict(XE9680, None, "525") == expected
 
 
@@ -77,5 +77,5 @@ def test_leaving_a_deep_learning_amis_driver_is_a_warning(wanted, expected):
 @pytest.mark.parametrize(("state", "warnings"), [("in_progress", 1), ("completed", 0)])
 def test_a_lambda_guest_whose_fabric_is_stuck_is_told_what_helps(state, warnings):
     host = Host(Platform("lambda"), gpus=(replace(GPU, fabric_state=state),))
-    found = survey.plan_platform(None, host, Request({})).warnings
+    found = platform_rules.plan_platform(None, host, Request({})).warnings
     assert sum("a new instance" in warning for warning in found) == warnings

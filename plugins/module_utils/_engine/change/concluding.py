@@ -25,9 +25,9 @@ from ..model.record import TakenStep
 from ..protocol import TurnReply
 from ..request import AFTER, BEFORE, Request
 from ..verifying import require_met
+from .planning import plan_resources
 from .retreat import is_unusable, put_driver_back
 from .safeguards import is_gated
-from .survey import plan_resources
 
 _UNHEALTHY = "The host is not healthy after the change."
 

@@ -22,8 +22,8 @@ from ..platform import plan_cloud_init
 from ..protocol import AskRollout, RunTasks, TurnReply
 from ..request import AFTER, BEFORE, Request
 from .concluding import Concluding
+from .planning import UPDATES, Parts, plan_host, plan_resources, require_owed
 from .safeguards import act_of, is_gated, tasks_step
-from .survey import UPDATES, Parts, plan_host, plan_resources, require_owed
 
 
 class Engine(Concluding):

@@ -32,7 +32,7 @@ from . import remedies
 from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
 from .history import forget_reboot, note_attempt
 from .plan import Remedy
-from .survey import IF_NOT_CURED, Diagnosis, diagnose, kinds_of_repair, plan_repair, reboot_for
+from .planning import IF_NOT_CURED, Diagnosis, diagnose, kinds_of_repair, plan_repair, reboot_for
 
 
 class Repair(Execution):

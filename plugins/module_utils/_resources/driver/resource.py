@@ -85,7 +85,7 @@ class Driver(Resource):
         plan = Plan()
         if self.wanted:
             from ..._packages.repositories import Repositories
-            from .survey import plan_with
+            from .planning import plan_with
 
             system = read_system(session.machine)
             repositories = Repositories(session.machine, system.distribution, self.wanted)

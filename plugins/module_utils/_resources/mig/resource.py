@@ -10,7 +10,7 @@ from ..._variables import value_of
 from ..base import UNDOABLE, Asked, Resource
 from .model import Layout, parse_layout
 from .plan.steps import keeps_mode, plan_mig
-from .survey import check_mig_owners
+from .planning import check_mig_owners
 
 
 def wanted_layout(asked: Asked) -> Layout:

@@ -27,7 +27,7 @@ class Reboot(Resource):
         plan = plan_reboot(host, coming.reboots)
         # A new driver or kernel is checked when it is installed.
         if not any(isinstance(step.action, (Transact, Build)) or step.resource == "updates" for step in coming.steps):
-            from ..driver.survey import next_boot_problems
+            from ..driver.planning import next_boot_problems
 
             plan += Plan(refusals=next_boot_problems(session, host))
         laid_out = {

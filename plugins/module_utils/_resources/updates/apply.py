@@ -16,7 +16,7 @@ from ..._packages.repositories import Repositories
 from ..driver.system import toolchain
 from .model import KERNEL, RESOURCE, Module, NewKernel, Update
 from .plan import kept_packages, no_module
-from .survey import has_dkms_source, without_kernel
+from .planning import has_dkms_source, without_kernel
 
 
 class Updating:

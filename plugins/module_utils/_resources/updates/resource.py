@@ -33,11 +33,11 @@ class Updates(Resource):
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         from ..._packages.repositories import Repositories
-        from ..driver.survey import next_boot_problems
+        from ..driver.planning import next_boot_problems
         from ..driver.system.system import read_system
         from .model import KERNEL
         from .owed import owed_reboots
-        from .survey import survey_updates
+        from .planning import plan_from_repositories
 
         machine, declared, plan = session.machine, self._declared, Plan()
         if self.always and not (self.consent.reboot or self._has_rebooted):
@@ -48,7 +48,7 @@ class Updates(Resource):
             wanted = parse_driver({**prefixed(declared, "driver_"), "state": "present"}) or WantedDriver()
             self._repositories = session.scratch.enter_context(Repositories(machine, system.distribution, wanted))
             keeps_toolkit, may_reboot = self._keeps_toolkit, self.consent.reboot
-            plan = survey_updates(
+            plan = plan_from_repositories(
                 host, system, self._repositories, self.scope, keeps_toolkit=keeps_toolkit, may_reboot=may_reboot
             )
         owed = owed_reboots(machine, host)

@@ -17,8 +17,8 @@ from .model.wanted import CDI, ENVIRONMENT, SLURM, WantedHandover
 from .plan.cdi import stale_copies
 from .plan.environment import path_of
 from .plan.slurm import describe_gres
+from .planning.device_files import TITLES, minors_for, plan_files
 from .resource import Containers, DeviceFiles
-from .survey.device_files import TITLES, minors_for, plan_files
 from .system.cdi import read_specs
 from .system.record import load_kept
 

@@ -14,7 +14,7 @@ from ..base import MAY_REBOOT, UNDOABLE, Asked, Resource
 from ..driver.resource import driver_options
 from .model.containers import TOOLKIT
 from .model.wanted import SLURM, WantedHandover, parse_handover
-from .survey.device_files import TITLES, plan_files
+from .planning.device_files import TITLES, plan_files
 from .system.record import load_kept
 
 
@@ -43,7 +43,7 @@ class Containers(_Workloads):
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not self.wanted.containers:
             return Plan()
-        from .survey.containers import plan_containers, repositories_for
+        from .planning.containers import plan_containers, repositories_for
 
         self._repositories = session.scratch.enter_context(repositories_for(session.machine, self.wanted.containers))
         return plan_containers(host, self.wanted.containers, self.consent, self._repositories)
@@ -90,7 +90,7 @@ class PyTorch(_Workloads):
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not (paths := self.wanted.pytorch_environments):
             return Plan()
-        from .survey.pytorch import check_pytorch
+        from .planning.pytorch import check_pytorch
 
         new_driver = coming.renames_devices or host.driver.awaits_reboot
         return combined(check_pytorch(session, host, path, driver_may_change=new_driver) for path in paths)

@@ -13,7 +13,7 @@ from ...._packages.repositories import Repositories
 from ..model.actions import AddEpel, AwaitFabric, Build, EnableFabricManager, FinishInterrupted, Pin, Transact, Unpin
 from ..model.system import System
 from ..model.wanted import WantedDriver
-from ..survey import plan_with
+from ..planning import plan_with
 from ..system.system import read_system
 from .change import DriverChange
 

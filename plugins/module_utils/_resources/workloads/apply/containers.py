@@ -14,7 +14,7 @@ from ...._host.session import Session
 from ...._packages.repositories import Repositories
 from ..model.actions import ConfigureRuntime, InstallToolkit
 from ..model.wanted import WantedContainers
-from ..survey.containers import plan_containers
+from ..planning.containers import plan_containers
 from ..system import toolkit_pin
 from ..system.containers import CONFIG_FILES, is_configured, mark_outdated
 

@@ -11,7 +11,7 @@ from ..model.containers import CDI_SPEC
 from ..model.devices import devices_of
 from ..model.wanted import CDI, WantedHandover
 from ..plan.cdi import why_not_current
-from ..survey.device_files import TITLES, minors_for, plan_files
+from ..planning.device_files import TITLES, minors_for, plan_files
 from ..system import cdi, record
 from ..system.capabilities import make_device_files
 

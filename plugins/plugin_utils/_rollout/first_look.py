@@ -11,7 +11,7 @@ from .._runtime import own_copy
 from .benchmark import measure
 
 
-def survey(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> Reply:
+def first_look(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> Reply:
     if verb is Verb.BENCHMARK:
         return measure(link)
     if verb.is_upkeep and set(tags) != set(TAGS):

@@ -18,7 +18,7 @@ from .model import Module, NewKernel, Update, new_kernel
 from .plan import kept_packages, lacks_module, no_module, plan_module, plan_updates, review_updates
 
 
-def survey_updates(
+def plan_from_repositories(
     host: Host, system: System, repositories: Repositories, scope: str, *, keeps_toolkit: bool, may_reboot: bool
 ) -> Plan:
     """`scope` is the value of gpu_maintain_upgrade."""
