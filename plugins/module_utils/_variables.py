@@ -22,7 +22,7 @@ from ._resources.settings.model import parse_settings
 # Values as the operator wrote them, by name without "gpu_".
 Declared = Mapping[str, Any]
 TAGS = ("driver", "ecc", "mig", "settings", "workloads")
-KEPT_CHANGES = 10
+REMEMBERED_CHANGES = 10
 
 
 class Kind(NamedTuple):
@@ -162,7 +162,12 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("tasks_before", PATH, "A task file to run on a drained and idle host, before the steps of a change."),
         V("tasks_after", PATH, "A task file to run after those steps, before the health check and the resume."),
         V("rollback_on_failure", SWITCH, "Roll back a host whose change fails.", False),
-        V("rollback_changes", _number(1, KEPT_CHANGES), "How many of a host's last changes a rollback undoes.", 1),
+        V(
+            "rollback_changes",
+            _number(1, REMEMBERED_CHANGES),
+            "How many of a host's last changes a rollback undoes.",
+            1,
+        ),
         V("driver_allow_removal", SWITCH, "Allows a rollback to remove a driver that the change installed.", False),
         V("drain_keep", SWITCH, "A deferred host goes on draining, for a later run.", False, needs="drain_method"),
         V("hold", Kind("text", "str", parse_hold), "A reason keeps the host out of service. `false` releases it."),

@@ -21,18 +21,24 @@ from .system.record import Record, load_record, matching_record, remove_record, 
 
 
 def recall(
-    session: Session, wanted: WantedDrain | None, progress: Progress, state: str, inventory_name: str, *, for_turn: bool
+    session: Session,
+    wanted: WantedDrain | None,
+    progress: Progress,
+    state: str,
+    inventory_name: str,
+    *,
+    for_playbook: bool,
 ) -> None:
     machine = session.machine
     found = matching_record(machine, wanted)
-    if found is None or (found.kept and for_turn and state == "resumed"):
+    if found is None or (found.kept and for_playbook and state == "resumed"):
         if wanted and state == "drained":
             progress.names, progress.next = _names(machine, wanted, inventory_name), "inspect"
             _look_at_devices(session, wanted, progress, None)
         else:
             progress.msg = "No drain of ours is recorded." if wanted else "gpu_drain_method is not set."
         return
-    if state == "drained" and not (found.kept or for_turn or session.check_mode):
+    if state == "drained" and not (found.kept or for_playbook or session.check_mode):
         with session.writing():
             save_record(machine, replace(found, kept=True))
     progress.names, progress.node, progress.recorded = [found.node], found.node, True
@@ -41,11 +47,11 @@ def recall(
     _look_at_devices(session, wanted, progress, found)
 
 
-def record(session: Session, wanted: WantedDrain, progress: Progress, *, for_turn: bool) -> None:
+def record(session: Session, wanted: WantedDrain, progress: Progress, *, for_playbook: bool) -> None:
     if not session.check_mode:
         sharing = Devices(**progress.devices).sharing
         devices = None if progress.hold else progress.mig_devices
-        new = Record(wanted.method, progress.names[0], not for_turn, devices, sharing)
+        new = Record(wanted.method, progress.names[0], not for_playbook, devices, sharing)
         # Of a drain that is on record already, only the notes have changed.
         found = load_record(session.machine) if progress.recorded else None
         save_record(session.machine, replace(found or new, notes=progress.notes))

@@ -29,13 +29,13 @@ def take_stage(
     """`run` names the run whose turn this is. Without one, the drain is the operator's own, and no turn ends it."""
     made = Progress(**progress)
     made.next = None
-    failure, for_turn = {}, bool(run or made.hold)
+    failure, for_playbook = {}, bool(run or made.hold)
     try:
         wanted = parse_drain(options)
         if stage == "recall":
             if run:
                 store.require_run(session.machine, run)
-            on_host.recall(session, wanted, made, state, inventory_name, for_turn=for_turn)
+            on_host.recall(session, wanted, made, state, inventory_name, for_playbook=for_playbook)
         elif wanted is None:
             raise Refused("gpu_drain_method is not set.")
         elif stage in ON_HOST:
@@ -43,7 +43,7 @@ def take_stage(
                 if run:
                     store.require_run(session.machine, run)
                 if stage == "record":
-                    on_host.record(session, wanted, made, for_turn=for_turn)
+                    on_host.record(session, wanted, made, for_playbook=for_playbook)
                 else:
                     on_host.forget(session, made)
         else:

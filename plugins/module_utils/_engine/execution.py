@@ -31,7 +31,7 @@ from .lifecycle.hold_file import is_held, load_holds, owes_resume
 from .model.approval import covers, covers_the_rest
 from .model.claims import Kind, explain, kinds_among
 from .model.gates import Obstacle, may_return
-from .model.record import Ending, TurnNotes
+from .model.record import Ending, RunNotes
 from .protocol import Next, Order, TurnReply
 from .records import load_last_change
 from .request import Request, knowingly_undrained
@@ -56,13 +56,13 @@ class Execution(abc.ABC):
             else:
                 rebooting.await_boot(session, request)
         with session.writing():
-            if self._read_turn().ending:  # The reply was lost on its way.
+            if self._read_run_notes().ending:  # The reply was lost on its way.
                 return self._after_ending()
             if self._journal.is_going_down(session.machine.boot_id()):
                 return self._reply(protocol.AwaitReboot(session.machine.boot_id()))
             if seconds_left > 0:
                 return self._reply(protocol.Wait(["The GPU Operator's driver is not ready."], seconds_left))
-            if self._journal.turn.tasks in self._order.tasks_done and not self._order.undoing:
+            if self._journal.run_notes.tasks in self._order.tasks_done and not self._order.undoing:
                 self._journal.change = self._journal.change.end_tasks()
             try:
                 return self._pass_gate(NOTHING) or self._go_on()
@@ -74,13 +74,13 @@ class Execution(abc.ABC):
     def stop(self, status: Status, why: str) -> TurnReply:
         """For what only the controller sees, such as a drain that does not take."""
         with self._session.writing():
-            self._read_turn()
+            self._read_run_notes()
             return self._stop(status, why)
 
     def finish(self) -> TurnReply:
         """Once the scheduler has the node as the turn's ending asks."""
         with self._session.writing():
-            self._read_turn()
+            self._read_run_notes()
             return self._leave()
 
     @abc.abstractmethod
@@ -93,7 +93,7 @@ class Execution(abc.ABC):
     def _finish(self) -> None:
         """Close the record, or keep it for a later run."""
 
-    def _read_turn(self) -> TurnNotes:
+    def _read_run_notes(self) -> RunNotes:
         """Under the lock. Raises if another run has taken the host from this one."""
         machine, order = self._session.machine, self._order
         self._journal = journal = Journal(self._session, self._declared, order.run)
@@ -101,20 +101,20 @@ class Execution(abc.ABC):
         latest = journal.open_change or last
         if last and last is latest and last.run == order.run:
             journal.change = last
-        elif not order.first or (latest and order.run in latest.ousted):
+        elif not order.first or (latest and order.run in latest.superseded_runs):
             store.require_run(machine, order.run)
         if any(hold.since not in order.seen_holds for hold in load_holds(machine).only({Kind.HOLD})):
             self._declared = self._gate.declared = {**self._declared, "hold": None}
-        return journal.turn if journal.turn.rollback == order.rollback else TurnNotes()
+        return journal.run_notes if journal.run_notes.rollback == order.rollback else RunNotes()
 
     def _has_rebooted(self) -> bool:
-        return self._journal.has_rebooted and self._journal.turn.rollback == self._order.rollback
+        return self._journal.has_rebooted and self._journal.run_notes.rollback == self._order.rollback
 
     def _request(self) -> Request:
         """What is still asked for, at this point of the turn."""
-        order, turn = self._order, self._journal.turn
+        order, run_notes = self._order, self._journal.run_notes
         declared: Declared = {name: value for name, value in self._declared.items() if name not in order.tasks_done}
-        progress = Progress(turn.applied if turn.rollback == order.rollback else (), self._has_rebooted())
+        progress = Progress(run_notes.applied if run_notes.rollback == order.rollback else (), self._has_rebooted())
         if progress.has_rebooted:
             declared = {**knowingly_undrained(declared), "allow_reboot": False}
         if order.undoing:
@@ -162,11 +162,11 @@ class Execution(abc.ABC):
         if reply := self._pass_gate(Act(plan), self._patience(host, request)):
             return reply
         earlier = self._journal.change
-        self._journal.change = earlier.unsound()
+        self._journal.change = earlier.without_proof()
         try:
             rebooting.order_reboot(self._session, self._journal, host, request, staged, plan)
         except GpufleetError:
-            self._journal.change = self._journal.change.still_sound(earlier)
+            self._journal.change = self._journal.change.with_proof_of(earlier)
             raise
         return self._reply(protocol.AwaitReboot(host.boot_id, reasons_of(staged.reboots)))
 
@@ -209,7 +209,7 @@ class Execution(abc.ABC):
 
     @property
     def _ending(self) -> Ending:
-        if (ending := self._journal.turn.ending) is None:
+        if (ending := self._journal.run_notes.ending) is None:
             raise GpufleetError("The host's record does not say how its turn has ended.")
         return ending
 
@@ -228,8 +228,8 @@ class Execution(abc.ABC):
             "next": protocol.encode_next(step),
             "opened": journal.is_ours,
             "steps": [each.describe() for each in steps],
-            "begun": journal.turn.kinds,
-            "warnings": list(journal.turn.warnings),
+            "begun": journal.run_notes.kinds,
+            "warnings": list(journal.run_notes.warnings),
             "disturbed": journal.is_ours and any(each.disturbs for each in steps),
             "unfinished": journal.change.is_unfinished,
             "held": is_held(session.machine),
@@ -241,6 +241,6 @@ class Execution(abc.ABC):
                 reply[key] = session.results[key]
         if self._host:
             reply["host"] = summarize(self._host)
-        if ending := journal.turn.ending:
+        if ending := journal.run_notes.ending:
             reply.update({"status": Status(ending.status), "msg": ending.msg})
         return reply

@@ -18,12 +18,12 @@ from .._resources.boot.resource import Boot
 from .._resources.model import State
 from .._saved.parts import followed, pending_modes, unrecorded, without
 from .._secrets import masked
-from .._variables import KEPT_CHANGES, TAGS, Declared
+from .._variables import REMEMBERED_CHANGES, TAGS, Declared
 from .change.planning import Parts
 from .model.claims import Kind
 from .model.codec import encode
 from .model.history import changes_of, further_back, times_of
-from .model.record import ChangeRecord, TurnNotes
+from .model.record import ChangeRecord, RunNotes
 from .records import load_change, load_last_change
 from .request import Request
 
@@ -51,16 +51,16 @@ class Journal:
         return self.change.run == self.run
 
     @property
-    def turn(self) -> TurnNotes:
-        return self.change.turn if self.is_ours else TurnNotes()
+    def run_notes(self) -> RunNotes:
+        return self.change.run_notes if self.is_ours else RunNotes()
 
-    @turn.setter
-    def turn(self, turn: TurnNotes) -> None:
-        self.change = self.change.with_turn(turn)
+    @run_notes.setter
+    def run_notes(self, run_notes: RunNotes) -> None:
+        self.change = self.change.with_run_notes(run_notes)
 
     @property
     def has_rebooted(self) -> bool:
-        return self.turn.rebooted_from not in (None, self._machine.boot_id())
+        return self.run_notes.rebooted_from not in (None, self._machine.boot_id())
 
     def open(self, host: Host, request: Request, plan: Plan, controller: str | None = None) -> None:
         """Take the host, and write down where it started. A rollback goes on with the change that it undoes."""
@@ -75,9 +75,9 @@ class Journal:
         change = self.change.allowing_reboots_again() if request.retries_reboot else self.change
         is_whole = set(request.tags) == set(TAGS)
         self.change = change.taken_by(self.run, request.verb, request.tags, time.time(), is_whole=is_whole)
-        self.turn = replace(self.turn, controller=controller)
+        self.run_notes = replace(self.run_notes, controller=controller)
         if request.undo and not (found and len(times_of(found)) == len(times_of(self.change))):
-            self.turn = replace(self.turn, found=encode(found) if found else {})
+            self.run_notes = replace(self.run_notes, found=encode(found) if found else {})
 
     def borrow(self, host: Host, request: Request) -> None:
         """For the gpu_reboot role. An open change stays open, with the claim that it has, for its playbook to prove."""
@@ -87,7 +87,7 @@ class Journal:
         change = self.change.allowing_reboots_again() if request.retries_reboot else self.change
         verb = Verb.SETUP if claim and claim.kind is Kind.CHANGE else Verb.ALONE
         self.change = change.taken_by(self.run, verb, request.tags, time.time(), is_whole=True)
-        self.turn = replace(self.turn, alone=not found or found.turn.alone)
+        self.run_notes = replace(self.run_notes, alone=not found or found.run_notes.alone)
 
     def note_start(self, host: Host, request: Request) -> None:
         """Until a change acts, its start is the host as it is now. Somebody may have changed that during a wait."""
@@ -111,7 +111,9 @@ class Journal:
         unsettled = functools.partial(unsettled_parts, host, boot.layout, boot.settings, locked)
         self.change = self.change.observed(host, unsettled, locked, touched)
         if request.verb is Verb.REPAIR:  # The fault, or somebody's reset, may have cost a GPU what is on record.
-            self.change = self.change.keeping(unrecorded(self.change.keep, store.load_saved(self._machine)))
+            self.change = self.change.with_saved_gpus(
+                unrecorded(self.change.saved_gpus, store.load_saved(self._machine))
+            )
         self.save()
 
     def note_reboot(self, host: Host, staged: Plan, verb: Verb) -> None:
@@ -119,7 +121,7 @@ class Journal:
         self.change = self.change.reboot_coming(host.boot_id, [reboot.key for reboot in staged.reboots], verb)
         self.save()
         saved = store.load_saved(self._machine)
-        current = without(without(followed(saved, self.change.keep), self.change.outdated), pending_modes(host))
+        current = without(without(followed(saved, self.change.saved_gpus), self.change.outdated), pending_modes(host))
         if current != saved:
             store.save(self._machine, store.STATE, {"gpus": current})
 
@@ -143,7 +145,7 @@ class Journal:
 
     def abandon_rollback(self) -> None:
         """One that took no step must not leave finished changes open, or several as one."""
-        if (found := self.turn.found) is None or any(step.disturbs for step in self.change.latest_steps):
+        if (found := self.run_notes.found) is None or any(step.disturbs for step in self.change.latest_steps):
             return
         if found:
             store.save(self._machine, store.CHANGE, found)
@@ -154,7 +156,7 @@ class Journal:
         change = self.change
         # A run that only refreshed files or ended a repair must not displace the change that a rollback would undo.
         if change.has_disturbed and (change.touched or not change.repaired):
-            earlier = changes_of(change, load_last_change(self._machine))[1:KEPT_CHANGES]
+            earlier = changes_of(change, load_last_change(self._machine))[1:REMEMBERED_CHANGES]
             content = {**masked(encode(change), self._declared), "earlier": list(map(encode, earlier))}
             store.save(self._machine, store.LAST_CHANGE, content)
         self._machine.remove(store.CHANGE)

@@ -21,14 +21,14 @@ from .._resources.driver.plan.fabric import fabric_problem
 from .._resources.driver.system.package_cache import find_kept
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
-from .change.retreat import is_unusable, put_driver_back
+from .change.previous_driver import is_unusable, put_driver_back
 from .journal import Journal
-from .keeping import restore_kept
 from .lifecycle.gate import Act, own_run
 from .lifecycle.look import NEEDS_LOOK, OF_A_REBOOT, Look
 from .lifecycle.passing import pass_gate, require_claims_allow
 from .model.record import ChangeRecord
 from .request import Request
+from .restoring import restore_saved_gpus
 
 _DRIVER_WAIT = 120
 _RESTORE_WAIT = 330
@@ -106,10 +106,10 @@ def reboot_alone(session: Session, request: Request, run: str, look: Look | None
                 _leave(session, journal)
                 raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}. {said}")
             require_gpus(host, request)
-            host = restore_kept(session, journal, host, request)
+            host = restore_saved_gpus(session, journal, host, request)
             refuse_second_reboot(staged_reboots(session, host, request).reboots, journal.change.rebooted_for(host))
             _leave(session, journal)
-            return {"rebooted": True, "warnings": journal.turn.warnings}
+            return {"rebooted": True, "warnings": journal.run_notes.warnings}
         require_expected_gpus(host)
         staged = staged_reboots(session, host, request)
         if not request.retries_reboot:
@@ -164,7 +164,7 @@ def _go_back(session: Session, host: Host, request: Request, change: ChangeRecor
 
 
 def _leave(session: Session, journal: Journal) -> None:
-    if journal.turn.alone:
+    if journal.run_notes.alone:
         session.machine.remove(store.CHANGE)
     elif journal.is_ours:
         journal.save()

@@ -18,7 +18,7 @@ POWER = Step("settings", "GPU 0", "set power limit to 60 W")
 
 
 def opened(verb=Verb.SETUP):
-    return ChangeRecord(boot_id="old", kept_in="old").taken_by("first", verb, ["ecc"], 1.0, is_whole=False)
+    return ChangeRecord(boot_id="old", saved_in_boot="old").taken_by("first", verb, ["ecc"], 1.0, is_whole=False)
 
 
 def stored(record):
@@ -92,13 +92,13 @@ def test_a_maintenance_remembers_its_own_reboot(verb):
 def test_a_later_run_keeps_the_beginning_and_starts_a_turn_of_its_own():
     first = opened().with_steps([POWER]).ended(Status.FAILED, "It broke.", resume=False)
     second = stored(first).taken_by("second", Verb.SETUP, ["mig"], 9.0, is_whole=False)
-    assert (second.times, second.tags, second.ousted) == ([1.0], ["ecc", "mig"], ["first"])
-    assert (second.latest_steps, second.turn.ending, second.has_disturbed) == ((), None, True)
+    assert (second.times, second.tags, second.superseded_runs) == ([1.0], ["ecc", "mig"], ["first"])
+    assert (second.latest_steps, second.run_notes.ending, second.has_disturbed) == ((), None, True)
 
 
 @pytest.mark.parametrize("is_whole", [False, True])
 def test_only_a_rollback_of_everything_undoes_a_finished_change(is_whole):
     finished = replace(opened(), finished=True)
     rollback = finished.taken_by("second", Verb.ROLLBACK, ["ecc"], 2.0, is_whole=is_whole)
-    assert (rollback.finished, rollback.undone, rollback.turn.rollback) == (True, is_whole, True)
+    assert (rollback.finished, rollback.undone, rollback.run_notes.rollback) == (True, is_whole, True)
     assert not finished.taken_by("second", Verb.SETUP, ["ecc"], 2.0, is_whole=True).finished

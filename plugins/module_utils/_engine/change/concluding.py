@@ -26,7 +26,7 @@ from ..protocol import TurnReply
 from ..request import AFTER, BEFORE, Request
 from ..verifying import require_met
 from .planning import plan_resources
-from .retreat import is_unusable, put_driver_back
+from .previous_driver import is_unusable, put_driver_back
 from .safeguards import is_gated
 
 _UNHEALTHY = "The host is not healthy after the change."
@@ -58,7 +58,7 @@ class Concluding(Execution):
         if is_judged and not self._order.undoing:
             self._end_holds(host, request)
         journal.change = journal.change.proved()
-        if shortfalls := dict.fromkeys((*journal.turn.shortfalls, *left.shortfalls)):
+        if shortfalls := dict.fromkeys((*journal.run_notes.shortfalls, *left.shortfalls)):
             return self._conclude(Status.REFUSED, " ".join(shortfalls), is_fit=host.answers)
         if not staged:
             return self._conclude(Status.CHANGED, "", is_fit=host.answers)
@@ -95,7 +95,7 @@ class Concluding(Execution):
         disturbing = [step for step in taken if step.disturbs]
         # A hold asks that the host be left as it is.
         if disturbing and status is not Status.HELD and not order.rollback and journal.change.has_way_back:
-            why = f"{why} {self._retreat()}".strip()
+            why = f"{why} {self._put_previous_driver_back()}".strip()
         journal.take_steps()
         owes_tasks = bool({BEFORE, AFTER} & set(journal.change.owed)) and journal.change.is_unfinished
         if status not in (Status.FAILED, Status.HELD) and disturbing:
@@ -120,7 +120,7 @@ class Concluding(Execution):
         ignored = value_of(self._declared, "health_ignore") or ()
         return host.answers and not proof.failed_checks(self._session, host, ignored, self._journal.change)
 
-    def _retreat(self) -> str:
+    def _put_previous_driver_back(self) -> str:
         self._session.gpus.close()
         if not is_unusable(host := self._session.observe()):
             return ""
@@ -152,13 +152,15 @@ class Concluding(Execution):
         journal, change, machine = self._journal, self._journal.change, self._session.machine
         status = Status.FAILED if self._order.undoing else Status(self._ending.status)
         # A maintenance leaves nothing to prove later, since the host itself shows the reboot that it is owed.
-        is_maintained = change.sound and not change.tags and status in (Status.REFUSED, Status.REBOOT_REQUIRED)
+        is_maintained = (
+            change.was_left_healthy and not change.tags and status in (Status.REFUSED, Status.REBOOT_REQUIRED)
+        )
         is_through = status is Status.CHANGED or is_maintained
         if self._order.round and is_through:
             store.save(machine, store.MAINTENANCE, self._order.round)
         is_waiting = status is Status.REBOOT_REQUIRED or (status is Status.DEFERRED and owes_resume(machine))
         has_done_nothing = not (is_waiting or change.failed or change.has_begun)
-        if is_through or has_done_nothing or (status is Status.FAILED and change.sound):
+        if is_through or has_done_nothing or (status is Status.FAILED and change.was_left_healthy):
             journal.close()
         elif status not in (Status.FAILED, Status.REBOOT_REQUIRED):
             journal.abandon_rollback()

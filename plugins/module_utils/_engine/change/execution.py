@@ -14,13 +14,13 @@ from ..._resources.reboot.resource import Reboot
 from ..._resources.updates.resource import Updates
 from ..._variables import value_of
 from .. import proof, rebooting
-from ..keeping import restore_kept
 from ..lifecycle.claims import read_claims
 from ..lifecycle.gate import Act
 from ..model.kinds import kinds_of
 from ..platform import plan_cloud_init
 from ..protocol import AskRollout, RunTasks, TurnReply
 from ..request import AFTER, BEFORE, Request
+from ..restoring import restore_saved_gpus
 from .concluding import Concluding
 from .planning import UPDATES, Parts, plan_host, plan_resources, require_owed
 from .safeguards import act_of, is_gated, tasks_step
@@ -35,10 +35,10 @@ class Engine(Concluding):
             return waiting
         if self._has_rebooted():
             rebooting.require_gpus(host, request)
-            host = self._host = restore_kept(session, journal, host, request)
+            host = self._host = restore_saved_gpus(session, journal, host, request)
         plan, parts = plan_host(session, host, request, journal.open_change)
         Plan(refusals=plan.refusals).raise_if_blocked()
-        if journal.turn.rollback != order.rollback:
+        if journal.run_notes.rollback != order.rollback:
             if not (plan.steps or journal.open_change):
                 Plan(refusals=plan.shortfalls).raise_if_blocked()
                 return self._end_untouched(Status.REBOOT_REQUIRED if plan.reboots else Status.OK, "")
@@ -61,20 +61,20 @@ class Engine(Concluding):
             return reply
         kinds = kinds_of(host, plan.steps, request.verb)
         is_permitted = order.undoing or (order.permit is not None and set(kinds) <= set(order.permit))
-        if journal.turn.kinds is None and not is_permitted:
+        if journal.run_notes.kinds is None and not is_permitted:
             return self._reply(AskRollout(kinds))
-        if journal.turn.kinds is None or not journal.change.has_begun:
+        if journal.run_notes.kinds is None or not journal.change.has_begun:
             journal.note_start(host, request)
         if request.verb is Verb.MAINTAIN:
             has_updates = bool(parts.get(request.resource(Updates), Plan()).steps)
             journal.change = journal.change.owing([*request.tasks, *[UPDATES] * has_updates])
         journal.note(host, request, parts)
-        if journal.turn.kinds is None:
+        if journal.run_notes.kinds is None:
             if is_measured:
                 journal.change = proof.measure_before(self._session, host, request, journal.change)
                 self._host = None
                 self._gate.note_slow_work()
-            journal.turn = replace(journal.turn, kinds=kinds)
+            journal.run_notes = replace(journal.run_notes, kinds=kinds)
         return None
 
     def _tasks(self, name: str, request: Request, plan: Plan) -> TurnReply | None:
@@ -93,7 +93,7 @@ class Engine(Concluding):
         """Take each resource's steps. Once the host has changed, a part is planned again on what it shows now."""
         session = self._session
         # An earlier run's reboot. What comes back was kept for that run's request, and may not suit this one.
-        restored = restore_kept(session, self._journal, host, request)
+        restored = restore_saved_gpus(session, self._journal, host, request)
         if restored is not host:
             host = self._host = restored
             parts = {**parts, **plan_resources(session, host, request)}
@@ -135,7 +135,7 @@ class Engine(Concluding):
         finally:
             journal.change = journal.change.end_step(earlier, disturbed=any(s.disturbs for s in self._session.steps))
         # Only the first time counts, so that a step which keeps coming back cannot keep the turn from its end.
-        if name not in journal.turn.applied:
+        if name not in journal.run_notes.applied:
             journal.change = journal.change.applied(name)
             if resource.takes_time:
                 self._gate.note_slow_work()

@@ -101,10 +101,10 @@ def plan_host(session: Session, host: Host, request: Request, change: ChangeReco
         plan += Plan((*plan_ignoring(machine, request.declared), *release_steps(ended)))
     if not (plan.steps or request.verb is Verb.MAINTAIN):
         return plan, parts
-    return _as_turn(session, host, request, change, plan, parts)
+    return _with_safeguards(session, host, request, change, plan, parts)
 
 
-def _as_turn(
+def _with_safeguards(
     session: Session, host: Host, request: Request, change: ChangeRecord | None, plan: Plan, parts: Parts
 ) -> tuple[Plan, Parts]:
     """Adds what surrounds the steps. Most hosts of most runs have none, and so need not import it."""

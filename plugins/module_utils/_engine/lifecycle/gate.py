@@ -14,7 +14,7 @@ from ..._host.model.verb import Verb
 from ..._variables import Declared, value_of
 from ..model.claims import Claim, Ruling, explain, kinds_among, rule_on
 from ..model.gates import Draining, Obstacle, Situation, obstacle_to_act
-from ..model.record import ChangeRecord, TurnNotes
+from ..model.record import ChangeRecord, RunNotes
 from ..records import load_change
 from .claims import read_claims, word_of
 
@@ -111,13 +111,13 @@ class Gate:
         """A change that the asker has begun counts, since the table lets a verb finish its own work."""
         change = load_change(self.machine)
         counts = change and change.is_unfinished and self.verb.changes_hosts
-        claims, turn = read_claims(self.machine, but_of=None if counts else self.run), self._own_tasks(change)
-        return tuple(claim for claim in claims if not (turn and claim.since in turn.passed))
+        claims, run_notes = read_claims(self.machine, but_of=None if counts else self.run), self._own_tasks(change)
+        return tuple(claim for claim in claims if not (run_notes and claim.since in run_notes.passed))
 
-    def _own_tasks(self, change: ChangeRecord | None) -> TurnNotes | None:
+    def _own_tasks(self, change: ChangeRecord | None) -> RunNotes | None:
         """The turn among whose operator's tasks the asker is. What that turn may do, they may."""
         is_own = change and self.run and change.run == self.run and not self.verb.changes_hosts
-        return change.turn if change and is_own and change.turn.tasks else None
+        return change.run_notes if change and is_own and change.run_notes.tasks else None
 
     def _explain(self, ruling: Ruling) -> str:
         claims, word = self._claims(), word_of(self.declared)
@@ -126,14 +126,14 @@ class Gate:
     def _situation(self, act: Act) -> Situation:
         method, interrupts = value_of(self.declared, "drain_method"), act.interrupts or act.plan.interrupts
         change = load_change(self.machine)
-        if method is None and (turn := self._own_tasks(change)) and turn.stays_in_service:
+        if method is None and (run_notes := self._own_tasks(change)) and run_notes.stays_in_service:
             method = "none"
         is_own = change is not None and self.run is not None and change.run == self.run
         return Situation(
             verb=self.verb,
             claims=kinds_among(self._claims()),
             word=word_of(self.declared),
-            has_begun=bool(change and is_own and change.turn.kinds is not None and change.is_unfinished),
+            has_begun=bool(change and is_own and change.run_notes.kinds is not None and change.is_unfinished),
             is_approved=act.is_approved,
             interrupts=interrupts,
             wants_drain=act.wants_drain,

@@ -15,7 +15,7 @@ from ..._saved.state import LockedClocks, Saved, saved_host
 from .claims import Claim, Kind
 
 TASKS = "tasks"
-_KEPT_RUNS = 10
+_REMEMBERED_RUNS = 10
 _WORK_OF = {Verb.SETUP: Kind.CHANGE, Verb.ROLLBACK: Kind.CHANGE, Verb.MAINTAIN: Kind.MAINTENANCE}
 
 
@@ -66,7 +66,7 @@ class Ending(Stored):
 
 
 @dataclass(frozen=True)
-class TurnNotes(Stored):
+class RunNotes(Stored):
     """How far the run that has the host has come, so that it can go on after its connection drops."""
 
     # None until a run has the host.
@@ -113,12 +113,12 @@ class ChangeRecord(Stored):
     touched: Parts = field(default_factory=dict)
     # The parts of the boot record that it has yet to replace.
     outdated: Parts = field(default_factory=dict)
-    # The layout and settings as they were in the boot `kept_in`.
-    keep: Saved = field(default_factory=dict)
-    kept_in: str | None = None
-    # One run has failed to put `keep` back, so the next that fails gives up on it.
-    unkept: bool = False
-    # A reset may have cost the GPUs what is in `keep`.
+    # The layout and settings to put back after our reboot or reset, and the boot in which they were seen.
+    saved_gpus: Saved = field(default_factory=dict)
+    saved_in_boot: str | None = None
+    # One run has failed to put `saved_gpus` back, so the next that fails gives up on it.
+    has_failed_to_restore: bool = False
+    # A reset may have cost the GPUs what is in `saved_gpus`.
     resetting: bool = False
     # All that was done. Those of the latest run start at `attempt`.
     steps: Sequence[TakenStep] = ()
@@ -130,8 +130,8 @@ class ChangeRecord(Stored):
     tags: Sequence[str] | None = None
     # The run that has the host, and those that it took the host from.
     run: str | None = None
-    ousted: Sequence[str] = ()
-    turn: TurnNotes = TurnNotes()
+    superseded_runs: Sequence[str] = ()
+    run_notes: RunNotes = RunNotes()
     # The kind of claim that it makes, or "" if it makes none. None: the record does not say, and `work` infers it.
     claim: str | None = None
     # The variables whose work has yet to succeed: the operator's task files, and a maintenance's updates.
@@ -145,13 +145,13 @@ class ChangeRecord(Stored):
     # Its latest run was a rollback of all of it.
     undone: bool = False
     # The latest run left the host healthy, and only a reboot or a job is in the way of the rest.
-    sound: bool = False
+    was_left_healthy: bool = False
     # Only the last finished change has those before it.
     earlier: Sequence[ChangeRecord] = ()
 
     @property
     def began_in(self) -> str | None:
-        return self.boot_id or self.kept_in
+        return self.boot_id or self.saved_in_boot
 
     @property
     def latest_steps(self) -> Sequence[TakenStep]:
@@ -167,7 +167,7 @@ class ChangeRecord(Stored):
 
     @property
     def is_unfinished(self) -> bool:
-        return not self.sound and (self.failed or self.has_begun)
+        return not self.was_left_healthy and (self.failed or self.has_begun)
 
     @property
     def is_half_made(self) -> bool:
@@ -187,13 +187,13 @@ class ChangeRecord(Stored):
     @property
     def controller_at_work(self) -> str | None:
         """That of a run which may be acting outside the host's lock."""
-        ending = self.turn.ending
-        return self.turn.controller if (ending.resume if ending else self.turn.tasks) else None
+        ending = self.run_notes.ending
+        return self.run_notes.controller if (ending.resume if ending else self.run_notes.tasks) else None
 
     def claim_on_node(self, *, is_drained: bool) -> Claim | None:
         """Before it has acted, it has one only on a node that it is draining."""
-        ending = self.turn.ending
-        is_waiting = ending is None or not (ending.resume or self.sound)
+        ending = self.run_notes.ending
+        is_waiting = ending is None or not (ending.resume or self.was_left_healthy)
         if not (work := self.work) or not (self.is_unfinished or (is_drained and is_waiting)):
             return None
         state = "has failed" if self.failed else "is unfinished" if self.is_unfinished else "waits for the node's jobs"
@@ -212,13 +212,13 @@ class ChangeRecord(Stored):
         return at_once or self.acting or (self.has_disturbed and self.began_in != host.boot_id)
 
     def owes_restore(self, host: Host) -> bool:
-        """Our reboot or reset has wiped what is in `keep`, and it has not been put back."""
-        return self.resetting or any(reboot.boot_id == self.kept_in != host.boot_id for reboot in self.reboots)
+        """Our reboot or reset has wiped what is in `saved_gpus`, and it has not been put back."""
+        return self.resetting or any(reboot.boot_id == self.saved_in_boot != host.boot_id for reboot in self.reboots)
 
     def lacks_layout(self, host: Host) -> bool:
         """A GPU has neither the instances that it had nor those that it is to have."""
         for gpu in (each for each in host.gpus if not each.instances):
-            seen = (self.before["gpus"], self.keep)
+            seen = (self.before["gpus"], self.saved_gpus)
             had = any(each.get(gpu.pci_address, {}).get("mig", {}).get("instances") for each in seen)
             owed = self.owes_restore(host) or "mig" in self.outdated.get(gpu.pci_address, ())
             if (had and owed) or (gpu.mig.current and not gpu.mig.pending):
@@ -229,7 +229,7 @@ class ChangeRecord(Stored):
         """The reboot that it waited for is past, and another change has come. A rollback must not undo both."""
         waiting = any(reboot.staged for reboot in plan.reboots)
         another = any(step.resource in ("driver", "ecc") and step.interrupts == "host" for step in plan.steps)
-        return self.sound and another and not waiting
+        return self.was_left_healthy and another and not waiting
 
     def rebooted_for(self, host: Host) -> set[str]:
         """The keys of what its past reboots were to bring about."""
@@ -247,7 +247,9 @@ class ChangeRecord(Stored):
 
     def reopened(self, boot_id: str | None) -> ChangeRecord:
         """A finished change, for a rollback to go on with."""
-        return replace(self, reboots=(), kept_in=None, keep={}, failed=False, sound=True, boot_id=boot_id)
+        return replace(
+            self, reboots=(), saved_in_boot=None, saved_gpus={}, failed=False, was_left_healthy=True, boot_id=boot_id
+        )
 
     def starting_from(self, before: State) -> ChangeRecord:
         return replace(self, before=before)
@@ -255,7 +257,7 @@ class ChangeRecord(Stored):
     def starting_anew(self, before: State, boot_id: str | None, gpudirect: str | None) -> ChangeRecord:
         """For one that has not begun. What it saw of the host before its wait no longer counts."""
         fresh = replace(self, before=before, boot_id=boot_id, gpudirect=gpudirect)
-        return replace(fresh, touched={}, outdated={}, keep={}, kept_in=None)
+        return replace(fresh, touched={}, outdated={}, saved_gpus={}, saved_in_boot=None)
 
     def taken_by(self, run: str, verb: Verb, tags: Collection[str], now: float, *, is_whole: bool) -> ChangeRecord:
         """`is_whole` says that the run leaves no tag out. A verb that makes no claim leaves the one that there is."""
@@ -264,8 +266,10 @@ class ChangeRecord(Stored):
         return replace(
             self,
             run=run,
-            ousted=[*self.ousted, self.run][-_KEPT_RUNS:] if self.run and self.run != run else self.ousted,
-            turn=TurnNotes(rollback=rolls_back),
+            superseded_runs=[*self.superseded_runs, self.run][-_REMEMBERED_RUNS:]
+            if self.run and self.run != run
+            else self.superseded_runs,
+            run_notes=RunNotes(rollback=rolls_back),
             attempt=len(self.steps),
             boot_id=self.began_in,
             times=[now] if self.times is None else self.times,
@@ -278,8 +282,8 @@ class ChangeRecord(Stored):
             undone=rolls_back and is_whole,
         )
 
-    def with_turn(self, turn: TurnNotes) -> ChangeRecord:
-        return replace(self, turn=turn)
+    def with_run_notes(self, run_notes: RunNotes) -> ChangeRecord:
+        return replace(self, run_notes=run_notes)
 
     def observed(
         self, host: Host, unsettled: Callable[[], Parts], locked: LockedClocks, touched: Iterable[Parts]
@@ -287,10 +291,10 @@ class ChangeRecord(Stored):
         """With what the host shows now. A silent or wiped one must not displace what an earlier look saw."""
         seen = self
         if host.answers and not self.owes_restore(host):
-            earlier = self.keep if self.kept_in == host.boot_id else {}
-            keep = without({**earlier, **saved_host(host, locked)}, pending_modes(host))
-            seen = replace(self, outdated=unsettled(), keep=keep, kept_in=host.boot_id)
-        elif not (self.outdated or self.kept_in):
+            earlier = self.saved_gpus if self.saved_in_boot == host.boot_id else {}
+            saved_gpus = without({**earlier, **saved_host(host, locked)}, pending_modes(host))
+            seen = replace(self, outdated=unsettled(), saved_gpus=saved_gpus, saved_in_boot=host.boot_id)
+        elif not (self.outdated or self.saved_in_boot):
             seen = replace(self, outdated=unsettled())
         return replace(seen, touched=union(seen.touched, seen.outdated, *touched))
 
@@ -299,51 +303,55 @@ class ChangeRecord(Stored):
 
     def begin_step(self) -> ChangeRecord:
         """Before a resource disturbs the host. A run that is cut off there has left it unfinished."""
-        return replace(self, acting=True, sound=False)
+        return replace(self, acting=True, was_left_healthy=False)
 
     def end_step(self, earlier: ChangeRecord, *, disturbed: bool) -> ChangeRecord:
         """`earlier` is the record from before `begin_step`."""
-        return replace(self, acting=earlier.acting, sound=earlier.sound and not disturbed)
+        return replace(self, acting=earlier.acting, was_left_healthy=earlier.was_left_healthy and not disturbed)
 
     def applied(self, resource: str) -> ChangeRecord:
-        return self.with_turn(replace(self.turn, applied=[*self.turn.applied, resource]))
+        return self.with_run_notes(replace(self.run_notes, applied=[*self.run_notes.applied, resource]))
 
     def owing(self, variables: Iterable[str]) -> ChangeRecord:
         return replace(self, owed=sorted({*self.owed, *variables}))
 
     def begin_tasks(self, variable: str, claims: Iterable[Claim], *, stays_in_service: bool) -> ChangeRecord:
         passed = [claim.since for claim in claims]
-        turn = replace(self.turn, tasks=variable, passed=passed, stays_in_service=stays_in_service)
-        return replace(self, sound=False, turn=turn)
+        run_notes = replace(self.run_notes, tasks=variable, passed=passed, stays_in_service=stays_in_service)
+        return replace(self, was_left_healthy=False, run_notes=run_notes)
 
     def end_tasks(self) -> ChangeRecord:
         """They have succeeded."""
-        owed = [each for each in self.owed if each != self.turn.tasks]
-        return replace(self, owed=owed, turn=replace(self.turn, tasks=None))
+        owed = [each for each in self.owed if each != self.run_notes.tasks]
+        return replace(self, owed=owed, run_notes=replace(self.run_notes, tasks=None))
 
     def with_steps(self, steps: Iterable[Step]) -> ChangeRecord:
         return replace(self, steps=(*self.steps, *map(TakenStep.of, steps)))
 
     def with_messages(self, warnings: Iterable[str], shortfalls: Iterable[str]) -> ChangeRecord:
-        distinct = tuple(dict.fromkeys((*self.turn.warnings, *warnings)))
-        return self.with_turn(replace(self.turn, warnings=distinct, shortfalls=(*self.turn.shortfalls, *shortfalls)))
+        distinct = tuple(dict.fromkeys((*self.run_notes.warnings, *warnings)))
+        return self.with_run_notes(
+            replace(self.run_notes, warnings=distinct, shortfalls=(*self.run_notes.shortfalls, *shortfalls))
+        )
 
-    def unsound(self) -> ChangeRecord:
+    def without_proof(self) -> ChangeRecord:
         """What a run has proved no longer holds."""
-        return replace(self, sound=False)
+        return replace(self, was_left_healthy=False)
 
     def reboot_coming(self, boot_id: str | None, keys: Sequence[str], verb: Verb) -> ChangeRecord:
-        note = RebootNote({}, boot_id, keys, self.turn.rollback, verb.value if verb.is_upkeep else None)
-        return replace(self, reboots=(*self.reboots, note), turn=replace(self.turn, rebooted_from=boot_id, applied=()))
+        note = RebootNote({}, boot_id, keys, self.run_notes.rollback, verb.value if verb.is_upkeep else None)
+        return replace(
+            self, reboots=(*self.reboots, note), run_notes=replace(self.run_notes, rebooted_from=boot_id, applied=())
+        )
 
     def reboot_ordered(self, now: float) -> ChangeRecord:
         return replace(self, reboots=(*self.reboots[:-1], replace(self.reboots[-1], ordered=now)))
 
     def reboot_called_off(self) -> ChangeRecord:
-        return replace(self, reboots=self.reboots[:-1], turn=replace(self.turn, rebooted_from=None))
+        return replace(self, reboots=self.reboots[:-1], run_notes=replace(self.run_notes, rebooted_from=None))
 
-    def still_sound(self, earlier: ChangeRecord) -> ChangeRecord:
-        return replace(self, sound=earlier.sound)
+    def with_proof_of(self, earlier: ChangeRecord) -> ChangeRecord:
+        return replace(self, was_left_healthy=earlier.was_left_healthy)
 
     def allowing_reboots_again(self) -> ChangeRecord:
         return replace(self, reboots=[replace(reboot, keys=()) for reboot in self.reboots])
@@ -352,7 +360,7 @@ class ChangeRecord(Stored):
         """So the change may have a reboot again once it has been undone."""
 
         def is_past(reboot: RebootNote) -> bool:
-            return reboot.rollback == self.turn.rollback and reboot.boot_id != host.boot_id
+            return reboot.rollback == self.run_notes.rollback and reboot.boot_id != host.boot_id
 
         return replace(self, reboots=[replace(each, keys=()) if is_past(each) else each for each in self.reboots])
 
@@ -362,31 +370,31 @@ class ChangeRecord(Stored):
     def end_reset(self) -> ChangeRecord:
         return replace(self, resetting=False)
 
-    def keeping(self, keep: Saved) -> ChangeRecord:
-        return replace(self, keep=keep)
+    def with_saved_gpus(self, saved_gpus: Saved) -> ChangeRecord:
+        return replace(self, saved_gpus=saved_gpus)
 
     def restored(self) -> ChangeRecord:
-        """What was in `keep` is back, or has been given up."""
-        return replace(self, keep={}, kept_in=None)
+        """What was in `saved_gpus` is back, or has been given up."""
+        return replace(self, saved_gpus={}, saved_in_boot=None)
 
     def restore_failed(self) -> ChangeRecord:
-        return replace(self, unkept=True)
+        return replace(self, has_failed_to_restore=True)
 
     def fail(self) -> ChangeRecord:
-        return replace(self, failed=True, sound=False)
+        return replace(self, failed=True, was_left_healthy=False)
 
     def interrupted(self) -> ChangeRecord:
         """A job is in the way of the rest, and the host is healthy. That does not undo an earlier failure."""
-        return replace(self, sound=not self.failed)
+        return replace(self, was_left_healthy=not self.failed)
 
     def proved(self) -> ChangeRecord:
-        return replace(self, sound=True, failed=False, owed=())
+        return replace(self, was_left_healthy=True, failed=False, owed=())
 
     def left_by_repair(self) -> ChangeRecord:
         return replace(self if self.work else self.proved(), repair=False)
 
     def ended(self, status: Status, why: str, *, resume: bool) -> ChangeRecord:
-        return self.with_turn(replace(self.turn, ending=Ending({}, status.value, why, resume)))
+        return self.with_run_notes(replace(self.run_notes, ending=Ending({}, status.value, why, resume)))
 
     def left_by_controller(self) -> ChangeRecord:
-        return self.with_turn(replace(self.turn, controller=None))
+        return self.with_run_notes(replace(self.run_notes, controller=None))

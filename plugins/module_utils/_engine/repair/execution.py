@@ -18,7 +18,6 @@ from ..._host.model.verb import Verb
 from ..._resources.driver.apply.fabric import await_fabric
 from ..._variables import value_of
 from ..execution import Execution
-from ..keeping import giving_up_at_last, put_back, restore_kept
 from ..lifecycle.claims import settle_holds
 from ..lifecycle.gate import Act
 from ..lifecycle.hold_file import add_hold, is_held, load_holds, owes_resume
@@ -28,6 +27,7 @@ from ..model.hold import Hold
 from ..model.sickness import faults_of, hold_for
 from ..protocol import AskRollout, TakeOut, TurnReply
 from ..request import Request
+from ..restoring import giving_up_at_last, put_back, restore_saved_gpus
 from . import remedies
 from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
 from .history import forget_reboot, note_attempt
@@ -39,11 +39,11 @@ class Repair(Execution):
     def _go_on(self) -> TurnReply:
         session, journal, request = self._session, self._journal, self._request()
         # A long wait does not check the health again at every look.
-        if journal.turn.waits and not self._has_rebooted() and (reply := self._await_node(request, ())):
+        if journal.run_notes.waits and not self._has_rebooted() and (reply := self._await_node(request, ())):
             return reply
         while True:
             host = self._host = session.observe()
-            diagnosis = diagnose(session, host, request, journal.turn.unmade)
+            diagnosis = diagnose(session, host, request, journal.run_notes.unmade)
             session.results["findings"] = [finding.describe() for finding in diagnosis.findings]
             if not journal.is_ours and (reply := self._open(host, request, diagnosis)):
                 return reply
@@ -62,7 +62,7 @@ class Repair(Execution):
             if not set(kinds := kinds_of_repair(diagnosis)) <= set(self._order.permit or ()):
                 return self._reply(AskRollout(kinds))
             remedy = diagnosis.treatment.remedies[0]
-            journal.turn = replace(journal.turn, kinds=kinds, waits=True, frees_gpus=remedy.kind == "reset")
+            journal.run_notes = replace(journal.run_notes, kinds=kinds, waits=True, frees_gpus=remedy.kind == "reset")
             steps = (remedy.step, *remedy.effects)
             if reply := self._await_node(request, steps) or self._try(remedy, request, diagnosis, hold):
                 return reply
@@ -76,7 +76,7 @@ class Repair(Execution):
         if self._order.permit is None:
             return self._reply(AskRollout(kinds_of_repair(diagnosis)))
         journal.open(host, request, Plan(), self._order.controller)
-        journal.turn = replace(journal.turn, kinds=[])
+        journal.run_notes = replace(journal.run_notes, kinds=[])
         self._session.machine.remove(store.HALT)
         self._session.steps += [step for step in plan.steps if step == NEW_FINDINGS]
         tell_monitor(self._session, request.declared)
@@ -106,7 +106,7 @@ class Repair(Execution):
     def _await_node(self, request: Request, steps: tuple[Step, ...]) -> TurnReply | None:
         busy = self._session.observe().busy_reasons()
         plan = Plan(steps, deferrals=(f"A repair needs an idle host, and {'; '.join(busy)}.",) if busy else ())
-        frees_gpus = self._journal.turn.frees_gpus
+        frees_gpus = self._journal.run_notes.frees_gpus
         return self._pass_gate(Act(plan, interrupts=True), request.busy_timeout, frees_gpus=frees_gpus)
 
     def _try(self, remedy: Remedy, request: Request, diagnosis: Diagnosis, hold: Hold) -> TurnReply | None:
@@ -127,7 +127,7 @@ class Repair(Execution):
                 note(resets=self._reset(remedy, request))
         except GpufleetError as error:
             # A later run tries it again, since its cause may be a service that nobody had allowed us to stop.
-            journal.turn = replace(journal.turn, unmade=[*journal.turn.unmade, remedy.kind])
+            journal.run_notes = replace(journal.run_notes, unmade=[*journal.run_notes.unmade, remedy.kind])
             session.warnings.append(str(error))
         session.gpus.close()
         self._gate.note_slow_work()
@@ -156,14 +156,14 @@ class Repair(Execution):
     def _put_back_after_reset(self, request: Request) -> None:
         session, journal = self._session, self._journal
         with giving_up_at_last(session, journal, request):
-            put_back(session, session.observe(), journal.change.keep, request)
+            put_back(session, session.observe(), journal.change.saved_gpus, request)
         journal.change = journal.change.end_reset()
 
     def _release(self, host: Host, request: Request) -> TurnReply:
         session, journal = self._session, self._journal
         if is_held(session.machine) and host.answers:
-            host = restore_kept(session, journal, host, request)
-            put_back(session, host, journal.change.keep, request)
+            host = restore_saved_gpus(session, journal, host, request)
+            put_back(session, host, journal.change.saved_gpus, request)
             self._host = session.observe()
         if not journal.change.work:  # A change that has failed is not proved by a repair.
             journal.change = journal.change.proved()
@@ -182,10 +182,10 @@ class Repair(Execution):
         """The case gets the findings that are left, and keeps what a lost GPU no longer tells."""
         session, first, change = self._session, hold.case or {}, self._journal.change
         if self._has_rebooted() and host.answers:
-            put_back(session, host, change.keep, self._request())
+            put_back(session, host, change.saved_gpus, self._request())
             answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}
-            left = {address: entry for address, entry in change.keep.items() if address not in answering}
-            self._journal.change = change.keeping(left)
+            left = {address: entry for address, entry in change.saved_gpus.items() if address not in answering}
+            self._journal.change = change.with_saved_gpus(left)
         case = describe_case(session, host, diagnosis.failed, first["evidence"])
         now, present = {gpu["pci_address"]: gpu for gpu in case["gpus"]}, {gpu.pci_address for gpu in host.gpus}
         for gpu in (each for each in first["gpus"] if each["pci_address"] in now or each["pci_address"] not in present):
@@ -201,14 +201,14 @@ class Repair(Execution):
         if not self._journal.is_ours:
             return self._end_untouched(status, why)
         if status is Status.HELD and self._has_rebooted():  # A hold has come during the reboot.
-            restore_kept(self._session, self._journal, self._session.observe(), self._request())
+            restore_saved_gpus(self._session, self._journal, self._session.observe(), self._request())
         return self._end(status, why, is_fit=False)
 
     def _finish(self) -> None:
         """A repair is no change to roll back. A change that was unfinished, or waiting for its reboot, stays so."""
         journal, change = self._journal, self._journal.change
         # A later run needs the record of what has yet to be put back.
-        is_wiped = change.resetting or (change.keep and change.owes_restore(self._session.observe()))
+        is_wiped = change.resetting or (change.saved_gpus and change.owes_restore(self._session.observe()))
         if is_wiped or (self._ending.status == Status.FAILED and owes_resume(self._session.machine)):
             journal.save()
         elif change.tags or change.work:

@@ -21,7 +21,6 @@ from ..._resources.mig.owners import runs_gpu_operator
 from ..._resources.reboot.resource import Reboot as Rebooting
 from ..._variables import Declared
 from ..describing import with_plan
-from ..keeping import is_mig_handed_over
 from ..lifecycle.claims import note_claims, read_claims
 from ..lifecycle.gate import Act, Gate
 from ..lifecycle.hold_file import load_holds
@@ -33,6 +32,7 @@ from ..model.sickness import reason_for
 from ..protocol import HostPlan
 from ..records import load_change
 from ..request import Request
+from ..restoring import is_mig_handed_over
 from .evidence import EVIDENCE, NEW_FINDINGS
 from .history import load_attempts
 from .plan import CHRONIC, Remedy, Treatment, is_chronic, treat

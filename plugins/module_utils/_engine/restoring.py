@@ -20,18 +20,18 @@ from .journal import Journal
 from .request import Request
 
 
-def restore_kept(session: Session, journal: Journal, host: Host, request: Request) -> Host:
+def restore_saved_gpus(session: Session, journal: Journal, host: Host, request: Request) -> Host:
     """If that is owed. What the request is about to replace is left out."""
     change, boot = journal.change, request.resource(Boot)
     if not (change.owes_restore(host) and host.answers):
         return host
     managed = managed_parts(host, boot.layout, boot.settings)
     replaced = {key: [part for part in parts if part in managed.get(key, ())] for key, parts in change.outdated.items()}
-    keep = without(change.keep, replaced)
+    saved_gpus = without(change.saved_gpus, replaced)
     if change.resetting:  # No boot restore follows a reset.
-        keep = with_record(keep, store.load_saved(session.machine))
+        saved_gpus = with_record(saved_gpus, store.load_saved(session.machine))
     with giving_up_at_last(session, journal, request):
-        _restore(session, host, keep, request)
+        _restore(session, host, saved_gpus, request)
     journal.change = journal.change.restored().end_reset()
     journal.save()
     return session.observe()
@@ -50,12 +50,12 @@ def giving_up_at_last(session: Session, journal: Journal, request: Request) -> I
     try:
         yield
     except GpufleetError as error:
-        if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in journal.change.keep):
+        if any(gpu.busy for gpu in session.observe().gpus if gpu.pci_address in journal.change.saved_gpus):
             raise Deferred(f"The layout and settings have yet to be put back. {error}") from error
-        if request.verb.is_upkeep and not journal.change.unkept:
+        if request.verb.is_upkeep and not journal.change.has_failed_to_restore:
             journal.change = journal.change.restore_failed()
             raise GpufleetError(f"The layout and settings are not back. {error}") from error
-        journal.change = journal.change.keeping({})
+        journal.change = journal.change.with_saved_gpus({})
         session.warnings.append(f"What was set by hand cannot be put back. {error}")
 
 
