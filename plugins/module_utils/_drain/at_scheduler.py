@@ -51,7 +51,7 @@ class Conversation:
         except GpufleetError as error:
             raise Refused(f"Cannot drain the host: {error}") from error
         progress.names, progress.node = [node.name], node.name
-        if progress.kept and node.drained_by is None:
+        if progress.is_operators and node.drained_by is None:
             progress.recorded = False  # The operator has ended that drain by hand, so this is a new one.
         devices.note_sharing(self._scheduler, node.name, progress)
         progress.deadline = time.time() + busy_timeout

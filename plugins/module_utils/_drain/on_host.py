@@ -12,7 +12,7 @@ from .._host.session import Session
 from .._resources.workloads.model.devices import devices_of
 from .._resources.workloads.model.wanted import SLURM
 from .._resources.workloads.plan.slurm import gres_value
-from .._resources.workloads.system.record import load_kept
+from .._resources.workloads.system.record import load_tracked
 from .model.devices import Devices
 from .model.wanted import NODE_NAME, WantedDrain
 from .progress import Progress
@@ -31,18 +31,18 @@ def recall(
 ) -> None:
     machine = session.machine
     found = matching_record(machine, wanted)
-    if found is None or (found.kept and for_playbook and state == "resumed"):
+    if found is None or (found.is_operators and for_playbook and state == "resumed"):
         if wanted and state == "drained":
             progress.names, progress.next = _names(machine, wanted, inventory_name), "inspect"
             _look_at_devices(session, wanted, progress, None)
         else:
             progress.msg = "No drain of ours is recorded." if wanted else "gpu_drain_method is not set."
         return
-    if state == "drained" and not (found.kept or for_playbook or session.check_mode):
+    if state == "drained" and not (found.is_operators or for_playbook or session.check_mode):
         with session.writing():
-            save_record(machine, replace(found, kept=True))
+            save_record(machine, replace(found, is_operators=True))
     progress.names, progress.node, progress.recorded = [found.node], found.node, True
-    progress.kept, progress.notes = found.kept, found.notes
+    progress.is_operators, progress.notes = found.is_operators, found.notes
     progress.next = "inspect" if state == "drained" else "resume"
     _look_at_devices(session, wanted, progress, found)
 
@@ -80,7 +80,7 @@ def _look_at_devices(session: Session, wanted: WantedDrain | None, progress: Pro
     if record and record.mig_devices is None and progress.next == "inspect" and is_whole and not session.check_mode:
         with session.writing():  # A change to a held host is about to begin.
             save_record(machine, replace(load_record(machine) or record, mig_devices=progress.mig_devices))
-    slurm = load_kept(machine).get(SLURM)
+    slurm = load_tracked(machine).get(SLURM)
     seen = replace(
         boot,
         answered=True,

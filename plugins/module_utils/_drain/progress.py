@@ -18,7 +18,7 @@ class Progress:
     names: list[str] = field(default_factory=list)
     node: str | None = None
     recorded: bool = False
-    kept: bool = False
+    is_operators: bool = False
     drained_by: str | None = None
     # By the clock of the machine that talks to the scheduler.
     deadline: float = 0

@@ -18,7 +18,7 @@ from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.driver.model.wanted import DEFAULT_FABRIC_TIMEOUT
 from .._resources.driver.plan.fabric import fabric_problem
-from .._resources.driver.system.package_cache import find_kept
+from .._resources.driver.system.package_cache import find_cached
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .change.previous_driver import is_unusable, put_driver_back
@@ -157,7 +157,7 @@ def _go_back(session: Session, host: Host, request: Request, change: ChangeRecor
     if (
         is_unusable(host)
         and host.driver.library not in (None, version)
-        and find_kept(session.machine, version, None, None)
+        and find_cached(session.machine, version, None, None)
     ):
         return put_driver_back(session, host, request.declared, change)
     return "", change

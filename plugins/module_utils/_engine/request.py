@@ -43,14 +43,14 @@ class Request:
         """In a rollback, the state before `undo` takes the place of the declared one. There may be nothing to undo."""
         self.tags, self.verb, self.undo = tags, verb, undo
         self.ignores_gpu_operator: bool = value_of(declared, "mig_ignore_gpu_operator")
-        keeps_toolkit = "containers_toolkit_version" in declared
+        freezes_toolkit = "containers_toolkit_version" in declared
         passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}
         passed_over |= set() if set(tags) == set(TAGS) else {row.name for row in GROUPS["monitor"]}
         self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
         snapshot = Snapshot(*undo.to_restore() if undo else ()) if verb is Verb.ROLLBACK else None
         self.drain = parse_drain(prefixed(declared, "drain_"))
         asked = Asked(
-            declared, verb, tags, snapshot, driver_snapshot, keeps_toolkit, progress, for_the_monitor(self.drain)
+            declared, verb, tags, snapshot, driver_snapshot, freezes_toolkit, progress, for_the_monitor(self.drain)
         )
         self.resources = tuple(kind(asked) for kind in RESOURCES)
         self.driver = self.resource(Driver)

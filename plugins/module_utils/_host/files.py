@@ -103,16 +103,22 @@ class Files:
         return (self.read(path) or "").strip() or None
 
     def write(
-        self, path: str, content: str | bytes, *, private: bool = False, keep: bool = False, executable: bool = False
+        self,
+        path: str,
+        content: str | bytes,
+        *,
+        private: bool = False,
+        as_it_is: bool = False,
+        executable: bool = False,
     ) -> None:
         """Replace a file atomically and durably. Unless private, it is readable by all, whatever the umask.
 
-        With `keep`, one that exists keeps its owner, mode, ACL and security label, and a link to it stays a link.
+        With `as_it_is`, one that exists keeps its owner, mode, ACL and security label, and a link to it stays a link.
         """
         mode = 0o755 if executable else 0o600 if private else 0o644
         try:
-            with reach(self.root, path, follow=keep, create=True) as place, _replacing(place) as draft:
-                if keep and place.status:
+            with reach(self.root, path, follow=as_it_is, create=True) as place, _replacing(place) as draft:
+                if as_it_is and place.status:
                     _copy_attributes(place, draft.fileno())
                 else:
                     os.fchmod(draft.fileno(), mode)
@@ -122,7 +128,7 @@ class Files:
 
     def rewrite(self, path: str, text: str) -> None:
         """Write back a file that is the operator's too, and that `read_exactly` read."""
-        self.write(path, text.encode("latin-1"), keep=True)
+        self.write(path, text.encode("latin-1"), as_it_is=True)
 
     def copy(self, source: str, path: str) -> None:
         """To a private file. Raises OSError."""

@@ -49,7 +49,7 @@ class Apt(PackageManager):
             passwords = self.machine.read("/etc/apt/auth.conf") or ""
             self.stage("auth.conf", f"{_password_line(repository)}{passwords}", private=True)
 
-    def keep_repository(self) -> None:
+    def add_repository(self) -> None:
         if repository := self.trial:
             keyring = _NVIDIA_KEYRING if repository.is_official else _MIRROR_KEYRING
             self.machine.write(keyring, repository.key)
@@ -113,8 +113,8 @@ class Apt(PackageManager):
             index.append(f"{fields}\nFilename: {file.name}\nSize: {file.stat().st_size}\nSHA256: {digest}\n")
         (folder / "Packages").write_text("\n".join(index), encoding="utf-8")
 
-    def use_kept(self, folder: Path) -> tuple[Package, ...]:
-        self.kept = folder
+    def use_cached(self, folder: Path) -> tuple[Package, ...]:
+        self.cached_packages = folder
         self._stage_sources()
         index = dpkg.stanzas((folder / "Packages").read_text(encoding="utf-8"))
         return tuple(dpkg.to_package(fields, self.distribution.family or "") for fields in index)
@@ -162,7 +162,7 @@ class Apt(PackageManager):
 
     def _upgrade_command(self, upgrade: Upgrade) -> list[str]:
         """Neither command removes a package, or moves one that is held."""
-        self._stage_pin({name: version or _NO_VERSION for name, version in upgrade.kept.items()})
+        self._stage_pin({name: version or _NO_VERSION for name, version in upgrade.frozen.items()})
         everything = ["upgrade", "--with-new-pkgs"]
         if not upgrade.security_only:
             return everything
@@ -183,7 +183,7 @@ class Apt(PackageManager):
 
     def _stage_sources(self) -> None:
         # Of two sources that have a package, apt asks the first.
-        lines = [f"deb [trusted=yes] file:{self.kept} ./"] if self.kept else []
+        lines = [f"deb [trusted=yes] file:{self.cached_packages} ./"] if self.cached_packages else []
         lines.append(self.machine.read("/etc/apt/sources.list") or "")
         if self.trial:
             lines.append(_source_line(self.trial, str(self.stage("keyring.gpg", self.trial.key))))

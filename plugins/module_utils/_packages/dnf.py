@@ -59,7 +59,7 @@ class Dnf(PackageManager):
                 self.stage(f"repos/{path.rpartition('/')[2]}", self.machine.read(path) or "", private=True)
         self.stage("repos/gpufleet-nvidia.repo", _repository_file(repository, str(key)), private=True)
 
-    def keep_repository(self) -> None:
+    def add_repository(self) -> None:
         if repository := self.trial:
             self.machine.write(_KEY_FILE, openpgp.armor(repository.key))
             private = repository.url.user is not None
@@ -116,8 +116,8 @@ class Dnf(PackageManager):
         done = self._dnf(*options, "reinstall", *(_spec(each.name, each.version) for each in packages))
         self._check(done, "download the installed packages, for the way back")
 
-    def use_kept(self, folder: Path) -> tuple[Package, ...]:
-        self.kept, files = folder, sorted(map(str, folder.glob("*.rpm")))
+    def use_cached(self, folder: Path) -> tuple[Package, ...]:
+        self.cached_packages, files = folder, sorted(map(str, folder.glob("*.rpm")))
         packages = rpm.query(self.machine, "--package", *files)
         self._files = {_spec(package.name, package.version): file for package, file in zip(packages, files)}
         return packages
@@ -225,8 +225,8 @@ def parse_simulation(output: str, installed: Installed) -> tuple[Change, ...]:
 
 def _upgrade_command(upgrade: Upgrade) -> list[str]:
     """With --nobest, what depends on a kept package is passed over, and does not stop the rest."""
-    kept = (f"--exclude={name}" for name in sorted(upgrade.kept))
-    return ["upgrade", "--nobest", *["--security"] * upgrade.security_only, *kept]
+    frozen = (f"--exclude={name}" for name in sorted(upgrade.frozen))
+    return ["upgrade", "--nobest", *["--security"] * upgrade.security_only, *frozen]
 
 
 def _spec(name: str, version: str | None) -> str:

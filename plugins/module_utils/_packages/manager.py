@@ -33,7 +33,7 @@ class PackageManager(abc.ABC):
         # A repository that the host lacks, and that only the scratch copy knows so far.
         self.trial: Repository | None = None
         # A folder that `fetch` has filled. Its packages are taken in place of the repositories' copies.
-        self.kept: Path | None = None
+        self.cached_packages: Path | None = None
 
     @abc.abstractmethod
     def has_source(self, address: str) -> bool:
@@ -43,7 +43,7 @@ class PackageManager(abc.ABC):
     def try_repository(self, repository: Repository) -> None: ...
 
     @abc.abstractmethod
-    def keep_repository(self) -> None:
+    def add_repository(self) -> None:
         """Give the host the repository on trial."""
 
     @abc.abstractmethod
@@ -77,7 +77,7 @@ class PackageManager(abc.ABC):
         """Download installed packages again, with their signatures checked."""
 
     @abc.abstractmethod
-    def use_kept(self, folder: Path) -> tuple[Package, ...]:
+    def use_cached(self, folder: Path) -> tuple[Package, ...]:
         """Returns what it holds. Call `offers` before the next transaction."""
 
     @abc.abstractmethod

@@ -53,7 +53,7 @@ class Upgrade:
 
     security_only: bool
     # Packages that stay as they are, with their versions. None: it is not installed.
-    kept: Mapping[str, str | None]
+    frozen: Mapping[str, str | None]
 
 
 @dataclass(frozen=True)

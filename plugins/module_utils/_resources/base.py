@@ -44,7 +44,7 @@ class Asked:
     # The driver alone is to come back, since a change has left the host without one that works.
     driver_snapshot: Snapshot | None = None
     # The toolkit's version is declared, so updates must not move it.
-    keeps_toolkit: bool = False
+    freezes_toolkit: bool = False
     progress: Progress = Progress()
     # How the checks on the host reach its scheduler.
     drain_for_monitor: Mapping[str, object] = field(default_factory=dict)

@@ -10,7 +10,10 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Change, Request, Target
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.naming import names_for
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.goal import is_whole, kept_target
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.goal import (
+    is_whole,
+    staying_target,
+)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.request import request_for
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.review import review
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.steps import (
@@ -98,21 +101,21 @@ def test_a_utils_package_that_conflicts_with_the_library_is_dropped():
     names = "nvidia-dkms-570-open libnvidia-compute-570"
     offers = [*packages(names, NEW), Package("nvidia-utils-570", NEW, conflicts=frozenset({"libnvidia-compute-570"}))]
     system = system_with(*packages(f"{names} nvidia-utils-570", OLD))
-    request = request_for(host_with(H100), system, TARGET, offers, kept=False)
+    request = request_for(host_with(H100), system, TARGET, offers, stays=False)
     assert (request.install, request.remove) == (dict.fromkeys(names.split(), NEW), ("nvidia-utils-570",))
 
 
 def test_a_proprietary_metapackage_becomes_the_open_one():
     offers = packages("nvidia-dkms-570-open libnvidia-compute-570 nvidia-open-570 nvidia-open cuda-drivers-570", NEW)
     system = system_with(*packages("nvidia-dkms-535 libnvidia-compute-535 cuda-drivers-535", "535.104.12-1"))
-    request = request_for(host_with(H100), system, TARGET, offers, kept=False)
+    request = request_for(host_with(H100), system, TARGET, offers, stays=False)
     assert set(request.install) == {"nvidia-dkms-570-open", "libnvidia-compute-570", "nvidia-open-570"}
 
 
 def test_imex_follows_the_driver_into_its_split_at_620():
     offers = packages("nvidia-dkms-open libnvidia-compute libnvidia-imex1", "620.70.06-1ubuntu1")
     system = system_with(*packages("nvidia-dkms-open libnvidia-compute nvidia-imex", "595.91.07-1ubuntu1"))
-    request = request_for(host_with(H100), system, Target("620.70.06", "nvidia", "open"), offers, kept=False)
+    request = request_for(host_with(H100), system, Target("620.70.06", "nvidia", "open"), offers, stays=False)
     assert (request.install["libnvidia-imex1"], request.install["nvidia-imex-direct"]) == ("620.70.06-1ubuntu1", None)
     assert request.remove == ("nvidia-imex",)
 
@@ -120,7 +123,7 @@ def test_imex_follows_the_driver_into_its_split_at_620():
 def test_a_prebuilt_driver_is_frozen_as_it_is_with_a_warning():
     host, wanted = host_with(H100, loaded="580.95.05"), parse_driver({"version": "installed"})
     system = system_with(*PREBUILT, module="580.95.05")
-    target = kept_target(system, wanted)
+    target = staying_target(system, wanted)
     assert (target, is_whole(host, system, wanted, target)) == (Target("580.95.05", "ubuntu", "open"), True)
     assert "nvidia-settings" not in {package.name for package in Installed(tuple(PREBUILT)).to_pin()}
     plan = plan_present(Situation(host, system, wanted, Consent()), target, Sourcing(), date(2026, 12, 1))
@@ -136,7 +139,7 @@ def test_a_prebuilt_driver_moves_to_server_packages_with_its_32_bit_library():
         f"{names} nvidia-driver-595-open nvidia-driver-595-server", "595.91.07-0ubuntu0.24.04.1", source="ubuntu"
     )
     system, target = system_with(*PREBUILT, module="580.95.05"), Target("595.91.07", "ubuntu", "open")
-    request = request_for(host_with(H100), system, target, offers, kept=False)
+    request = request_for(host_with(H100), system, target, offers, stays=False)
     assert set(request.install) == {*names.split(), "libnvidia-compute-595-server:i386"}
     assert set(request.remove) == {package.name for package in PREBUILT} - {"nvidia-settings", "nvidia-prime"}
 

@@ -16,7 +16,7 @@ class Record:
     method: str
     node: str
     # The gpu_drain role made the drain, or has asked for it since. No turn ends it.
-    kept: bool = False
+    is_operators: bool = False
     # As they were when the drain began. See `Progress` and `Devices`. None: a hold, which does not look.
     mig_devices: list[str] | None = field(default_factory=list)
     sharing: int | None = 0
@@ -39,15 +39,20 @@ def matching_record(machine: Machine, wanted: WantedDrain | None) -> Record | No
 def load_record(machine: Machine) -> Record | None:
     content = store.load(machine, store.DRAIN)
     return (
-        Record(**{each.name: content[each.name] for each in fields(Record) if each.name in content})
+        Record(**{each.name: content[key] for each in fields(Record) if (key := _key(each.name)) in content})
         if content
         else None
     )
 
 
 def save_record(machine: Machine, record: Record) -> None:
-    store.save(machine, store.DRAIN, {key: value for key, value in asdict(record).items() if value != {}})
+    store.save(machine, store.DRAIN, {_key(name): value for name, value in asdict(record).items() if value != {}})
 
 
 def remove_record(machine: Machine) -> None:
     machine.remove(store.DRAIN)
+
+
+def _key(field_name: str) -> str:
+    """As format 1 has it."""
+    return "kept" if field_name == "is_operators" else field_name

@@ -13,7 +13,7 @@ from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._host.session import Session
 from ..._packages.repositories import Repositories
-from ..._resources.driver.model.actions import KEPT_PACKAGES
+from ..._resources.driver.model.actions import PACKAGE_CACHE
 from ..._resources.order import RESOURCES
 from ..._resources.workloads.model.containers import TOOLKIT
 from ..._resources.workloads.model.wanted import CONTAINERS
@@ -122,7 +122,7 @@ class ImageBuild(Execution):
         machine, wanted = self._session.machine, self._asked.driver.wanted
         for path in new_keys:
             machine.remove(path)
-        machine.remove_folder(KEPT_PACKAGES)
+        machine.remove_folder(PACKAGE_CACHE)
         if wanted and "@" in str(self._asked.declared.get("driver_repository_url", "")):
             with Repositories(machine, self._distribution, wanted) as repositories:
                 repositories.manager.drop_repository()

@@ -27,7 +27,7 @@ def read_claims(machine: Machine, *, but_of: str | None = None, holds: Holds | N
     is_others = change and (but_of is None or change.run != but_of)
     work = change.claim_on_node(is_drained=drain is not None) if change and is_others else None
     held = (hold.claim for hold in (load_holds(machine) if holds is None else holds))
-    return (*held, *([work] if work else ()), *([_OPERATORS_DRAIN] if drain and drain.kept else ()))
+    return (*held, *([work] if work else ()), *([_OPERATORS_DRAIN] if drain and drain.is_operators else ()))
 
 
 def word_of(declared: Declared) -> Word:

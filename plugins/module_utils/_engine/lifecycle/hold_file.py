@@ -52,4 +52,4 @@ def _read(entry: Mapping[str, Any]) -> Hold:
 def owes_resume(machine: Machine) -> bool:
     """Whether a turn may have something to resume. Only the scheduler knows if the drain is still ours."""
     record = load_record(machine)
-    return record is not None and not record.kept and not is_held(machine)
+    return record is not None and not record.is_operators and not is_held(machine)

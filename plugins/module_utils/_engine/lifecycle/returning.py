@@ -109,10 +109,10 @@ def _end_operators_drain(session: Session, made: Progress) -> None:
     """The drain stays, for the claims that are left. The end of the last one returns the node."""
     if record := load_record(session.machine):
         made.node = record.node
-        if record.kept:
+        if record.is_operators:
             made.add_step(f"end the role's claim on {record.node}, which stays drained")
-        if record.kept and not session.check_mode:
-            save_record(session.machine, replace(record, kept=False))
+        if record.is_operators and not session.check_mode:
+            save_record(session.machine, replace(record, is_operators=False))
 
 
 def _as_sick(session: Session, made: Progress, failed: Sequence[Finding]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from .model.actions import Transact
 from .model.system import System, Toolchain
 from .model.wanted import WantedDriver
 from .plan import preflight
-from .plan.goal import is_whole, kept_target, stays_as_it_is, unbuilt_kernels
+from .plan.goal import is_whole, staying_target, stays_as_it_is, unbuilt_kernels
 from .plan.hardware import required_flavour
 from .plan.steps import Situation, Sourcing, plan_absent, plan_options_only, plan_present
 from .system.modules import find_blockers
@@ -104,7 +104,7 @@ def _plan(session: Session, situation: Situation, repositories: Repositories) ->
 def _plan_version(session: Session, situation: Situation, repositories: Repositories) -> Plan:
     host, system, wanted = situation.host, situation.system, situation.wanted
     preflight.check_request(host, system, wanted)
-    target, sourcing = kept_target(system, wanted), Sourcing()
+    target, sourcing = staying_target(system, wanted), Sourcing()
     if target and required_flavour(host) not in (None, target.flavour):
         target = None
     unproven = host.driver.loaded is None and system.installed.uses_dkms

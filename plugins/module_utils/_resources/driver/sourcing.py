@@ -26,7 +26,7 @@ from .plan.review import review
 from .plan.steps import Sourcing
 from .plan.target import choose_source, choose_target
 from .plan.way_back import plan_way_back
-from .system.package_cache import find_kept
+from .system.package_cache import find_cached
 
 
 class Sourcer:
@@ -40,11 +40,11 @@ class Sourcer:
     def manager(self) -> PackageManager:
         return self._repositories.manager
 
-    def source(self, host: Host, system: System, kept: Target | None) -> tuple[Target, Sourcing]:
-        """Get a new driver, or what the kept one lacks."""
+    def source(self, host: Host, system: System, staying: Target | None) -> tuple[Target, Sourcing]:
+        """Get a new driver, or what the one that stays lacks."""
         wanted = self.wanted
-        folder = None if kept else find_kept(self.machine, wanted.version, wanted.source, wanted.kernel_module)
-        copies = self.manager.use_kept(folder) if folder else ()
+        folder = None if staying else find_cached(self.machine, wanted.version, wanted.source, wanted.kernel_module)
+        copies = self.manager.use_cached(folder) if folder else ()
         self.offers, warnings = self.manager.offers()
         if copies:
             with contextlib.suppress(Refused):  # The repositories may have what the copies lack.
@@ -53,9 +53,11 @@ class Sourcer:
             if self._lacks_repository(system):
                 self.manager.try_repository(fetch_repository(self.distribution, wanted))
                 self.offers, warnings = self.manager.offers()
-            target = with_kind_of_module(system, kept or choose_target(host, system, wanted, self.offers), self.offers)
+            target = with_kind_of_module(
+                system, staying or choose_target(host, system, wanted, self.offers), self.offers
+            )
             check_direction(host, system, wanted, target)
-            sourcing = self._transaction(host, system, target, self.offers, kept=kept is not None)
+            sourcing = self._transaction(host, system, target, self.offers, stays=staying is not None)
         except Refused as refusal:
             # A repository that did not answer is the likelier cause.
             raise Refused(" ".join((str(refusal), *warnings))) from None
@@ -77,12 +79,12 @@ class Sourcer:
         offers = (*copies, *(offer for offer in self.offers if not (offer.is_versioned or offer.serves)))
         target = with_kind_of_module(system, choose_target(host, system, self.wanted, offers), offers)
         check_direction(host, system, self.wanted, target)
-        sourcing = self._transaction(host, system, target, offers, kept=False)
+        sourcing = self._transaction(host, system, target, offers, stays=False)
         return target, replace(sourcing, way_back=self._way_back(host, system, target))
 
     def _way_back(self, host: Host, system: System, target: Target) -> Plan:
         present = system.driver
-        if present in (None, target) or find_kept(self.machine, *(present or target).identity):
+        if present in (None, target) or find_cached(self.machine, *(present or target).identity):
             return Plan()
         return plan_way_back(host, system, self.offers)
 
@@ -96,9 +98,9 @@ class Sourcer:
         return not served and not self.manager.has_source(LAYOUT)
 
     def _transaction(
-        self, host: Host, system: System, target: Target, offers: Sequence[Package], *, kept: bool
+        self, host: Host, system: System, target: Target, offers: Sequence[Package], *, stays: bool
     ) -> Sourcing:
-        request = request_for(host, system, target, offers, kept=kept)
+        request = request_for(host, system, target, offers, stays=stays)
         kernels = unbuilt_kernels(system, target)
         needs = {**headers_for(system, kernels, self.offers), **tools_for(system, kernels, target.flavour, self.offers)}
         request = replace(request, install={**request.install, **needs})

@@ -15,7 +15,7 @@ from ..._packages.model import Request, Upgrade
 from ..._packages.repositories import Repositories
 from ..driver.system import toolchain
 from .model import KERNEL, RESOURCE, Module, NewKernel, Update
-from .plan import kept_packages, no_module
+from .plan import frozen_packages, no_module
 from .planning import has_dkms_source, without_kernel
 
 
@@ -24,7 +24,7 @@ class Updating:
         self._session, self._machine, self._host = session, session.machine, host
         self._manager, self._distribution = repositories.manager, repositories.distribution
         self._before = read_installed(self._machine, self._distribution)
-        self._pin = kept_packages(self._before, with_toolkit=False)
+        self._pin = frozen_packages(self._before, with_toolkit=False)
 
     def take(self, plan: Plan) -> None:
         session, manager = self._session, self._manager

@@ -19,15 +19,15 @@ from ..workloads.model.containers import TOOLKIT_PACKAGES
 from .model import KERNEL, RESOURCE, Module, Update
 
 
-def kept_packages(installed: Installed, *, with_toolkit: bool) -> dict[str, str]:
+def frozen_packages(installed: Installed, *, with_toolkit: bool) -> dict[str, str]:
     """The driver stays whether or not it is pinned: new libraries would not work with the loaded module."""
     holdable = installed.holdable
-    kept = (
+    frozen = (
         each
         for each in installed.packages
         if each in holdable or each.is_follower or (with_toolkit and each.name in TOOLKIT_PACKAGES)
     )
-    return {**installed.pin, **{each.base_name: each.version for each in kept}}
+    return {**installed.pin, **{each.base_name: each.version for each in frozen}}
 
 
 def review_updates(changes: Sequence[Change]) -> None:

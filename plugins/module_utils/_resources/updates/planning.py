@@ -15,11 +15,11 @@ from ..._packages.repositories import Repositories
 from ..driver.model.system import System
 from ..driver.system.toolchain import read_toolchain
 from .model import Module, NewKernel, Update, new_kernel
-from .plan import kept_packages, lacks_module, no_module, plan_module, plan_updates, review_updates
+from .plan import frozen_packages, lacks_module, no_module, plan_module, plan_updates, review_updates
 
 
 def plan_from_repositories(
-    host: Host, system: System, repositories: Repositories, scope: str, *, keeps_toolkit: bool, may_reboot: bool
+    host: Host, system: System, repositories: Repositories, scope: str, *, freezes_toolkit: bool, may_reboot: bool
 ) -> Plan:
     """`scope` is the value of gpu_maintain_upgrade."""
     if scope == "none" and not lacks_module(host, system):
@@ -30,7 +30,7 @@ def plan_from_repositories(
     offers, trouble = manager.offers()
     if trouble and scope != "none":
         raise Refused(f"It cannot be told which updates the host lacks. {' '.join(trouble)}")
-    upgrade = Upgrade(scope == "security", kept_packages(system.installed, with_toolkit=keeps_toolkit))
+    upgrade = Upgrade(scope == "security", frozen_packages(system.installed, with_toolkit=freezes_toolkit))
     changes: tuple[Change, ...] = () if scope == "none" else manager.simulate_upgrade(upgrade)
     kernel, module, shortfalls = new_kernel(changes, system.distribution), None, []
     if kernel:
@@ -51,7 +51,7 @@ def plan_from_repositories(
 
 
 def without_kernel(upgrade: Upgrade, kernel: NewKernel) -> Upgrade:
-    return replace(upgrade, kept={**upgrade.kept, **{each.name: None for each in kernel.packages}})
+    return replace(upgrade, frozen={**upgrade.frozen, **{each.name: None for each in kernel.packages}})
 
 
 def has_dkms_source(machine: Machine, host: Host) -> bool:

@@ -28,7 +28,7 @@ class Updates(Resource):
         )
         # Updates come once in a turn. Those that are published in the meantime are for the next.
         self._are_made, self._has_rebooted = type(self).__name__ in asked.progress.applied, asked.progress.has_rebooted
-        self._declared, self._keeps_toolkit = declared, asked.keeps_toolkit
+        self._declared, self._freezes_toolkit = declared, asked.freezes_toolkit
         self._had_reboot = asked.progress.had_reboot
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
@@ -47,9 +47,9 @@ class Updates(Resource):
             # With a state, the parser returns the proxy and the lock's timeout.
             wanted = parse_driver({**prefixed(declared, "driver_"), "state": "present"}) or WantedDriver()
             self._repositories = session.scratch.enter_context(Repositories(machine, system.distribution, wanted))
-            keeps_toolkit, may_reboot = self._keeps_toolkit, self.consent.reboot
+            freezes_toolkit, may_reboot = self._freezes_toolkit, self.consent.reboot
             plan = plan_from_repositories(
-                host, system, self._repositories, self.scope, keeps_toolkit=keeps_toolkit, may_reboot=may_reboot
+                host, system, self._repositories, self.scope, freezes_toolkit=freezes_toolkit, may_reboot=may_reboot
             )
         owed = owed_reboots(machine, host)
         had_one = self._had_reboot and not value_of(declared, "retry_reboot")

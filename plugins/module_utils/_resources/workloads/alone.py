@@ -20,7 +20,7 @@ from .plan.slurm import describe_gres
 from .planning.device_files import TITLES, minors_for, plan_files
 from .resource import Containers, DeviceFiles
 from .system.cdi import read_specs
-from .system.record import load_kept
+from .system.record import load_tracked
 
 
 class ContainersAlone(Containers):
@@ -44,8 +44,8 @@ class DeviceFilesAlone(DeviceFiles):
             return Plan(warnings=("The host has no NVIDIA GPU, so it is left alone.",))
         # In check mode, an earlier task may have been going to install the driver.
         machine, foresee = session.machine, session.check_mode and not host.answers
-        kept = load_kept(machine)
-        return combined(plan_files(machine, host, name, self.wanted, kept, foresee=foresee) for name in self.names)
+        tracked = load_tracked(machine)
+        return combined(plan_files(machine, host, name, self.wanted, tracked, foresee=foresee) for name in self.names)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         if not host.gpus or (session.check_mode and not host.answers):
@@ -60,8 +60,8 @@ class DeviceFilesAlone(DeviceFiles):
 
 def _describe(session: Session, host: Host, wanted: WantedHandover, resources: Collection[str]) -> None:
     machine, named = session.machine, devices_of(host)
-    kept = load_kept(machine)
-    settings = {name: each for name in resources if (each := wanted.settings(name, kept)) is not None}
+    tracked = load_tracked(machine)
+    settings = {name: each for name in resources if (each := wanted.settings(name, tracked)) is not None}
     if ENVIRONMENT in settings:
         session.results["environment_files"] = [
             {"name": name, "path": path_of(name), "uuid": device.uuid, "gpu": device.index, "profile": device.profile}

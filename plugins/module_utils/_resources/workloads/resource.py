@@ -15,7 +15,7 @@ from ..driver.resource import driver_options
 from .model.containers import TOOLKIT
 from .model.wanted import SLURM, WantedHandover, parse_handover
 from .planning.device_files import TITLES, plan_files
-from .system.record import load_kept
+from .system.record import load_tracked
 
 
 def wanted_handover(asked: Asked) -> WantedHandover:
@@ -69,9 +69,9 @@ class DeviceFiles(_Workloads):
     needs_gpus_for = ("environment_enabled", "slurm_enabled")
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
-        machine, kept = session.machine, load_kept(session.machine)
+        machine, tracked = session.machine, load_tracked(session.machine)
         foresee = coming.renames_devices
-        return combined(plan_files(machine, host, name, self.wanted, kept, foresee=foresee) for name in TITLES)
+        return combined(plan_files(machine, host, name, self.wanted, tracked, foresee=foresee) for name in TITLES)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply.refresh import converge_files

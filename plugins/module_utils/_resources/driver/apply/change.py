@@ -71,8 +71,8 @@ class DriverChange:
         for step in steps:
             if isinstance(step.action, actions.Transact):
                 self._packages.download(step.action)
-            elif isinstance(step.action, actions.Keep):
-                self._session.warnings += self._packages.keep(step.action)
+            elif isinstance(step.action, actions.CachePackages):
+                self._session.warnings += self._packages.cache(step.action)
         if any(step.interrupts == "host" for step in steps):
             host = self._session.observe()
             Plan(deferrals=why_left_alone(host)).raise_if_blocked()

@@ -19,7 +19,7 @@ from ..model.system import System
 from ..plan.preflight import compiler_problem
 from ..plan.review import review
 from ..system import modules, toolchain
-from ..system.package_cache import find_kept, keep_packages
+from ..system.package_cache import cache_packages, find_cached
 from ..system.system import read_system
 
 
@@ -37,20 +37,20 @@ class PackageChange:
         if transaction.request.install:
             self._repositories.manager.download(transaction.request)
 
-    def keep(self, keep: actions.Keep) -> list[str]:
+    def cache(self, action: actions.CachePackages) -> list[str]:
         """Returns warnings. Going back must not wait for a repository, so only then may the download fail."""
         try:
-            keep_packages(self._repositories.manager, keep)
+            cache_packages(self._repositories.manager, action)
         except GpufleetError as error:
-            if not self._repositories.manager.kept:
+            if not self._repositories.manager.cached_packages:
                 raise
-            return [f"The packages of {keep.driver.version} were not kept. {error}"]
+            return [f"The packages of {action.driver.version} were not kept. {error}"]
         return []
 
     def take(self, action: object) -> None:
         manager = self._repositories.manager
         if isinstance(action, actions.AddRepository):
-            manager.keep_repository()
+            manager.add_repository()
         elif isinstance(action, actions.AddEpel):
             manager.transact(Request({"epel-release": None}, pin=self._before.installed.pin))
         elif isinstance(action, actions.FinishInterrupted):
@@ -77,8 +77,8 @@ class PackageChange:
         before, manager = self._before.installed, self._repositories.manager
         request = _way_back(before, self._installed())
         try:
-            if self._before.driver and (folder := find_kept(self._machine, *self._before.driver.identity)):
-                manager.use_kept(folder)
+            if self._before.driver and (folder := find_cached(self._machine, *self._before.driver.identity)):
+                manager.use_cached(folder)
                 manager.offers()
             review(request, manager.simulate(request) or (), None)
         except GpufleetError as error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ...._host.model.packages import Package
 from ...._packages.model import Change, Request, Target
 
-KEPT_PACKAGES = "/var/cache/gpufleet"
+PACKAGE_CACHE = "/var/cache/gpufleet"
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class FinishInterrupted:
 
 
 @dataclass(frozen=True)
-class Keep:
+class CachePackages:
     """Download the packages of the driver that is about to be replaced."""
 
     driver: Target

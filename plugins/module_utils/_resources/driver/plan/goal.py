@@ -10,7 +10,7 @@ from ..model.system import System
 from ..model.wanted import INSTALLED, WantedDriver
 
 
-def kept_target(system: System, wanted: WantedDriver) -> Target | None:
+def staying_target(system: System, wanted: WantedDriver) -> Target | None:
     """The installed driver, if it is one that the operator wants. So a rerun never upgrades within a branch."""
     driver = system.driver
     if driver is None or not wanted.accepts(driver.version):
@@ -62,8 +62,8 @@ def has_module(system: System, target: Target) -> bool:
 
 
 def is_prebuilt(system: System, target: Target) -> bool:
-    kept = system.driver == target and has_module(system, target) and not system.installed.uses_dkms
-    return kept or target.prebuilt
+    stays = system.driver == target and has_module(system, target) and not system.installed.uses_dkms
+    return stays or target.prebuilt
 
 
 def lacks_fabric_manager(host: Host, system: System) -> bool:

@@ -60,8 +60,8 @@ def module_packages(system: System, target: Target, offers: Sequence[Package]) -
 def _for_kernels(system: System, target: Target, offers: Sequence[Package]) -> dict[str, Package | None]:
     newest = {offer.name: offer for offer in _serving(target, offers)}
     newest.update((each.name, each) for each in _serving(target, system.installed.packages))
-    kept = system.driver == target and system.installed.module is None
-    kernels = (kernel for kernel in system.kernels if not (kept and kernel.module == target.version))
+    stays = system.driver == target and system.installed.module is None
+    kernels = (kernel for kernel in system.kernels if not (stays and kernel.module == target.version))
     return {name: newest.get(name) for name in (f"{_stem(target)}-{kernel.release}" for kernel in kernels)}
 
 

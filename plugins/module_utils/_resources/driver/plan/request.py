@@ -22,19 +22,19 @@ VERSIONLOCK = "python3-dnf-plugin-versionlock"
 _BRIDGE_PACKAGES = ("nvlsm", "infiniband-diags")
 
 
-def request_for(host: Host, system: System, target: Target, offers: Sequence[Package], *, kept: bool) -> Request:
-    """`kept` means that the target is the installed driver, and that only its gaps and strays are dealt with."""
+def request_for(host: Host, system: System, target: Target, offers: Sequence[Package], *, stays: bool) -> Request:
+    """`stays` means that the target is the installed driver, and that only its gaps and strays are dealt with."""
     installed = system.installed
     names = names_for(target.source, system.distribution.family or "", branch_of(target.version))
     available = _available(system, target, offers)
-    required = _required(host, system, target, names, kept)
+    required = _required(host, system, target, names, stays)
     if missing := [name for name in required if name not in available]:
         raise Refused(
             f"Driver {target.version} is installed without {listed(missing)} at that version, which "
             f"{SOURCE_TITLES[target.source]} does not offer. Ask for a version that is on offer as a whole set."
         )
     chosen = {name: available[name] for name in required}
-    for name in _optional(host, system, target, names, available, kept):
+    for name in _optional(host, system, target, names, available, stays):
         package = available.get(name)
         builds = package and any(Package(each, package.version).is_module for each in (name, *package.depends))
         if (
@@ -44,7 +44,7 @@ def request_for(host: Host, system: System, target: Target, offers: Sequence[Pac
         ):
             chosen[name] = package
 
-    if not kept:
+    if not stays:
         tools = (offer for offer in offers if offer.name in names.own_tools and offer.source == target.source)
         newest = {tool.name: tool for tool in sorted(tools, key=lambda tool: numeric(tool.version))}
         chosen.update(newest)
@@ -53,13 +53,13 @@ def request_for(host: Host, system: System, target: Target, offers: Sequence[Pac
     install: dict[str, str | None] = {name: package.version for name, package in chosen.items()}
     install.update(_twins(installed.members, chosen, available, target))
     own_versions = _own_versions(host, system, names, chosen, offers)
-    moving = (name for name in own_versions if not installed.get(name) or (DAEMON.match(name) and not kept))
+    moving = (name for name in own_versions if not installed.get(name) or (DAEMON.match(name) and not stays))
     install.update(dict.fromkeys(moving))
     modules = module_packages(system, target, offers) if target.prebuilt else []
     install.update((module.name, module.version) for module in modules)
     staying = {*install, *own_versions}
     others = (each for each in installed.packages if each.name not in staying)
-    remove = tuple(each.name for each in others if _goes(each, target, chosen.values(), kept))
+    remove = tuple(each.name for each in others if _goes(each, target, chosen.values(), stays))
     return Request(install, remove, {name: package.version for name, package in available.items()})
 
 
@@ -80,27 +80,27 @@ def _available(system: System, target: Target, offers: Sequence[Package]) -> dic
     return {package.name: package for package in (*ranked, *present) if package.name == package.base_name}
 
 
-def _required(host: Host, system: System, target: Target, names: Names, kept: bool) -> list[str]:
+def _required(host: Host, system: System, target: Target, names: Names, stays: bool) -> list[str]:
     required = []
-    if not (target.prebuilt or (kept and has_module(system, target))):
+    if not (target.prebuilt or (stays and has_module(system, target))):
         required.append(names.module(target.flavour) or f"the {target.flavour} kernel module")
     library = system.installed.library
-    if not (kept and library and library.upstream == target.version):
+    if not (stays and library and library.upstream == target.version):
         required += names.libraries
     packaged = system.installed.fabric_manager is not None
-    if host.fabric.required and (packaged or not kept or lacks_fabric_manager(host, system)):
+    if host.fabric.required and (packaged or not stays or lacks_fabric_manager(host, system)):
         required.append(names.fabric_manager or "Fabric Manager")
     return required
 
 
 def _optional(
-    host: Host, system: System, target: Target, names: Names, available: dict[str, Package], kept: bool
+    host: Host, system: System, target: Target, names: Names, available: dict[str, Package], stays: bool
 ) -> Iterator[str]:
     """In order of precedence: of two that conflict, the first is taken."""
     installed = system.installed
-    if not kept:
+    if not stays:
         yield from names.tools
-    if host.fabric.required and (not kept or lacks_fabric_manager(host, system)):
+    if host.fabric.required and (not stays or lacks_fabric_manager(host, system)):
         yield from names.fabric_tools
     if installed.fabric_manager and names.fabric_manager:
         yield names.fabric_manager
@@ -159,16 +159,16 @@ def _own_versions(
     return wanted if system.can_pin else [*wanted, VERSIONLOCK]
 
 
-def _goes(package: Package, target: Target, chosen: Iterable[Package], kept: bool) -> bool:
+def _goes(package: Package, target: Target, chosen: Iterable[Package], stays: bool) -> bool:
     """Whether an installed package that has no place in the request is removed."""
     if package.is_follower:
-        return not kept and not package.name.endswith(target.version)
+        return not stays and not package.name.endswith(target.version)
     if package.successor is not None:
-        return not kept
+        return not stays
     if package.is_tool:
         # Before 570 another package has the persistence daemon, and apt will not drop a held one unasked.
         displaced = any(package.clashes_with(other) for other in chosen)
         # A distribution's own tools work with any driver. NVIDIA's daemons go if the target has none to follow them.
         in_step = target.source == "nvidia" and (package.is_desktop_tool or package.upstream == target.version)
-        return not kept and (displaced or (package.source == "nvidia" and not in_step))
-    return package.is_versioned and not (kept and package.upstream == target.version)
+        return not stays and (displaced or (package.source == "nvidia" and not in_step))
+    return package.is_versioned and not (stays and package.upstream == target.version)

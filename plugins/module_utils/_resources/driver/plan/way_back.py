@@ -8,7 +8,7 @@ from ...._host.model.gpu import listed
 from ...._host.model.host import Host
 from ...._host.model.packages import Package
 from ...._host.model.plan import Plan, RenamingStep
-from ..model.actions import KEPT_PACKAGES, Keep
+from ..model.actions import PACKAGE_CACHE, CachePackages
 from ..model.system import System
 
 
@@ -23,7 +23,11 @@ def plan_way_back(host: Host, system: System, offers: Sequence[Package]) -> Plan
         warning = f"Driver {present.version} is no longer on offer ({listed(gone[:3])}), so it cannot be put back."
         return Plan(warnings=(warning,))
     parts = (each for each in installed.packages if each.is_versioned or each.is_follower)
-    keep = Keep(present, tuple(each for each in parts if (each.name, each.version) in offered))
+    action = CachePackages(present, tuple(each for each in parts if (each.name, each.version) in offered))
     return Plan(
-        (RenamingStep("driver", "way back", f"keep the packages of {present.version} in {KEPT_PACKAGES}", action=keep),)
+        (
+            RenamingStep(
+                "driver", "way back", f"keep the packages of {present.version} in {PACKAGE_CACHE}", action=action
+            ),
+        )
     )

@@ -9,29 +9,29 @@ from pathlib import Path
 from ...._host.machine import Machine
 from ...._packages.manager import PackageManager
 from ...._packages.model import Target
-from ..model.actions import KEPT_PACKAGES, Keep
+from ..model.actions import PACKAGE_CACHE, CachePackages
 
 
-def find_kept(machine: Machine, version: str | None, source: str | None, flavour: str | None) -> Path | None:
+def find_cached(machine: Machine, version: str | None, source: str | None, flavour: str | None) -> Path | None:
     """Any source or flavour will do that is not named."""
-    found = machine.glob(f"{KEPT_PACKAGES}/{_name(Target(str(version), source or '*', flavour or '*'))}")
+    found = machine.glob(f"{PACKAGE_CACHE}/{_name(Target(str(version), source or '*', flavour or '*'))}")
     return machine.sealed(found[0]) if found else None
 
 
-def keep_packages(manager: PackageManager, keep: Keep) -> None:
+def cache_packages(manager: PackageManager, action: CachePackages) -> None:
     """A driver is most of a gigabyte, so those of earlier changes go."""
-    top = manager.machine.sealed(KEPT_PACKAGES)
+    top = manager.machine.sealed(PACKAGE_CACHE)
     draft = top / "new"
     shutil.rmtree(draft, ignore_errors=True)
     umask = os.umask(0o022)  # apt reads as a user of its own.
     try:
         draft.mkdir(parents=True)
-        manager.fetch(keep.packages, draft)
-        kept = draft.rename(top / _name(keep.driver))
+        manager.fetch(action.packages, draft)
+        cached = draft.rename(top / _name(action.driver))
     finally:
         os.umask(umask)
         shutil.rmtree(draft, ignore_errors=True)
-    for folder in set(top.iterdir()) - {kept, manager.kept}:
+    for folder in set(top.iterdir()) - {cached, manager.cached_packages}:
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -34,7 +34,7 @@ def take_containers(
             manager.download(step.action.request)
             manager.wait_for_lock()
             session.steps.append(step)
-            manager.keep_repository()
+            manager.add_repository()
             manager.transact(step.action.request)
             if toolkit_pin.is_pinned(session.machine, repositories.distribution):
                 toolkit_pin.pin(session.machine, repositories.distribution)
@@ -67,7 +67,7 @@ def _put_back(machine: Machine, before: dict[str, bytes | None]) -> None:
         if content is None:
             machine.remove(path)
         else:
-            machine.write(path, content, keep=True, private=True)  # It may hold a registry's password.
+            machine.write(path, content, as_it_is=True, private=True)  # It may hold a registry's password.
 
 
 def _starts(machine: Machine, name: str) -> bool:

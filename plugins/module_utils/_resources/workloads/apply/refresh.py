@@ -18,12 +18,12 @@ from ..system.capabilities import make_device_files
 
 def refresh_handover(session: Session) -> None:
     """Make what the host was set up to have name the live devices. The caller holds the lock."""
-    if session.check_mode or not (kept := record.load_kept(session.machine)):
+    if session.check_mode or not (tracked := record.load_tracked(session.machine)):
         return
     host = session.observe()
     problems = []
     # One that fails must not leave the others stale.
-    for resource in kept:
+    for resource in tracked:
         try:
             converge_files(session, host, resource, WantedHandover())
         except GpufleetError as error:
@@ -45,9 +45,9 @@ def converge_files(session: Session, host: Host, resource: str, wanted: WantedHa
     machine = session.machine
 
     def plan() -> Plan:
-        return plan_files(machine, host, resource, wanted, record.load_kept(machine))
+        return plan_files(machine, host, resource, wanted, record.load_tracked(machine))
 
-    if resource == CDI and wanted.settings(CDI, record.load_kept(machine)) is not None:
+    if resource == CDI and wanted.settings(CDI, record.load_tracked(machine)) is not None:
         cdi.wait_for_nvidia_refresh(machine)
     # Not session.admit: it would forget a reboot that the caller's own change waits for.
     todo = plan()
@@ -76,8 +76,8 @@ def _take(session: Session, host: Host, step: Step) -> None:
         make_device_files(machine, action.capabilities)
     elif isinstance(action, actions.GenerateCdi):
         _generate_cdi(session, host)
-    elif isinstance(action, actions.Keep):
-        record.keep(machine, step.resource, action.settings)
+    elif isinstance(action, actions.Track):
+        record.track(machine, step.resource, action.settings)
 
 
 def _generate_cdi(session: Session, host: Host) -> None:

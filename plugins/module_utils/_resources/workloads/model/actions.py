@@ -27,7 +27,7 @@ class GenerateCdi:
 
 
 @dataclass(frozen=True)
-class Keep:
+class Track:
     """Note a resource's settings on the host. None stops keeping it current."""
 
     settings: Mapping[str, object] | None

@@ -20,7 +20,7 @@ REPOSITORY_OPTIONS = ("repository_url", "repository_key_url", "repository_key_fi
 _MAX_PYTORCH_ENVIRONMENTS = 32
 
 # What a host keeps current: each resource's settings, by its name.
-Kept = Mapping[str, Mapping[str, Any]]
+Tracked = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ class WantedHandover:
     remove_stale_cdi: bool = False
     pytorch_environments: tuple[str, ...] = ()
 
-    def settings(self, resource: str, kept: Kept) -> Mapping[str, Any] | None:
+    def settings(self, resource: str, tracked: Tracked) -> Mapping[str, Any] | None:
         """A resource's settings once this request is met, or None if the host is not to have it."""
         if resource not in self.files:
-            return kept.get(resource)
+            return tracked.get(resource)
         asked = self.files[resource]
         defaults = {"gres_conf": GRES_CONF, "types": {}} if resource == SLURM else {}
-        return None if asked is None else {**defaults, **kept.get(resource, {}), **asked}
+        return None if asked is None else {**defaults, **tracked.get(resource, {}), **asked}
 
 
 def parse_handover(options: Mapping[str, object]) -> WantedHandover | None:

@@ -13,10 +13,10 @@ from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.host import GPU_OPERATOR, Host
 from ...._host.model.plan import HarmlessStep, Plan
-from ..model.actions import Keep, MakeDeviceFiles
+from ..model.actions import MakeDeviceFiles, Track
 from ..model.containers import CDI_SPEC, LEFT_TO_THE_OPERATOR
 from ..model.devices import Device, devices_of
-from ..model.wanted import CDI, ENVIRONMENT, SLURM, Kept, WantedHandover
+from ..model.wanted import CDI, ENVIRONMENT, SLURM, Tracked, WantedHandover
 from ..plan import environment, slurm
 from ..plan.cdi import plan_cdi
 from ..system.cdi import read_specs
@@ -25,10 +25,10 @@ TITLES = {ENVIRONMENT: "the environment files", CDI: "the CDI specification", SL
 
 
 def plan_files(
-    machine: Machine, host: Host, resource: str, wanted: WantedHandover, kept: Kept, *, foresee: bool = False
+    machine: Machine, host: Host, resource: str, wanted: WantedHandover, tracked: Tracked, *, foresee: bool = False
 ) -> Plan:
     """With `foresee`, the devices are about to change. What cannot be met is among the plan's refusals."""
-    before, after = kept.get(resource), wanted.settings(resource, kept)
+    before, after = tracked.get(resource), wanted.settings(resource, tracked)
     title = TITLES[resource]
     try:
         plan = _plan_leaving(machine, resource, before, after)
@@ -47,7 +47,7 @@ def plan_files(
     if before == after:
         return plan
     summary = f"stop keeping {title} current" if after is None else f"keep {title} current from now on"
-    return plan + Plan((HarmlessStep(resource, "host", summary, action=Keep(after)),))
+    return plan + Plan((HarmlessStep(resource, "host", summary, action=Track(after)),))
 
 
 def minors_for(machine: Machine, devices: Collection[Device]) -> dict[str, int]:

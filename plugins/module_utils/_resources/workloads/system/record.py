@@ -15,20 +15,20 @@ def needs_boot_refresh(machine: Machine) -> bool:
     return machine.exists(store.HANDOVER)
 
 
-def load_kept(machine: Machine) -> dict[str, Mapping[str, Any]]:
+def load_tracked(machine: Machine) -> dict[str, Mapping[str, Any]]:
     content = store.load(machine, store.HANDOVER) or {}
     try:
-        kept = {name: dict(content[name]) for name in (ENVIRONMENT, CDI, SLURM) if name in content}
-        if SLURM in kept:
-            kept[SLURM].update(parse_slurm(kept[SLURM]["gres_conf"] or "", kept[SLURM]["types"] or {}))
+        tracked = {name: dict(content[name]) for name in (ENVIRONMENT, CDI, SLURM) if name in content}
+        if SLURM in tracked:
+            tracked[SLURM].update(parse_slurm(tracked[SLURM]["gres_conf"] or "", tracked[SLURM]["types"] or {}))
     except (Refused, ValueError, TypeError, KeyError):
         raise Refused(f"{store.HANDOVER} is damaged. Repair it, or move it away.") from None
-    return dict(kept)
+    return dict(tracked)
 
 
-def keep(machine: Machine, resource: str, settings: Mapping[str, object] | None) -> None:
-    kept = {name: each for name, each in {**load_kept(machine), resource: settings}.items() if each is not None}
-    if kept:
-        store.save(machine, store.HANDOVER, kept)
+def track(machine: Machine, resource: str, settings: Mapping[str, object] | None) -> None:
+    tracked = {name: each for name, each in {**load_tracked(machine), resource: settings}.items() if each is not None}
+    if tracked:
+        store.save(machine, store.HANDOVER, tracked)
     else:
         machine.remove(store.HANDOVER)
