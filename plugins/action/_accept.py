@@ -22,7 +22,7 @@ from ..plugin_utils._looking import as_sent, with_look
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.roster import NO_PLAN, Roster
-from ..plugin_utils._runtime import own_copy
+from ..plugin_utils._runtime import runtime_to_ship
 
 
 class ActionModule(PlaybookAction):
@@ -64,7 +64,7 @@ class ActionModule(PlaybookAction):
     def _ask_to_examine(self, look: Look | None) -> Reply:
         found = self.call("examine", look=as_sent(look))
         if found.get("host", {}).get("driver_status") == "unreadable":
-            return {**self.call("examine", own_copy(contents=True), look=as_sent(look)), "borrows_binding": True}
+            return {**self.call("examine", runtime_to_ship(contents=True), look=as_sent(look)), "borrows_binding": True}
         return found
 
     def _arrange(self) -> Reply:
@@ -121,10 +121,12 @@ class ActionModule(PlaybookAction):
         return {}
 
     def _start(self, host: Candidate, order: Reply) -> Reply:
-        own = own_copy(contents=True) if host.examined.get("borrows_binding") else None
+        own = runtime_to_ship(contents=True) if host.examined.get("borrows_binding") else None
 
         def attempt(look: Look | None) -> Reply:
-            return self.insist(RECONNECT, "start", own, token=order["token"], order=order, look=as_sent(look))
+            return self.call_reconnecting(
+                RECONNECT, "start", own, token=order["token"], order=order, look=as_sent(look)
+            )
 
         reply = with_look(self, attempt, self._task.args.get("earlier"))
         self.ledger.write(time.time(), "last_start")
@@ -136,7 +138,7 @@ class ActionModule(PlaybookAction):
         while reply.get("running"):
             is_in_vain = self.ledger.read("dropped", order["token"], order.get("group", self.name))
             seconds = 0 if is_in_vain else max(deadline - time.time(), 0)
-            reply = self.insist(RECONNECT, "collect", token=order["token"], seconds=seconds)
+            reply = self.call_reconnecting(RECONNECT, "collect", token=order["token"], seconds=seconds)
         host.stages.update(reply.get("stages", {}))
         host.answer = reply if "samples" in reply else None
         return reply

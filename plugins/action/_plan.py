@@ -26,7 +26,7 @@ class ActionModule(PlaybookAction):
         if self._task.args.get("step") == "record":
             return self._record()
         verb, check_mode = Verb(self._task.args["verb"]), bool(self._task.check_mode)
-        lasting, changes_hosts = list(near_misses(self.variables)), verb.changes_hosts
+        variable_warnings, changes_hosts = list(near_misses(self.variables)), verb.changes_hosts
         try:
             if not (tags := self.chosen_tags()):
                 return self.stay_out()
@@ -40,7 +40,7 @@ class ActionModule(PlaybookAction):
             if found.get("new_hold"):
                 found["batch_size"] = value_of(self.declared, "batch_size")
                 found["hold_as_written"] = as_written("hold", self.variables)
-            lasting += without_effect(self.declared) if found["status"] != Status.REFUSED else ()
+            variable_warnings += without_effect(self.declared) if found["status"] != Status.REFUSED else ()
             if check_mode or not found.get("hold"):  # The scheduler hears of a hold first.
                 self.complete_facts(found["status"])
         except GpufleetError as error:
@@ -48,8 +48,12 @@ class ActionModule(PlaybookAction):
         is_unread = found["status"] == Status.FAILED and "rollout" not in found
         if changes_hosts and is_unread and self.has_file(store.CHANGE):  # The change may be what broke its Python.
             found["rollout"] = "blocks"
-        warnings = [*lasting, *found.get("warnings", ())]
-        found.update(lasting=lasting, warnings=warnings, findings=[*found.get("findings", ()), *notices(warnings)])
+        warnings = [*variable_warnings, *found.get("warnings", ())]
+        found.update(
+            variable_warnings=variable_warnings,
+            warnings=warnings,
+            findings=[*found.get("findings", ()), *notices(warnings)],
+        )
         self.ledger.write(found, "outcome", self.name)
         changed = found.get("changed") or (check_mode and found["status"] == Status.WOULD_CHANGE)
         return {"changed": changed, **self.enrol(found["status"])}

@@ -17,7 +17,7 @@ from ..module_utils._variables import VARIABLES, Declared, value_of
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._draining import Draining, WaitNotice
-from ..plugin_utils._link import Elsewhere, Lost, Reply
+from ..plugin_utils._link import Lost, NeedsOtherMachine, Reply
 from ..plugin_utils._looking import as_sent, with_look
 from ..plugin_utils._options import ask_for_plan
 from ..plugin_utils._recipients import withholding
@@ -107,10 +107,10 @@ class ActionModule(CoreAction):
         try:
             reply = self.call("reboot", run=run, look=as_sent(look))
         except Lost:  # The wait for the host uses the look up.
-            reply = self.insist(patience, "reboot", run=run)
+            reply = self.call_reconnecting(patience, "reboot", run=run)
         while reply.get("next") == "reboot":
             self.await_reboot(reply["boot_id"], reply["in_effect"]["reboot_timeout"])
-            reply = self.insist(patience, "reboot", run=run)
+            reply = self.call_reconnecting(patience, "reboot", run=run)
         return {"changed": reply.get("rebooted", False), **reply, "elapsed": int(time.monotonic() - started)}
 
     def _drain(self) -> Reply:
@@ -126,8 +126,8 @@ class ActionModule(CoreAction):
                     sick = {"sick": draining.result}
                     draining = Draining("drained", hold=label, result=sick, warnings=draining.warnings)
             if self.delegated and not draining.result.get("failed"):
-                raise Elsewhere("")
-        except Elsewhere as machine:
+                raise NeedsOtherMachine("")
+        except NeedsOtherMachine as machine:
             return {"delegate": str(machine), "draining": asdict(draining)}
         result = {**draining.result, "state": draining.state, "warnings": draining.warnings}
         if sick := result.pop("sick", None):

@@ -31,7 +31,7 @@ from ._host.model.status import Status
 from ._host.model.verb import Verb
 from ._host.session import Session
 from ._resources.base import Asked
-from ._resources.boot.resource import OwnCopy
+from ._resources.boot.resource import RuntimeFiles
 from ._resources.driver.plan.fabric import fabric_problem
 from ._secrets import masked
 from ._variables import TAGS, Declared, prefixed, value_of
@@ -146,8 +146,8 @@ def _note_halt(session: Session, _declared: Declared, hosts: list[str], steps: l
 
 def _refresh(session: Session, declared: Declared) -> Reply:
     with session.writing():
-        own_copy, host = OwnCopy(Asked(declared)), session.observe()
-        own_copy.apply(session, host, own_copy.plan(session, host, Plan()))
+        runtime_files, host = RuntimeFiles(Asked(declared)), session.observe()
+        runtime_files.apply(session, host, runtime_files.plan(session, host, Plan()))
     return {"changed": bool(session.steps)}
 
 

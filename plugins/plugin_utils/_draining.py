@@ -34,7 +34,7 @@ class Draining:
         progress = self.result.get("progress", {"frees_gpus": self.frees_gpus, "hold": self.hold})
         details: Reply = {"stage": self.stage, "state": self.state, "inventory_name": link.name, "run": self.run}
         try:
-            call = link.call if link.delegated else functools.partial(link.insist, RECONNECT)
+            call = link.call if link.delegated else functools.partial(link.call_reconnecting, RECONNECT)
             reply = call("drain", at_scheduler=at_scheduler, progress=progress, **details)
         except Lost as lost:
             machine = link.declared.get("drain_delegate", "the controller") if link.delegated else "the host"

@@ -11,7 +11,7 @@ from ..module_utils._host.model.errors import GpufleetError
 from ..module_utils._host.model.status import Status
 from ..module_utils._variables import Declared, prefixed
 from ._recipients import FIRST_LOOKS, OF_THE_SCHEDULER, secrets_used_by, withholding
-from ._runtime import own_copy
+from ._runtime import runtime_to_ship
 
 Reply = dict[str, Any]
 # How long a host that was not going to reboot may take to answer again.
@@ -25,7 +25,7 @@ class Lost(GpufleetError):
     status = Status.UNREACHABLE
 
 
-class Elsewhere(Exception):
+class NeedsOtherMachine(Exception):
     """The next step belongs on the other machine, and only a task of its own can go there."""
 
 
@@ -65,7 +65,7 @@ class Link:
         without_secrets = withholding(self.declared, but=())
         drain = parse_drain(prefixed(without_secrets, "drain_")) if at_scheduler else None
         if bool(drain and drain.delegate) != self.delegated:
-            raise Elsewhere(drain.delegate if drain else "")
+            raise NeedsOtherMachine(drain.delegate if drain else "")
 
         def send(declared: Declared) -> Reply:
             self.require_controller()
@@ -84,12 +84,12 @@ class Link:
 
     def plan(self, **details: Any) -> Reply:
         """A host that has no way to read its GPUs is asked again, with nvidia-ml-py lent to it."""
-        plan = self.call("plan", own_copy(), **details)
+        plan = self.call("plan", runtime_to_ship(), **details)
         if plan.get("host", {}).get("driver_status") == "unreadable":
-            return self.call("plan", own_copy(contents=True), **details)
+            return self.call("plan", runtime_to_ship(contents=True), **details)
         return plan
 
-    def insist(self, patience: float, operation: str, shipped: Reply | None = None, **details: Any) -> Reply:
+    def call_reconnecting(self, patience: float, operation: str, shipped: Reply | None = None, **details: Any) -> Reply:
         """For an operation that goes on where it was when it is called again."""
         for _drop in range(_MOST_DROPS):
             try:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from ..module_utils._engine.lifecycle.look import LOOKED_AT, NEEDS_LOOK, Look
 from ._draining import Draining
-from ._link import Elsewhere, Link, Reply
+from ._link import Link, NeedsOtherMachine, Reply
 
 
 def with_look(link: Link, attempt: Callable[[Look | None], Reply], earlier: Reply | None) -> Reply:
@@ -23,8 +23,8 @@ def with_look(link: Link, attempt: Callable[[Look | None], Reply], earlier: Repl
         while draining.stage:
             draining.step(link)
         if link.delegated:
-            raise Elsewhere("")
-    except Elsewhere as machine:
+            raise NeedsOtherMachine("")
+    except NeedsOtherMachine as machine:
         return {"delegate": str(machine), "draining": asdict(draining)}
     return attempt(Look.of(draining.result))
 

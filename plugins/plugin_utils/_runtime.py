@@ -50,12 +50,12 @@ def _packed() -> dict[str, str]:
     return {name: base64.b64encode(zlib.compress(content, 1)).decode() for name, content in runtime_files().items()}
 
 
-def own_copy(*, contents: bool = False) -> dict[str, dict[str, str]]:
+def runtime_to_ship(*, contents: bool = False) -> dict[str, dict[str, str]]:
     """What the core must be told to compare a host's copies and, with `contents`, to replace them."""
     return {"digests": _DIGESTS, "contents": _packed() if contents else {}}
 
 
 def with_runtime(arguments: Mapping[str, Any], *, check_mode: bool) -> dict[str, Any]:
     """The arguments of the boot_restore module."""
-    digests, contents = own_copy(contents=not check_mode and arguments.get("state") != "absent").values()
+    digests, contents = runtime_to_ship(contents=not check_mode and arguments.get("state") != "absent").values()
     return {**arguments, "runtime": digests, "runtime_contents": contents}

@@ -111,7 +111,10 @@ def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=F
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(folder or scratch)
         try:
-            plan = first_look(link, Verb(verb), list(tags), check_mode=False) | {"lasting": [], "approved": approved}
+            plan = first_look(link, Verb(verb), list(tags), check_mode=False) | {
+                "variable_warnings": [],
+                "approved": approved,
+            }
             ledger.write(plan, "outcome", host.name)
             window, _verdicts = arrange({host.name: plan}, 1, verb=Verb(verb), limit=host.name, now=time.time())
             ledger.open_window(window)
@@ -140,7 +143,7 @@ def roll_out(hosts, declared, *, own=None, verb="setup", limit=None):
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(scratch)
         plans = {
-            name: first_look(link, Verb(verb), list(TAGS), check_mode=False) | {"lasting": []}
+            name: first_look(link, Verb(verb), list(TAGS), check_mode=False) | {"variable_warnings": []}
             for name, link in links.items()
         }
         window, verdicts = arrange(plans, len(hosts), verb=Verb(verb), limit=limit, now=time.time())

@@ -141,8 +141,8 @@ def _alone(stages: Stages, names: Sequence[str], mib: int, floor: float | None) 
 
 
 def _with_earlier(now: Sequence[Finding], earlier: Sequence[Finding]) -> tuple[Finding, ...]:
-    lasting = {(each.check, each.target) for each in now if each.status != "pass"}
-    return (*now, *(each for each in earlier if each.status != "pass" and (each.check, each.target) not in lasting))
+    still_found = {(each.check, each.target) for each in now if each.status != "pass"}
+    return (*now, *(each for each in earlier if each.status != "pass" and (each.check, each.target) not in still_found))
 
 
 def _parse(declared: Declared) -> tuple[Acceptance, Benchmark]:

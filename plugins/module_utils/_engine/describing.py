@@ -15,7 +15,7 @@ from .._host.model.status import Status
 from .._host.model.summary import summarize
 from .._host.model.verb import Verb
 from .._host.session import Session
-from .._resources.boot.resource import OwnCopy
+from .._resources.boot.resource import RuntimeFiles
 from .._resources.reboot.plan import reasons_of
 from .._resources.updates.resource import ASKED_FOR, Updates
 from .._variables import Declared
@@ -106,7 +106,7 @@ def _for_rollout(
         "out": is_out or load_record(session.machine) is not None,
         "busy": bool(plan.deferrals),
         "boot_id": host.boot_id if host.gpus else None,
-        "stale": bool(host.gpus and request.resource(OwnCopy).plan(session, host, plan).steps),
+        "stale": bool(host.gpus and request.resource(RuntimeFiles).plan(session, host, plan).steps),
         "open": change is not None and (is_out or change.is_unfinished or change.began_in == host.boot_id),
         "undone": bool(request.undo and request.undo.undone),
         "halt": {"hosts": halt["hosts"], "steps": halt["steps"]} if halt else None,

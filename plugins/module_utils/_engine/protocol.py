@@ -121,7 +121,7 @@ class HostPlan(Outcome, total=False):
     approved: bool
     not_approved: str | None
     # The warnings about the variables, which hold however the turn ends.
-    lasting: list[str]
+    variable_warnings: list[str]
 
 
 @dataclass(frozen=True)

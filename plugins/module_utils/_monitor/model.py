@@ -12,7 +12,7 @@ from .._host.model.verb import Verb
 
 DEFAULT_BUDGET = "25%"
 # An administrator who resumes the node does not overrule these.
-_LASTING = frozenset({Kind.HOLD, Kind.REJECTION})
+_OUTLIVE_A_RESUME = frozenset({Kind.HOLD, Kind.REJECTION})
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ def decide(claims: Kinds, *, is_fit: bool, is_drained: bool, has_record: bool, i
     # A check never returns a node, so it ends a sickness only where an administrator has done that.
     if not (excuse or (is_fit and is_drained)):
         claims = after_verdict(Verb.REPAIR, claims, is_fit=is_fit)
-    is_held = bool(claims & {*_LASTING, Kind.SICKNESS})
+    is_held = bool(claims & {*_OUTLIVE_A_RESUME, Kind.SICKNESS})
     keeps_out = is_held or bool(claims and is_drained and has_record)
-    return Decision(claims, keeps_out, keeps_out and not (is_drained or claims & _LASTING), excuse)
+    return Decision(claims, keeps_out, keeps_out and not (is_drained or claims & _OUTLIVE_A_RESUME), excuse)
 
 
 def why_over_budget(nodes: Sequence[Shown], share: object) -> str | None:

@@ -100,7 +100,7 @@ class Dnf(PackageManager):
 
     def upgrade(self, upgrade: Upgrade, *, download_only: bool = False) -> None:
         options = ["--assumeyes", "--setopt=keepcache=true", *["--downloadonly"] * download_only]
-        done = self._dnf(*options, *_upgrade_command(upgrade), lasting=True)
+        done = self._dnf(*options, *_upgrade_command(upgrade), is_logged=True)
         if done.rc:
             aim = "download" if download_only else "finish"
             raise GpufleetError(
@@ -108,7 +108,7 @@ class Dnf(PackageManager):
             )
 
     def download(self, request: Request) -> None:
-        self._check(self._shell(request, "--assumeyes", "--downloadonly", lasting=True), "download the packages")
+        self._check(self._shell(request, "--assumeyes", "--downloadonly", is_logged=True), "download the packages")
 
     def fetch(self, packages: Sequence[Package], folder: Path) -> None:
         options = ["--assumeyes", "--downloadonly", f"--destdir={folder}", "--disableplugin=versionlock"]
@@ -123,7 +123,7 @@ class Dnf(PackageManager):
         return packages
 
     def transact(self, request: Request) -> None:
-        self._check(self._shell(request, "--assumeyes", lasting=True), "finish the transaction")
+        self._check(self._shell(request, "--assumeyes", is_logged=True), "finish the transaction")
 
     def write_pin(self, pin: Mapping[str, str]) -> None:
         path = rpm.lock_file(self.machine)
@@ -139,9 +139,9 @@ class Dnf(PackageManager):
         if stream == enabled or precompiled or (stream and not self._has_stream(stream)):
             return
         if enabled:
-            self._check(self._dnf("--assumeyes", "module", "reset", _MODULE, lasting=True), "reset the module stream")
+            self._check(self._dnf("--assumeyes", "module", "reset", _MODULE, is_logged=True), "reset the module stream")
         if stream:
-            done = self._dnf("--assumeyes", "module", "enable", f"{_MODULE}:{stream}", lasting=True)
+            done = self._dnf("--assumeyes", "module", "enable", f"{_MODULE}:{stream}", is_logged=True)
             self._check(done, f"enable the module stream {stream}")
 
     def release(self, names: Sequence[str]) -> None:
@@ -158,7 +158,7 @@ class Dnf(PackageManager):
         # A freeze has asked no repository, and leaves the stream as it is.
         return bool(self._unfiltered) and self._dnf("--quiet", "module", "list", f"{_MODULE}:{stream}").rc == 0
 
-    def _shell(self, request: Request, *options: str, lasting: bool = False) -> Completed:
+    def _shell(self, request: Request, *options: str, is_logged: bool = False) -> Completed:
         """Only the shell installs and removes in one transaction."""
         specs = [_spec(name, version) for name, version in request.install.items()]
         # dnf takes files only before any other command.
@@ -176,10 +176,12 @@ class Dnf(PackageManager):
             shutil.copytree(self.machine.sealed("/etc/dnf/plugins"), self.scratch / "plugins", dirs_exist_ok=True)
             self.stage("plugins/versionlock.conf", f"[main]\nenabled=1\nlocklist={self.stage('locks', locks)}\n")
             settings.append(f"pluginconfpath={self.scratch / 'plugins'}")
-        return self._dnf(*options, *(f"--setopt={each}" for each in settings), "shell", str(script), lasting=lasting)
+        return self._dnf(
+            *options, *(f"--setopt={each}" for each in settings), "shell", str(script), is_logged=is_logged
+        )
 
-    def _dnf(self, *arguments: str, lasting: bool = False) -> Completed:
-        """Only a lasting run writes to the host's history and logs."""
+    def _dnf(self, *arguments: str, is_logged: bool = False) -> Completed:
+        """Only a run that `is_logged` writes to the host's history and logs."""
         cache = self.scratch / "cache"
         if not cache.exists():
             cache.mkdir()
@@ -187,7 +189,7 @@ class Dnf(PackageManager):
                 skipped = shutil.ignore_patterns("packages", "*.pid")
                 shutil.copytree(self.machine.sealed(_CACHE), cache, ignore=skipped, dirs_exist_ok=True)
         settings = [f"cachedir={cache}", "*.skip_if_unavailable=true"]
-        if not lasting:
+        if not is_logged:
             settings += [f"logdir={self.scratch}/log", f"persistdir={self.scratch}/state"]
         if self.trial:
             settings.append(f"reposdir={self.scratch}/repos")
@@ -198,7 +200,7 @@ class Dnf(PackageManager):
             *(f"--setopt={each}" for each in settings),
             *arguments,
         ]
-        return self.run(argv, TRANSACTION_TIMEOUT if lasting else QUERY_TIMEOUT)
+        return self.run(argv, TRANSACTION_TIMEOUT if is_logged else QUERY_TIMEOUT)
 
     def _check(self, done: Completed, aim: str) -> None:
         output = done.stdout + done.stderr

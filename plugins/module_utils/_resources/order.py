@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .base import Resource
-from .boot.resource import Boot, OwnCopy
+from .boot.resource import Boot, RuntimeFiles
 from .driver.resource import Driver
 from .ecc.resource import Ecc
 from .mig.resource import Mig, MigMode
@@ -15,7 +15,7 @@ from .workloads.resource import Containers, DeviceFiles, PyTorch
 
 # What needs a reboot is staged while the old driver still answers, so that one reboot serves it all.
 RESOURCES: tuple[type[Resource], ...] = (
-    *(OwnCopy, Ecc, MigMode, Driver, Updates),
+    *(RuntimeFiles, Ecc, MigMode, Driver, Updates),
     Reboot,
     *(Mig, Settings, Containers, DeviceFiles, PyTorch, Boot, Monitor),
 )

@@ -18,7 +18,7 @@ def is_met(seen: TurnReply) -> bool:
 def outcome_of_turn(plan: HostPlan, seen: TurnReply, more_warnings: Sequence[str]) -> Outcome:
     steps, met = seen.get("steps", []), is_met(seen)
     findings = seen.get("findings") or (plan.get("findings", []) if plan["verb"] == Verb.REPAIR else [])
-    warnings = [*(plan["lasting"] if met else plan["warnings"]), *seen.get("warnings", ()), *more_warnings]
+    warnings = [*(plan["variable_warnings"] if met else plan["warnings"]), *seen.get("warnings", ()), *more_warnings]
     if seen.get("drained"):
         warnings.append("The host stays drained, until a later run finds it healthy.")
     return {

@@ -7,7 +7,7 @@ from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from ...module_utils._variables import TAGS, Declared
 from .._link import Link, Reply
-from .._runtime import own_copy
+from .._runtime import runtime_to_ship
 from .benchmark import measure
 
 
@@ -27,7 +27,7 @@ def first_look(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> 
         and not check_mode
     ):
         # Only the collection's own files are behind. That disturbs nothing, and so takes no turn.
-        plan.update({**link.call("refresh", own_copy(contents=True)), "warnings": plan["warnings"]})
+        plan.update({**link.call("refresh", runtime_to_ship(contents=True)), "warnings": plan["warnings"]})
     return {**plan, "tags": tags, "verb": verb}
 
 

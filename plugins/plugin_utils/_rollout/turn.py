@@ -16,9 +16,9 @@ from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._draining import Draining, WaitNotice
-from .._link import RECONNECT, Elsewhere, Link, Lost, Reply
+from .._link import RECONNECT, Link, Lost, NeedsOtherMachine, Reply
 from .._report.outcomes import counted_steps
-from .._runtime import own_copy
+from .._runtime import runtime_to_ship
 from . import closing
 from .ledger import Ledger
 from .turn_state import Finish, KeepOut, Stage, Start, Stop, first_state, load_state, stored_state
@@ -46,7 +46,7 @@ class Turn:
         while stage := self._state.next:
             try:
                 self._take_stage(stage)
-            except (Elsewhere, _Leave) as pause:
+            except (NeedsOtherMachine, _Leave) as pause:
                 reply = pause.args[0] if isinstance(pause, _Leave) else {"then": "scheduler", "delegate": str(pause)}
                 self._pause()
                 return {"ended": False, **reply}
@@ -116,11 +116,11 @@ class Turn:
     def _call_engine(self, then: str = "", why: str = "") -> None:
         state, in_effect = self._state, self._plan["in_effect"]
         order = replace(state.order, waited=time.time() - state.waiting_since if state.waiting_since else 0)
-        own = own_copy(contents=self._plan["turn"]["stale"] and not then)
+        own = runtime_to_ship(contents=self._plan["turn"]["stale"] and not then)
         patience = (
             in_effect["reboot_timeout"] if in_effect["allow_reboot"] else min(RECONNECT, in_effect["reboot_timeout"])
         )
-        answer = self._link.insist(patience, "change", own, order=asdict(order), then=then, why=why)
+        answer = self._link.call_reconnecting(patience, "change", own, order=asdict(order), then=then, why=why)
         if answer.get("failed"):
             raise GpufleetError(" ".join(filter(None, (why, answer["msg"]))))
         reply, earlier_figures = cast("TurnReply", answer), state.seen.get("benchmark") or {}
@@ -140,7 +140,7 @@ class Turn:
         if state.seen["begun"] is None and not self._take(None, busy=not state.order.drained):
             return
         self._notice.show(list(stage.waiting_for), stage.seconds)
-        self._link.insist(RECONNECT, "wait", seconds=stage.seconds)
+        self._link.call_reconnecting(RECONNECT, "wait", seconds=stage.seconds)
         state.next = Again()
 
     def _run_tasks(self, stage: protocol.RunTasks) -> None:
@@ -208,7 +208,7 @@ class Turn:
             if not self._step(draining):
                 self.abandon(f"{plan['msg']} {draining.result['msg']}".strip(), draining.result["status"])
             return
-        reply = self._link.insist(RECONNECT, "hold")
+        reply = self._link.call_reconnecting(RECONNECT, "hold")
         if reply.get("failed"):
             raise GpufleetError(reply["msg"])
         steps = [*state.seen.get("steps", ()), *draining.result["steps"], *reply["steps"]]
@@ -306,8 +306,8 @@ class Turn:
 
     def _meanwhile(self, since: float, window: Window) -> None:
         self._note(window.risky_canaries())
-        if time.time() - since > self._state.lookout and window.is_lookout(self._name):
-            self._state.lookout *= 2
+        if time.time() - since > self._state.seconds_between_looks and window.looks_for_lost_hosts(self._name):
+            self._state.seconds_between_looks *= 2
             raise _Leave({"then": "change"})
 
     def _announce(self, window: Window, right: Right) -> None:
@@ -323,7 +323,7 @@ class Turn:
         steps = [step for step in self._plan["steps"] if step["resource"] in disturbing]
         if hosts and hosts != self._noted and steps:
             self._noted = hosts
-            with contextlib.suppress(Lost, Elsewhere):
+            with contextlib.suppress(Lost, NeedsOtherMachine):
                 self._link.call("note_halt", hosts=hosts, steps=steps)
 
     def _close(self) -> None:

@@ -54,7 +54,7 @@ class TurnState:
     waiting_since: float | None = None
     warnings: list[str] = field(default_factory=list)
     # How long to wait for a turn before looking for lost hosts. It doubles, since each look nests an include.
-    lookout: float = 10
+    seconds_between_looks: float = 10
     # What was seen when the change failed, once its rollback has begun.
     failure: TurnReply | None = None
 

@@ -108,7 +108,7 @@ class Window:
         for name in [name for name, place in self.places.items() if place.away and name not in playing]:
             self.end(name, proved=[], halts=True)
 
-    def is_lookout(self, name: str) -> bool:
+    def looks_for_lost_hosts(self, name: str) -> bool:
         """Only a new task learns which hosts Ansible still has, so one waiting host goes to see for all."""
         waiting = (each for each, place in self.places.items() if place.asks)
         return any(place.away for place in self.places.values()) and name == next(waiting, None)

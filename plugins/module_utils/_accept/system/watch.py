@@ -55,9 +55,11 @@ class Watch:
         """What has gone wrong since the start. A new Xid counts, unless stopping our own ranks can have caused it."""
         if self._intruders:
             raise Deferred(f"The test gave way to {listed(self._intruders)}, which began to use the GPUs.")
-        lasting = [each for each, looks in self._slowdowns.items() if looks > 1 or each.status == "failure"]
+        persistent = [each for each, looks in self._slowdowns.items() if looks > 1 or each.status == "failure"]
         after = check_health(self._session, self._session.observe())
-        new = dict.fromkeys(each for each in (*lasting, *after) if each.status != "pass" and each not in self._before)
+        new = dict.fromkeys(
+            each for each in (*persistent, *after) if each.status != "pass" and each not in self._before
+        )
         return [
             replace(
                 each,

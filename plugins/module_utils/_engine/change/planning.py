@@ -13,7 +13,7 @@ from ..._host.model.plan import Plan, combined
 from ..._host.model.verb import Verb
 from ..._host.session import Session
 from ..._resources.base import Progress, Resource
-from ..._resources.boot.resource import Boot, OwnCopy
+from ..._resources.boot.resource import Boot, RuntimeFiles
 from ..._resources.model import Snapshot
 from ..._resources.reboot.plan import refuse_second_reboot
 from ..._resources.reboot.resource import Reboot
@@ -71,7 +71,7 @@ def plan_resources(session: Session, host: Host, request: Request) -> Parts:
         coming = combined(parts.values())
         chosen = resource.is_chosen(request.verb, request.tags, coming)
         has_driver = not driver.absent or isinstance(resource, Reboot) or (resource is boot and boot.is_removed)
-        if chosen and has_driver and not (resource in parts or isinstance(resource, OwnCopy)):
+        if chosen and has_driver and not (resource in parts or isinstance(resource, RuntimeFiles)):
             parts[resource] = resource.plan(session, host, coming)
     return {resource: parts[resource] for resource in request.resources if resource in parts}
 
@@ -113,9 +113,9 @@ def _with_safeguards(
     tasks = tasks_due(request, parts, change)
     if not (plan.steps or tasks):
         return plan, parts
-    own_copy = request.resource(OwnCopy)
-    parts = {own_copy: own_copy.plan(session, host, plan), **parts}
-    plan = plan_safeguards(session, host, request, parts[own_copy] + plan, tasks, change)
+    runtime_files = request.resource(RuntimeFiles)
+    parts = {runtime_files: runtime_files.plan(session, host, plan), **parts}
+    plan = plan_safeguards(session, host, request, parts[runtime_files] + plan, tasks, change)
     if request.undo:
         plan = plan_undoing(_changes(session), request.undo) + plan
     # The change ends by replacing this, so one that is not understood must stop it now.

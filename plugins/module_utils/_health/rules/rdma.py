@@ -71,8 +71,10 @@ def check_rdma(rdma: Rdma, host: Host) -> list[Finding]:
     if not ports:
         passes = [Finding(check, HOST, "pass", NO_CARD) for check in RDMA_CHECKS]
         return [*(problems or passes[:1]), *passes[1:]]
-    sound = f"The host has {len(ports)} {ports[0].kind} port{'s' * (len(ports) > 1)}, up at {full_rate(ports):g} Gb/s."
-    found = [*(problems or [Finding("rdma", HOST, "pass", sound)]), _check_gpudirect(rdma, host)]
+    all_well = (
+        f"The host has {len(ports)} {ports[0].kind} port{'s' * (len(ports) > 1)}, up at {full_rate(ports):g} Gb/s."
+    )
+    found = [*(problems or [Finding("rdma", HOST, "pass", all_well)]), _check_gpudirect(rdma, host)]
     if why := _why_not_judged(rdma, host):
         return [*found, *(Finding(check, HOST, "pass", f"Does not apply: {why}.") for check in ("acs", "iommu"))]
     acs = list(filter(None, (_acs_problem(rdma, gpu, ports) for gpu in host.working_gpus)))

@@ -35,7 +35,7 @@ class _Stored(Resource):
         session.gpus.prefer_nvml()
 
 
-class OwnCopy(_Stored):
+class RuntimeFiles(_Stored):
     """The core, nvidia-ml-py, the unit's text and the note of the GPUs. They are our own, and so are never drift."""
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
@@ -66,7 +66,7 @@ class Boot(_Stored):
         files = replace(files, names_devices=files.names_devices or self.names_devices)
         if self.layout or self.settings or self.earlier or files.saved or files.names_devices:
             files = with_interpreter(session.machine, files)
-        # A unit that differs in anything but its Python still works, and is left to OwnCopy.
+        # A unit that differs in anything but its Python still works, and is left to RuntimeFiles.
         if interpreter_in(files.unit_text) == files.python.path:
             files = replace(files, unit_text=unit_text(files.python.path))
         return plan_boot(host, self.layout, self.settings, locked, files, {}, foresee=True, earlier=self.earlier)
