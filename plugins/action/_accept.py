@@ -10,12 +10,12 @@ from dataclasses import asdict
 
 from ansible.utils.display import Display
 
-from ..module_utils._engine.lifecycle.look import Look
+from ..module_utils._engine.lifecycle.look import SchedulerLook
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._variables import TAGS
 from ..plugin_utils._accept.candidate import Candidate
-from ..plugin_utils._accept.rounds import Course, Progress
+from ..plugin_utils._accept.rounds import AcceptanceProgress, Course
 from ..plugin_utils._declared import near_misses, without_effect
 from ..plugin_utils._link import RECONNECT, Reply
 from ..plugin_utils._looking import as_sent, with_look
@@ -61,7 +61,7 @@ class ActionModule(PlaybookAction):
         self.ledger.write(asdict(candidate), "candidate", self.name)
         return self.enrol(found["status"])
 
-    def _ask_to_examine(self, look: Look | None) -> Reply:
+    def _ask_to_examine(self, look: SchedulerLook | None) -> Reply:
         found = self.call("examine", look=as_sent(look))
         if found.get("host", {}).get("driver_status") == "unreadable":
             return {**self.call("examine", runtime_to_ship(contents=True), look=as_sent(look)), "borrows_binding": True}
@@ -71,7 +71,7 @@ class ActionModule(PlaybookAction):
         ledger, check_mode = self.ledger, bool(self._task.check_mode)
         if not (hosts := {name: Candidate(**ledger.read("candidate", name)) for name in Roster(ledger).members}):
             raise Refused(NO_PLAN)
-        progress = Progress(**ledger.read("progress") or {})
+        progress = AcceptanceProgress(**ledger.read("progress") or {})
         course = Course(hosts, progress, int(self.variables["ansible_forks"]), check_mode=check_mode)
         orders, token = course.advance(), secrets.token_hex(8)
         ledger.write(asdict(progress) if orders else None, "progress")
@@ -123,7 +123,7 @@ class ActionModule(PlaybookAction):
     def _start(self, host: Candidate, order: Reply) -> Reply:
         own = runtime_to_ship(contents=True) if host.examined.get("borrows_binding") else None
 
-        def attempt(look: Look | None) -> Reply:
+        def attempt(look: SchedulerLook | None) -> Reply:
             return self.call_reconnecting(
                 RECONNECT, "start", own, token=order["token"], order=order, look=as_sent(look)
             )

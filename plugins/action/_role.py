@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import asdict
 
-from ..module_utils._engine.lifecycle.look import NEEDS_LOOK, OF_A_MODULE, OF_A_ROLE, Look
+from ..module_utils._engine.lifecycle.look import NEEDS_LOOK, OF_A_MODULE, OF_A_ROLE, SchedulerLook
 from ..module_utils._engine.lifecycle.returning import KEEP_OUT
 from ..module_utils._engine.request import busy_timeout
 from ..module_utils._host.model.status import Status
@@ -46,7 +46,7 @@ class ActionModule(CoreAction):
             }
         return self._with_look(functools.partial(self._run_module_of, role))
 
-    def _with_look(self, attempt: Callable[[Look | None], Reply]) -> Reply:
+    def _with_look(self, attempt: Callable[[SchedulerLook | None], Reply]) -> Reply:
         """In check mode the gpu_drain role drains nothing, so what it would have done stands for the look."""
         if self._task.check_mode and "gpu_drain_result" in self.variables:
             drain = self.evaluate_plainly("gpu_drain_result")
@@ -56,10 +56,10 @@ class ActionModule(CoreAction):
                 and drain.get("node")
                 and not drain.get("failed")
             ):
-                return attempt(Look(drain["node"], is_drained=True))
+                return attempt(SchedulerLook(drain["node"], is_drained=True))
         return with_look(self, attempt, self._task.args.get("earlier"))
 
-    def _run_module_of(self, role: Role, look: Look | None) -> Reply:
+    def _run_module_of(self, role: Role, look: SchedulerLook | None) -> Reply:
         """Secrets go only to a host that has asked for them, or that is about to be changed."""
         without_secrets = withholding(self.declared, but=())
         result = self._send(role, self.declared if look and look.is_clear else without_secrets, look)
@@ -72,7 +72,7 @@ class ActionModule(CoreAction):
             result["msg"] = result.get("msg", "").replace(OF_A_MODULE.advice, OF_A_ROLE.advice)
         return result
 
-    def _send(self, role: Role, declared: Declared, look: Look | None) -> Reply:
+    def _send(self, role: Role, declared: Declared, look: SchedulerLook | None) -> Reply:
         options = {
             name.removeprefix(role.prefix): value_of(declared, name) if _is_parsed_here(name) else value
             for name, value in declared.items()
@@ -102,7 +102,7 @@ class ActionModule(CoreAction):
     def _reboot(self) -> Reply:
         return self._with_look(self._reboot_after)
 
-    def _reboot_after(self, look: Look | None) -> Reply:
+    def _reboot_after(self, look: SchedulerLook | None) -> Reply:
         run, patience, started = uuid.uuid4().hex, value_of(self.declared, "reboot_timeout") or 900, time.monotonic()
         try:
             reply = self.call("reboot", run=run, look=as_sent(look))

@@ -73,7 +73,7 @@ from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._host.model.errors import GpufleetError
 from ..module_utils._lambda_api import LambdaApi
-from ..module_utils._lambda_records import Record
+from ..module_utils._lambda_records import ApiRecord
 
 _GROUP = "lambda"
 _GROUPED_BY = {"region": "region", "type": "instance_type", "gpu": "gpu_model"}
@@ -105,19 +105,19 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):  # type: i
             hint = "".join(f" Did you mean {near}?" for near in get_close_matches(option, known, n=1))
             raise AnsibleParserError(f"{self.NAME} has no option {option}.{hint}")
 
-    def _instances(self, path: str, *, refresh: bool) -> list[Record]:
+    def _instances(self, path: str, *, refresh: bool) -> list[ApiRecord]:
         key, url = (str(self.templar.template(self.get_option(name) or "")) for name in ("api_key", "api_url"))
         api = LambdaApi(key, url, self.get_option("timeout"))
         if not self.get_option("cache"):
             return api.instances()
         # One file can serve several accounts, and must not show one's hosts to another.
         entry = f"{self.get_cache_key(path)}_{hashlib.sha256(f'{url} {key}'.encode()).hexdigest()[:12]}"
-        instances: list[Record] | None = None if refresh else self._cache.get(entry)
+        instances: list[ApiRecord] | None = None if refresh else self._cache.get(entry)
         if instances is None:
             instances = self._cache[entry] = api.instances()
         return instances
 
-    def _add_host(self, name: str, instance: Record) -> None:
+    def _add_host(self, name: str, instance: ApiRecord) -> None:
         compose, strict, address_kind = map(self.get_option, ("compose", "strict", "connect_with"))
         if instance[address_kind] is None and "ansible_host" not in compose:
             self.display.warning(f"Lambda instance {name} is left out, since it has no {address_kind}.")
@@ -136,7 +136,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):  # type: i
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, name, strict)
 
 
-def _named(instances: list[Record]) -> Iterator[tuple[str, Record]]:
+def _named(instances: list[ApiRecord]) -> Iterator[tuple[str, ApiRecord]]:
     """Each instance with a host name of its own, which does not depend on the order of the API's answer."""
     ids = [_host_name(instance["id"]) for instance in instances]
     names = [_host_name(instance["name"] or "") for instance in instances]

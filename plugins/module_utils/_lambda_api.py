@@ -15,7 +15,7 @@ from urllib.parse import urlencode, urlsplit
 from ansible.module_utils.urls import open_url
 
 from ._host.model.errors import GpufleetError
-from ._lambda_records import Record, instance_record, instance_type_record
+from ._lambda_records import ApiRecord, instance_record, instance_type_record
 
 T = TypeVar("T")
 
@@ -38,12 +38,12 @@ class LambdaApi:
             raise GpufleetError(f"timeout is {timeout}. Use 1 to 3600 seconds.")
         self._timeout = timeout
 
-    def instances(self) -> list[Record]:
+    def instances(self) -> list[ApiRecord]:
         # An instance can move to the next page between two requests, and come twice.
         found = self._read("instances", lambda data: [instance_record(each) for each in data])
         return list({record["id"]: record for record in found}.values())
 
-    def instance_types(self) -> list[Record]:
+    def instance_types(self) -> list[ApiRecord]:
         return list(self._read("instance-types", lambda data: [instance_type_record(each) for each in data.values()]))
 
     def _read(self, path: str, convert: Callable[[Any], list[T]]) -> Iterator[T]:

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from ipaddress import ip_address
 from typing import Any
 
-Record = dict[str, Any]
+ApiRecord = dict[str, Any]
 
 
-def instance_record(instance: Mapping[str, Any]) -> Record:
+def instance_record(instance: Mapping[str, Any]) -> ApiRecord:
     kind = _type_record(instance["instance_type"])
     return {
         "id": str(instance["id"]),
@@ -31,12 +31,12 @@ def instance_record(instance: Mapping[str, Any]) -> Record:
     }
 
 
-def instance_type_record(offer: Mapping[str, Any]) -> Record:
+def instance_type_record(offer: Mapping[str, Any]) -> ApiRecord:
     regions = sorted(region["name"] for region in offer["regions_with_capacity_available"])
     return {**_type_record(offer["instance_type"]), "regions": regions}
 
 
-def _type_record(kind: Mapping[str, Any]) -> Record:
+def _type_record(kind: Mapping[str, Any]) -> ApiRecord:
     specs = kind["specs"]
     named = re.match(r"gpu_[0-9]+x_([a-z0-9]+)", kind["name"])
     return {

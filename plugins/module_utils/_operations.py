@@ -152,10 +152,10 @@ def _refresh(session: Session, declared: Declared) -> Reply:
 
 
 def _reboot(session: Session, declared: Declared, run: str, look: Mapping[str, Any] | None = None) -> Reply:
-    from ._engine.lifecycle.look import Look
+    from ._engine.lifecycle.look import SchedulerLook
     from ._engine.rebooting import reboot_alone
 
-    return reboot_alone(session, Request(declared), run, Look(**look) if look else None)
+    return reboot_alone(session, Request(declared), run, SchedulerLook(**look) if look else None)
 
 
 def _drain(session: Session, declared: Declared, **details: Any) -> Reply:

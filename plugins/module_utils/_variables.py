@@ -25,7 +25,7 @@ TAGS = ("driver", "ecc", "mig", "settings", "workloads")
 REMEMBERED_CHANGES = 10
 
 
-class Kind(NamedTuple):
+class ValueType(NamedTuple):
     title: str
     # The narrowest of Ansible's types that takes every documented spelling. Its `bool` refuses "Disabled".
     spec_type: str
@@ -36,7 +36,7 @@ class Kind(NamedTuple):
 
 class Variable(NamedTuple):
     name: str
-    kind: Kind
+    kind: ValueType
     help: str
     default: object = None
     secret: bool = False
@@ -46,15 +46,15 @@ class Variable(NamedTuple):
     harmless: bool = False
 
 
-def _one_of(choices: Collection[str]) -> Kind:
-    return Kind("choice", "str", lambda value, name: choice(value, name, choices), choices)
+def _one_of(choices: Collection[str]) -> ValueType:
+    return ValueType("choice", "str", lambda value, name: choice(value, name, choices), choices)
 
 
-def _number(lowest: int, highest: int, title: str = "number") -> Kind:
-    return Kind(title, "int", lambda value, name: whole_number(value, name, lowest, highest))
+def _number(lowest: int, highest: int, title: str = "number") -> ValueType:
+    return ValueType(title, "int", lambda value, name: whole_number(value, name, lowest, highest))
 
 
-def _seconds(lowest: int, highest: int) -> Kind:
+def _seconds(lowest: int, highest: int) -> ValueType:
     return _number(lowest, highest, "seconds")
 
 
@@ -93,11 +93,11 @@ def _needing(other: str, *rows: Variable) -> tuple[Variable, ...]:
     return tuple(row._replace(needs=row.needs or other) for row in rows)
 
 
-SWITCH, GPUS = Kind("switch", "str", switch), Kind("GPUs", "raw", parse_selector)
-TEXT, NUMBER, PERCENT = Kind("text", "str"), Kind("number", "int"), Kind("percentage", "str")
-LIST, MAPPING, PATH = Kind("list", "list"), Kind("mapping", "dict"), Kind("path", "path")
+SWITCH, GPUS = ValueType("switch", "str", switch), ValueType("GPUs", "raw", parse_selector)
+TEXT, NUMBER, PERCENT = ValueType("text", "str"), ValueType("number", "int"), ValueType("percentage", "str")
+LIST, MAPPING, PATH = ValueType("list", "list"), ValueType("mapping", "dict"), ValueType("path", "path")
 PLATFORM, IN_SETUP = _one_of(PLATFORMS), "Unset means true in its role, and leaves it alone in a playbook."
-ON_HOST = Kind("path", "str", _absolute_path)
+ON_HOST = ValueType("path", "str", _absolute_path)
 V = Variable
 
 # A run with --tags passes over the groups that are named after the other tags.
@@ -128,12 +128,18 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("ecc_gpus", GPUS, "The GPUs that `gpu_ecc_enabled` is for.", "all", needs="ecc_enabled"),
     ),
     "mig": (
-        V("mig_layout", Kind("entries", "raw", parse_layout), "The MIG mode and instances, as for the `mig` module."),
+        V(
+            "mig_layout",
+            ValueType("entries", "raw", parse_layout),
+            "The MIG mode and instances, as for the `mig` module.",
+        ),
         V("mig_parted_file", PATH, "A mig-parted file on the controller, in place of `gpu_mig_layout`.", harmless=True),
         V("mig_parted_label", TEXT, "The label to take from that file.", needs="mig_parted_file"),
         V("mig_ignore_gpu_operator", SWITCH, "Change MIG although the Kubernetes GPU Operator runs there.", False),
     ),
-    "settings": (V("settings", Kind("entries", "raw", parse_settings), "The settings, as for the `settings` module."),),
+    "settings": (
+        V("settings", ValueType("entries", "raw", parse_settings), "The settings, as for the `settings` module."),
+    ),
     "workloads": (
         V("environment_enabled", SWITCH, f"Keep an environment file for each device. False removes them. {IN_SETUP}"),
         V("containers_enabled", SWITCH, f"Give containers the GPUs. False stops keeping CDI current. {IN_SETUP}"),
@@ -155,9 +161,9 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("reboot_timeout", _seconds(1, 86_400), "How long a reboot may take. Unset means 900, or 1800 on an XE9680."),
     ),
     "rollout": (
-        V("batch_size", Kind("share", "str", _share), "How many GPU hosts may be out of service at once.", "25%"),
+        V("batch_size", ValueType("share", "str", _share), "How many GPU hosts may be out of service at once.", "25%"),
         V("busy_timeout", _seconds(0, 14 * 86_400), "How long to wait for jobs. Unset means 0, or 3600 with a drain."),
-        V("health_ignore", Kind("list", "list", _checks), "Health checks whose failure is not to fail a host."),
+        V("health_ignore", ValueType("list", "list", _checks), "Health checks whose failure is not to fail a host."),
         V("benchmark_gate", SWITCH, "Benchmark before and after a change, and fail the host if it got worse.", False),
         V("tasks_before", PATH, "A task file to run on a drained and idle host, before the steps of a change."),
         V("tasks_after", PATH, "A task file to run after those steps, before the health check and the resume."),
@@ -170,7 +176,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         ),
         V("driver_allow_removal", SWITCH, "Allows a rollback to remove a driver that the change installed.", False),
         V("drain_keep", SWITCH, "A deferred host goes on draining, for a later run.", False, needs="drain_method"),
-        V("hold", Kind("text", "str", parse_hold), "A reason keeps the host out of service. `false` releases it."),
+        V("hold", ValueType("text", "str", parse_hold), "A reason keeps the host out of service. `false` releases it."),
         V("accept_waive", SWITCH, "With `gpu_hold: false`, releases a host that has failed its acceptance.", False),
         V("report_dir", PATH, "The folder on the controller for the report files. Unset means none.", harmless=True),
     ),
@@ -184,13 +190,13 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         ),
         V(
             "approved_plan",
-            Kind("plan", "raw"),
+            ValueType("plan", "raw"),
             "A plan's `report.json`, or its fingerprints. Other steps or variables are refused.",
             harmless=True,
         ),
         V(
             "fail_on",
-            Kind("list", "list", _signals),
+            ValueType("list", "list", _signals),
             "Any of `drift`, `warning`, `reboot_required` and `held`, to fail the run.",
             harmless=True,
         ),
@@ -285,7 +291,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
             V("accept_backend", _one_of(("nccl", "gloo")), "`gloo` tests only TCP between hosts, with no GPU.", "nccl"),
             V(
                 "accept_environment",
-                Kind("mapping", "dict", environment),
+                ValueType("mapping", "dict", environment),
                 "Variables such as `NCCL_IB_HCA`.",
                 secret=True,
             ),
@@ -295,7 +301,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
             V("accept_timeout", _seconds(5, 86_400), "How long one all-reduce may take, with its start.", 300),
             V(
                 "accept_tolerance",
-                Kind("percentage", "str", benchmark.percent),
+                ValueType("percentage", "str", benchmark.percent),
                 "How far these may lag behind others.",
                 20,
             ),
@@ -311,7 +317,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("required_platform", PLATFORM, "Refuse a host of any other platform."),
         V("instance_type", TEXT, "The instance type of a host that cannot tell its own, as on Lambda."),
         V("expected_gpus", _number(0, 64), "How many GPUs it should have, whatever its platform or record says."),
-        V("private_ip", Kind("address", "str", _address), "The private address, in place of the detected one."),
+        V("private_ip", ValueType("address", "str", _address), "The private address, in place of the detected one."),
         V("platform_cloud_init_timeout", _seconds(0, 99_999), "How long to wait for cloud-init. 0 goes ahead.", 900),
     ),
     "access": (

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict
 
-from ..module_utils._engine.lifecycle.look import LOOKED_AT, NEEDS_LOOK, Look
+from ..module_utils._engine.lifecycle.look import LOOKED_AT, NEEDS_LOOK, SchedulerLook
 from ._draining import Draining
 from ._link import Link, NeedsOtherMachine, Reply
 
 
-def with_look(link: Link, attempt: Callable[[Look | None], Reply], earlier: Reply | None) -> Reply:
+def with_look(link: Link, attempt: Callable[[SchedulerLook | None], Reply], earlier: Reply | None) -> Reply:
     """Attempts it without a look, and again with one if the host asks for that.
 
     A result with `delegate` is not the last. A task on that machine, or on the host for "", passes on its `draining`
@@ -26,8 +26,8 @@ def with_look(link: Link, attempt: Callable[[Look | None], Reply], earlier: Repl
             raise NeedsOtherMachine("")
     except NeedsOtherMachine as machine:
         return {"delegate": str(machine), "draining": asdict(draining)}
-    return attempt(Look.of(draining.result))
+    return attempt(SchedulerLook.of(draining.result))
 
 
-def as_sent(look: Look | None) -> Reply | None:
+def as_sent(look: SchedulerLook | None) -> Reply | None:
     return asdict(look) if look else None

@@ -7,7 +7,7 @@ import time
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import Consent
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import MigProfile
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import DriverState, Host
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.model import parse_layout
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.plan import demand, placement
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.mig.plan.steps import plan_mig
@@ -36,7 +36,7 @@ def random_layout(profiles, rng):
 def milliseconds(profiles, wanted, rng):
     """Every GPU starts from another layout, and nothing is cached."""
     gpus = [observed(profiles, random_layout(profiles, rng), count=8).gpus[index] for index in range(8)]
-    host, layout = Host(driver=Driver("ok"), gpus=tuple(gpus)), parse_layout({"profiles": wanted})
+    host, layout = Host(driver=DriverState("ok"), gpus=tuple(gpus)), parse_layout({"profiles": wanted})
     for module in (placement, demand):
         for function in vars(module).values():
             getattr(function, "cache_clear", lambda: None)()

@@ -3,7 +3,12 @@
 from dataclasses import replace
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Fabric, Host, PciDevice
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import (
+    DriverState,
+    Fabric,
+    Host,
+    PciDevice,
+)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import Installed, Package
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution, Kernel
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.system import System
@@ -20,7 +25,7 @@ def host_with(*device_ids, loaded=None, switches=0, bound_to=None, fabric_state=
     ]
     pci += [PciDevice(f"0000:{0x80 + n:02x}:00.0", "10de", "22a3", None, "0680", None) for n in range(switches)]
     return Host(
-        driver=Driver("ok", loaded, loaded, loaded, kernel_module="open") if loaded else Driver(),
+        driver=DriverState("ok", loaded, loaded, loaded, kernel_module="open") if loaded else DriverState(),
         fabric=Fabric(switches, switches > 0, **fabric),
         gpus=tuple(Gpu(each, index=n, processes=(), fabric_state=fabric_state) for n, each in enumerate(addresses)),
         pci=tuple(pci),

@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu im
     Mode,
     Process,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import DriverState, Host
 
 BALANCED = {"3g.40gb": 1, "2g.20gb": 1, "1g.10gb": 2}
 BALANCED_PLACED = ["2g.20gb@0", "1g.10gb@2", "1g.10gb@3", "3g.40gb@4"]
@@ -78,4 +78,4 @@ def observed(profiles, layout, busy=(), count=1):
         )
         for index in range(count)
     )
-    return Host(driver=Driver("ok"), gpus=gpus)
+    return Host(driver=DriverState("ok"), gpus=gpus)

@@ -155,7 +155,7 @@ class Walk:
         """The gate is open for an act if, and only if, the act can do no harm. Returns how many cases there are."""
         names = ("interrupts", "wants_drain", "has_scheduler", "is_clear", "has_controller", "is_busy")
         names += ("is_approved", "has_other_run", "has_begun")
-        cases = list(itertools.product(self.model.Draining, *[(False, True)] * len(names)))
+        cases = list(itertools.product(self.model.DrainSetting, *[(False, True)] * len(names)))
         for draining, *values in cases:
             now = dict(zip(names, values, strict=True))
             in_service = not now["is_clear"] and draining.name != "NONE"

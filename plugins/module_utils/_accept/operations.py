@@ -10,7 +10,7 @@ from .._benchmark.model.wanted import Benchmark, parse_benchmark
 from .._benchmark.run import measure_host
 from .._engine.lifecycle.gate import Act
 from .._engine.lifecycle.hold_file import load_holds
-from .._engine.lifecycle.look import OF_AN_ACCEPTANCE, Look
+from .._engine.lifecycle.look import OF_AN_ACCEPTANCE, SchedulerLook
 from .._engine.lifecycle.passing import pass_gate, take_look_stage
 from .._health.check import check_health
 from .._health.gpu.links import NVLINK
@@ -33,7 +33,7 @@ from .model.stage import Stage
 from .model.verdict import Verdict
 from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, SPEED, WITHIN, Acceptance
 from .rules.readiness import all_reduce_floors, message_mib, obstacles
-from .stages import Place, Stages
+from .stages import AllReducePart, Stages
 from .system import background
 from .system.network import interface_of
 from .system.rejection import record_verdict, standing
@@ -96,7 +96,7 @@ def _start(session: Session, declared: Declared, token: str, order: Reply, look:
         stages = Stages(session, wanted, benchmark, value_of(declared, "health_ignore") or [], is_called_off)
         try:
             if "place" in order:
-                return stages.between_hosts(Place(**order["place"]), order["deadline"])
+                return stages.between_hosts(AllReducePart(**order["place"]), order["deadline"])
             return _alone(stages, order["stages"], order["mib"], order["floor"])
         finally:
             session.close()
@@ -126,7 +126,9 @@ def _record(session: Session, _declared: Declared, **verdict: Any) -> Reply:
 
 
 def _pass_gate(session: Session, declared: Declared, look: Reply | None, *, loads: bool) -> None:
-    pass_gate(session, Verb.ACCEPT, declared, Act(interrupts=loads), Look(**look) if look else None, OF_AN_ACCEPTANCE)
+    pass_gate(
+        session, Verb.ACCEPT, declared, Act(interrupts=loads), SchedulerLook(**look) if look else None, OF_AN_ACCEPTANCE
+    )
 
 
 def _alone(stages: Stages, names: Sequence[str], mib: int, floor: float | None) -> Reply:

@@ -34,7 +34,7 @@ _BY_HAND = "Look at the kernel's log, and try the environment by hand as the use
 
 
 @dataclass(frozen=True)
-class Place:
+class AllReducePart:
     """A host's part in an all-reduce. Every host has as many ranks, and the first one's listens."""
 
     position: int
@@ -83,7 +83,7 @@ class Stages:
         return stage("pass", f"Every matrix product of {seconds} s was right.{heat}", findings, results)
 
     def within_host(self, mib: int, floor: float | None) -> Stage:
-        alone = Place(0, 1, "127.0.0.1", "127.0.0.1", 0, mib)
+        alone = AllReducePart(0, 1, "127.0.0.1", "127.0.0.1", 0, mib)
         answer, findings = self._all_reduce(WITHIN, alone, self.wanted.timeout)
         host = self.session.observe()
         advice = with_hosts_commands(
@@ -100,7 +100,7 @@ class Stages:
         result = all_reduce_result("all_reduce", "all GPUs", answer.samples, floor)
         return stage("pass", f"{said}.", findings, [{**result, "kind": kind}])
 
-    def between_hosts(self, place: Place, deadline: int) -> dict[str, Any]:
+    def between_hosts(self, place: AllReducePart, deadline: int) -> dict[str, Any]:
         """The controller judges it, since one host cannot tell whose fault a bad figure is."""
         answer, findings = self._all_reduce(PAIRS, place, deadline)
         return {**asdict(answer), "findings": [finding.describe() for finding in findings]}
@@ -117,7 +117,7 @@ class Stages:
             judged = judge_dcgm(program.lines().read(), program.exit_status or 0, level)
         return stage(judged["status"], judged["message"], [*(Finding(**f) for f in judged["findings"]), *findings])
 
-    def _all_reduce(self, name: str, place: Place, deadline: int) -> tuple[Answer, list[Finding]]:
+    def _all_reduce(self, name: str, place: AllReducePart, deadline: int) -> tuple[Answer, list[Finding]]:
         watch, interface = Watch(self.session, self.is_called_off), interface_of(place.address)
         uuids = [str(gpu.uuid) for gpu in self.session.observe().working_gpus]
         devices: Sequence[int | None] = range(len(uuids)) if self.wanted.uses_gpus else [None]

@@ -13,7 +13,7 @@ from . import devices
 from .model.node import REASON, Node, Notes, Work
 from .model.slurm import SLURMS_ACTS
 from .model.wanted import NODE_NAME, WantedDrain
-from .progress import POLL_SECONDS, Progress
+from .progress import POLL_SECONDS, DrainProgress
 from .system.command import Command
 from .system.kubernetes import Kubernetes
 from .system.scheduler import Scheduler
@@ -28,7 +28,7 @@ class _DrainEnded(Exception):
 
 
 class Conversation:
-    def __init__(self, session: Session, wanted: WantedDrain, progress: Progress, busy_timeout: int) -> None:
+    def __init__(self, session: Session, wanted: WantedDrain, progress: DrainProgress, busy_timeout: int) -> None:
         if not progress.names or not all(map(NODE_NAME.fullmatch, progress.names)):
             raise Refused("progress names no node. Pass on what the stage before returned.")
         self._session = session

@@ -9,7 +9,7 @@ from .._host.machine import wait_for
 from .._host.model.errors import GpufleetError
 from .model.devices import Devices, sharing_of
 from .model.pods import claimants, dra_plugins, gpu_agents
-from .progress import POLL_SECONDS, Progress
+from .progress import POLL_SECONDS, DrainProgress
 from .system.kubernetes import Kubernetes
 from .system.scheduler import Scheduler
 
@@ -25,18 +25,18 @@ def patience_for_agent(busy_timeout: int) -> int:
     return max(_SHORTEST_START, min(busy_timeout, _LONGEST_START))
 
 
-def note_sharing(scheduler: Scheduler, name: str, progress: Progress) -> None:
+def note_sharing(scheduler: Scheduler, name: str, progress: DrainProgress) -> None:
     if isinstance(scheduler, Kubernetes) and progress.devices.get("answered") and not progress.recorded:
         progress.devices["sharing"] = sharing_of(scheduler.allocatable(name), Devices(**progress.devices))
 
 
-def stop_agents(scheduler: Scheduler, name: str, progress: Progress) -> None:
+def stop_agents(scheduler: Scheduler, name: str, progress: DrainProgress) -> None:
     if isinstance(scheduler, Kubernetes) and progress.frees_gpus and scheduler.agents(name):
         scheduler.taint(name, on=True)
         _evict_agents(scheduler, name, progress)
 
 
-def restart_agents(scheduler: Scheduler, name: str, progress: Progress) -> None:
+def restart_agents(scheduler: Scheduler, name: str, progress: DrainProgress) -> None:
     """One that tolerates every taint has come back at once, and has seen the old devices."""
     if not isinstance(scheduler, Kubernetes) or progress.agents_restarted:
         return
@@ -48,13 +48,13 @@ def restart_agents(scheduler: Scheduler, name: str, progress: Progress) -> None:
     progress.agents_restarted = True
 
 
-def await_heard(scheduler: Scheduler, name: str, progress: Progress, busy_timeout: int) -> bool:
+def await_heard(scheduler: Scheduler, name: str, progress: DrainProgress, busy_timeout: int) -> bool:
     """Like the next, it says whether the wait is over, and fails once it has lasted too long."""
     devices, patience = Devices(**progress.devices), patience_for_agent(busy_timeout)
     return _poll(lambda: scheduler.why_unheard(name, devices), progress, f"{name} is not fit to take work", patience)
 
 
-def await_same_view(scheduler: Scheduler, name: str, progress: Progress, busy_timeout: int) -> bool:
+def await_same_view(scheduler: Scheduler, name: str, progress: DrainProgress, busy_timeout: int) -> bool:
     devices, failure = Devices(**progress.devices), f"{name} is not resumed"
     if not isinstance(scheduler, Kubernetes):
         return _poll(lambda: scheduler.why_not_ready(name, devices), progress, failure, _SETTLING)
@@ -71,7 +71,7 @@ def await_same_view(scheduler: Scheduler, name: str, progress: Progress, busy_ti
         scheduler.admit_agents(name, on=False)
 
 
-def _poll(problem: Callable[[], str | None], progress: Progress, failure: str, patience: float) -> bool:
+def _poll(problem: Callable[[], str | None], progress: DrainProgress, failure: str, patience: float) -> bool:
     def is_gone() -> bool:
         try:
             why = problem()
@@ -88,7 +88,7 @@ def _poll(problem: Callable[[], str | None], progress: Progress, failure: str, p
     raise GpufleetError(f"{failure}, since {progress.waiting_for.pop()}")
 
 
-def _evict_agents(scheduler: Kubernetes, name: str, progress: Progress) -> None:
+def _evict_agents(scheduler: Kubernetes, name: str, progress: DrainProgress) -> None:
     """The DRA plugin goes last, since a pod with a claim cannot end without it."""
     pods = scheduler.pods_of(name)
     agents, last = gpu_agents(pods), dra_plugins(pods)
@@ -98,7 +98,7 @@ def _evict_agents(scheduler: Kubernetes, name: str, progress: Progress) -> None:
     _evict(scheduler, name, progress, {pod: uid for pod, uid in agents.items() if pod in last})
 
 
-def _evict(scheduler: Kubernetes, name: str, progress: Progress, agents: Mapping[str, str]) -> None:
+def _evict(scheduler: Kubernetes, name: str, progress: DrainProgress, agents: Mapping[str, str]) -> None:
     if not agents:
         return
     for pod in agents:

@@ -15,15 +15,15 @@ from .._resources.workloads.plan.slurm import gres_value
 from .._resources.workloads.system.record import load_tracked
 from .model.devices import Devices
 from .model.wanted import NODE_NAME, WantedDrain
-from .progress import Progress
+from .progress import DrainProgress
 from .system.boot import look_at_boot
-from .system.record import Record, load_record, matching_record, remove_record, save_record
+from .system.record import DrainRecord, load_record, matching_record, remove_record, save_record
 
 
 def recall(
     session: Session,
     wanted: WantedDrain | None,
-    progress: Progress,
+    progress: DrainProgress,
     state: str,
     inventory_name: str,
     *,
@@ -47,18 +47,18 @@ def recall(
     _look_at_devices(session, wanted, progress, found)
 
 
-def record(session: Session, wanted: WantedDrain, progress: Progress, *, for_playbook: bool) -> None:
+def record(session: Session, wanted: WantedDrain, progress: DrainProgress, *, for_playbook: bool) -> None:
     if not session.check_mode:
         sharing = Devices(**progress.devices).sharing
         devices = None if progress.hold else progress.mig_devices
-        new = Record(wanted.method, progress.names[0], not for_playbook, devices, sharing)
+        new = DrainRecord(wanted.method, progress.names[0], not for_playbook, devices, sharing)
         # Of a drain that is on record already, only the notes have changed.
         found = load_record(session.machine) if progress.recorded else None
         save_record(session.machine, replace(found or new, notes=progress.notes))
     progress.recorded, progress.next = True, "drain"
 
 
-def forget(session: Session, progress: Progress) -> None:
+def forget(session: Session, progress: DrainProgress) -> None:
     if not session.check_mode:
         remove_record(session.machine)
     progress.recorded = False
@@ -66,7 +66,9 @@ def forget(session: Session, progress: Progress) -> None:
         raise Refused(progress.refusal)
 
 
-def _look_at_devices(session: Session, wanted: WantedDrain | None, progress: Progress, record: Record | None) -> None:
+def _look_at_devices(
+    session: Session, wanted: WantedDrain | None, progress: DrainProgress, record: DrainRecord | None
+) -> None:
     if wanted is None or wanted.commands:
         return
     boot = look_at_boot(session.machine, wanted.method)

@@ -12,7 +12,7 @@ POLL_SECONDS = 15
 
 
 @dataclass
-class Progress:
+class DrainProgress:
     next: str | None = None
     # What the node may be called, until the scheduler has said which it is.
     names: list[str] = field(default_factory=list)

@@ -12,7 +12,7 @@ from .._host.session import Session
 from . import on_host
 from .at_scheduler import Conversation
 from .model.wanted import ON_HOST, parse_drain
-from .progress import Progress
+from .progress import DrainProgress
 
 
 def take_stage(
@@ -27,7 +27,7 @@ def take_stage(
     run: str | None = None,
 ) -> dict[str, Any]:
     """`run` names the run whose turn this is. Without one, the drain is the operator's own, and no turn ends it."""
-    made = Progress(**progress)
+    made = DrainProgress(**progress)
     made.next = None
     failure, for_playbook = {}, bool(run or made.hold)
     try:

@@ -19,7 +19,7 @@ from .._resources.boot.resource import RuntimeFiles
 from .._resources.reboot.plan import reasons_of
 from .._resources.updates.resource import ASKED_FOR, Updates
 from .._variables import Declared
-from .change.planning import Parts, plan_host, request_for, require_owed
+from .change.planning import ResourcePlans, plan_host, request_for, require_owed
 from .lifecycle.claims import note_claims, read_claims, word_of
 from .lifecycle.gate import Gate
 from .lifecycle.hold_file import load_holds, owes_resume
@@ -113,7 +113,9 @@ def _for_rollout(
     }
 
 
-def _for_maintenance(session: Session, request: Request, parts: Parts, plan: Plan, *, has_record: bool) -> TurnPlan:
+def _for_maintenance(
+    session: Session, request: Request, parts: ResourcePlans, plan: Plan, *, has_record: bool
+) -> TurnPlan:
     """Tasks and a reboot that nothing calls for look the same on a host that has had them."""
     updates, kept = parts.get(request.resource(Updates), Plan()), store.load(session.machine, store.MAINTENANCE)
     needs = has_record or updates.steps or any(reboot != ASKED_FOR for reboot in plan.reboots)

@@ -18,7 +18,7 @@ from .._host.model.plan import Plan
 from .._host.model.status import Status
 from .._host.model.summary import summarize
 from .._host.session import Session
-from .._resources.base import Progress
+from .._resources.base import TurnProgress
 from .._resources.reboot.plan import reasons_of, refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .._variables import Declared, prefixed
@@ -114,7 +114,7 @@ class Execution(abc.ABC):
         """What is still asked for, at this point of the turn."""
         order, run_notes = self._order, self._journal.run_notes
         declared: Declared = {name: value for name, value in self._declared.items() if name not in order.tasks_done}
-        progress = Progress(run_notes.applied if run_notes.rollback == order.rollback else (), self._has_rebooted())
+        progress = TurnProgress(run_notes.applied if run_notes.rollback == order.rollback else (), self._has_rebooted())
         if progress.has_rebooted:
             declared = {**knowingly_undrained(declared), "allow_reboot": False}
         if order.undoing:

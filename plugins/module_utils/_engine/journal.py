@@ -19,7 +19,7 @@ from .._resources.model import State
 from .._saved.parts import followed, pending_modes, unrecorded, without
 from .._secrets import masked
 from .._variables import REMEMBERED_CHANGES, TAGS, Declared
-from .change.planning import Parts
+from .change.planning import ResourcePlans
 from .model.claims import Kind
 from .model.codec import encode
 from .model.history import changes_of, further_back, times_of
@@ -105,7 +105,7 @@ class Journal:
         snapshots = (each.snapshot(self._session, host) for each in request.resources)
         return {key: value for each in snapshots for key, value in each.items()}
 
-    def note(self, host: Host, request: Request, parts: Parts) -> None:
+    def note(self, host: Host, request: Request, parts: ResourcePlans) -> None:
         boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)
         touched = (resource.touches(host, plan) for resource, plan in parts.items())
         unsettled = functools.partial(unsettled_parts, host, boot.layout, boot.settings, locked)

@@ -24,7 +24,7 @@ from .._resources.reboot.resource import Reboot
 from .change.previous_driver import is_unusable, put_driver_back
 from .journal import Journal
 from .lifecycle.gate import Act, own_run
-from .lifecycle.look import NEEDS_LOOK, OF_A_REBOOT, Look
+from .lifecycle.look import NEEDS_LOOK, OF_A_REBOOT, SchedulerLook
 from .lifecycle.passing import pass_gate, require_claims_allow
 from .model.record import ChangeRecord
 from .request import Request
@@ -90,7 +90,7 @@ def require_gpus(host: Host, request: Request) -> None:
         raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}.{advice}")
 
 
-def reboot_alone(session: Session, request: Request, run: str, look: Look | None) -> dict[str, Any]:
+def reboot_alone(session: Session, request: Request, run: str, look: SchedulerLook | None) -> dict[str, Any]:
     """For the gpu_reboot role, which calls it before the reboot and again after it."""
     if (journal := Journal(session, request.declared, run)).has_rebooted:
         wait_for(lambda: not lacks_operators_driver(session, journal.change), operators_patience(request), 2)

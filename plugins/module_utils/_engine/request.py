@@ -11,7 +11,7 @@ from .._host.model.consent import parse_consent
 from .._host.model.host import Host
 from .._host.model.platforms import default_reboot_timeout
 from .._host.model.verb import Verb
-from .._resources.base import Asked, Progress, Resource
+from .._resources.base import Asked, Resource, TurnProgress
 from .._resources.driver.resource import Driver
 from .._resources.model import Snapshot
 from .._resources.order import RESOURCES
@@ -26,7 +26,7 @@ _DRAIN_TIMEOUT = 3600
 _OWN_GROUPS = ("reboot", "rollout", "platform")
 
 
-_NOT_BEGUN = Progress()
+_NOT_BEGUN = TurnProgress()
 
 
 class Request:
@@ -38,7 +38,7 @@ class Request:
         *,
         undo: ChangeRecord | None = None,
         driver_snapshot: Snapshot | None = None,
-        progress: Progress = _NOT_BEGUN,
+        progress: TurnProgress = _NOT_BEGUN,
     ) -> None:
         """In a rollback, the state before `undo` takes the place of the declared one. There may be nothing to undo."""
         self.tags, self.verb, self.undo = tags, verb, undo

@@ -13,7 +13,7 @@ from .kernels import module_on_disk, running_release
 from .machine import Machine
 from .model.driver_support import NEWEST, support_for
 from .model.errors import GpufleetError
-from .model.host import GPU_OPERATOR, RUNFILE, UNPACKAGED, Driver, Fabric, Means, PciDevice
+from .model.host import GPU_OPERATOR, RUNFILE, UNPACKAGED, DriverState, Fabric, Means, PciDevice
 from .model.packages import Installed
 from .model.system import BRIDGE_MODULES
 from .model.versions import is_version
@@ -21,7 +21,7 @@ from .model.versions import is_version
 _MELLANOX = "0x15b3"
 
 
-def read_driver(machine: Machine) -> Driver:
+def read_driver(machine: Machine) -> DriverState:
     """Versions and ownership. The caller settles `status` and `cuda`, which need the driver's answer."""
     banner = machine.read("/proc/driver/nvidia/version") or ""
     named = re.search(r"Kernel Module.*?\s(\d+\.\d+(?:\.\d+)?)\s", banner)
@@ -31,7 +31,7 @@ def read_driver(machine: Machine) -> Driver:
     if owner != GPU_OPERATOR:  # Its module is built in its container, whatever the host's disk has.
         with contextlib.suppress(GpufleetError):
             on_disk, flavour = module_on_disk(machine, running_release(machine))
-    return Driver(
+    return DriverState(
         loaded=machine.value("/sys/module/nvidia/version") or (named[1] if named else None),
         on_disk=on_disk,
         library=library.version if library else None,

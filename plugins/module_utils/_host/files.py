@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .model.errors import GpufleetError, Refused
-from .paths import Place, Untrusted, is_ours_alone, make_folder, opened, reach
+from .paths import FolderEntry, Untrusted, is_ours_alone, make_folder, opened, reach
 
 # No user can make a link in these.
 _KERNELS = ("/proc/", "/sys/")
@@ -174,7 +174,7 @@ def _removing(path: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _replacing(place: Place) -> Iterator[io.BufferedWriter]:
+def _replacing(place: FolderEntry) -> Iterator[io.BufferedWriter]:
     name, folder = f".{place.name}.new", place.folder
     try:
         with contextlib.suppress(FileNotFoundError):
@@ -195,7 +195,7 @@ def _replacing(place: Place) -> Iterator[io.BufferedWriter]:
         os.close(listing)
 
 
-def _copy_attributes(place: Place, draft: int) -> None:
+def _copy_attributes(place: FolderEntry, draft: int) -> None:
     original = place.open(os.O_RDONLY)
     try:
         status = os.fstat(original)

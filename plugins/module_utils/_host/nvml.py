@@ -14,13 +14,13 @@ from .model.errors import FUNCTION_NOT_FOUND, INVALID_ARGUMENT, NOT_FOUND, NOT_S
 from .model.gpu import (
     COMPUTE_MODES,
     Gpu,
+    GpuSettings,
     Instance,
     Limits,
     MigDevice,
     MigProfile,
     Mode,
     Process,
-    Settings,
     legible,
     pci_address,
 )
@@ -239,9 +239,9 @@ class Nvml:
             memory_mib=Fields().get("memory_mib", lambda: self._memory(handle)),
         )
 
-    def _settings(self, handle: Any, fields: Fields) -> Settings:
+    def _settings(self, handle: Any, fields: Fields) -> GpuSettings:
         nvml = self._nvml
-        return Settings(
+        return GpuSettings(
             persistence_mode=fields.get(
                 "settings.persistence_mode", lambda: bool(nvml.DeviceGetPersistenceMode(handle))
             ),

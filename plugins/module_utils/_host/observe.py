@@ -26,7 +26,7 @@ from .model.errors import (
     reason_for,
 )
 from .model.gpu import Gpu
-from .model.host import GPU_OPERATOR, UNPACKAGED, Driver, Host, PciDevice
+from .model.host import GPU_OPERATOR, UNPACKAGED, DriverState, Host, PciDevice
 from .model.purpose import with_purpose
 from .pci import read_pci
 from .platform import read_platform
@@ -53,7 +53,9 @@ def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str],
     )
 
 
-def _ask(machine: Machine, access: GpuAccess, driver: Driver, addresses: list[str]) -> tuple[Driver, Reading | None]:
+def _ask(
+    machine: Machine, access: GpuAccess, driver: DriverState, addresses: list[str]
+) -> tuple[DriverState, Reading | None]:
     if driver.source == GPU_OPERATOR and gpu_operator.is_starting(machine):
         return replace(driver, status="starting", error="the GPU Operator's driver is not ready yet"), None
     if driver.source == GPU_OPERATOR and not (driver.loaded and driver.library):
@@ -89,13 +91,13 @@ def _ask(machine: Machine, access: GpuAccess, driver: Driver, addresses: list[st
     return replace(driver, status="ok", cuda=reading.cuda), reading
 
 
-def _unloaded(driver: Driver) -> Driver:
+def _unloaded(driver: DriverState) -> DriverState:
     if driver.on_disk or driver.library:
         return replace(driver, status="not_loaded", error="the driver is installed, but its module is not loaded")
     return replace(driver, status="absent", error="no driver is installed")
 
 
-def _mismatched(driver: Driver) -> Driver:
+def _mismatched(driver: DriverState) -> DriverState:
     error = f"driver/library version mismatch: module {driver.loaded} is loaded, and the library is {driver.library}"
     return replace(driver, status="mismatch", error=error)
 
@@ -105,7 +107,7 @@ def _condemned(gpu: Gpu) -> Gpu:
     return replace(gpu, error=gpu.error or next((why for why in BREAKDOWNS if why in gpu.unavailable.values()), None))
 
 
-def _complete(machine: Machine, gpu: Gpu, device: PciDevice | None, driver: Driver, some_answer: bool) -> Gpu:
+def _complete(machine: Machine, gpu: Gpu, device: PciDevice | None, driver: DriverState, some_answer: bool) -> Gpu:
     """Give an answering GPU one order on both back ends, and a silent one what the bus and the kernel know."""
     information = ""
     if gpu.error and device:
@@ -131,7 +133,7 @@ def _complete(machine: Machine, gpu: Gpu, device: PciDevice | None, driver: Driv
     return with_purpose(gpu, device, driver, excluded=excluded, others_answer=some_answer) if device else gpu
 
 
-def _with_work(machine: Machine, gpus: list[Gpu], driver: Driver, stop_services: Collection[str]) -> Iterator[Gpu]:
+def _with_work(machine: Machine, gpus: list[Gpu], driver: DriverState, stop_services: Collection[str]) -> Iterator[Gpu]:
     """Adds the work that the driver does not list. Where it cannot list any, open device files decide."""
     found = find_holders(machine)
     working = [each for each in found or () if not each.is_monitor and each.service not in stop_services]

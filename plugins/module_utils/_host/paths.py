@@ -30,7 +30,7 @@ class Untrusted(PermissionError):
 
 
 @dataclass
-class Place:
+class FolderEntry:
     """A name in an open folder."""
 
     folder: int
@@ -91,9 +91,9 @@ class Place:
 
 
 @contextlib.contextmanager
-def reach(root: Path | str, path: str, *, follow: bool = True, create: bool = False) -> Iterator[Place]:
+def reach(root: Path | str, path: str, *, follow: bool = True, create: bool = False) -> Iterator[FolderEntry]:
     """Without `follow`, a link at the end is the file. With `create`, missing folders are made, for all to enter."""
-    place, names, links = Place(os.open(root, _FOLDER)), _names(path), 0
+    place, names, links = FolderEntry(os.open(root, _FOLDER)), _names(path), 0
     try:
         while names:
             place._look_at(names.pop(0))
@@ -110,7 +110,7 @@ def reach(root: Path | str, path: str, *, follow: bool = True, create: bool = Fa
         os.close(place.folder)
 
 
-def make_folder(place: Place, mode: int) -> None:
+def make_folder(place: FolderEntry, mode: int) -> None:
     umask = os.umask(0)
     try:
         with contextlib.suppress(FileExistsError):

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from .backend import Fields, Reading
 from .model.errors import GPU_LOST, NO_PERMISSION, NOT_SUPPORTED, RESET_REQUIRED, UNKNOWN, DeviceError, GpufleetError
-from .model.gpu import COMPUTE_MODES, Gpu, Instance, Limits, MigDevice, MigProfile, Mode, Process, Settings, legible
+from .model.gpu import COMPUTE_MODES, Gpu, GpuSettings, Instance, Limits, MigDevice, MigProfile, Mode, Process, legible
 from .model.gpu import pci_address as normal_address
 
 _PLACEHOLDERS = {
@@ -157,7 +157,7 @@ class _GpuElement:
             ecc=self._mode("ecc"),
             mig=self._mode("mig"),
             mig_devices=tuple(self._mig_device(uuid or "", found) for found in element.iterfind("mig_devices/*")),
-            settings=Settings(
+            settings=GpuSettings(
                 persistence_mode=get("settings.persistence_mode", lambda: self._switch("persistence_mode")),
                 power_limit=self._watts("settings.power_limit", "requested_power_limit", "power_limit"),
                 compute_mode=get("settings.compute_mode", self._compute_mode),

@@ -12,7 +12,7 @@ from typing import Any
 from .._drain.model.node import HOLD_PREFIX, REASON, Notes
 from .._drain.model.slurm import SELF_CHECK, Shown
 from .._drain.model.wanted import parse_drain
-from .._drain.system.record import Record, load_record, remove_record, save_record
+from .._drain.system.record import DrainRecord, load_record, remove_record, save_record
 from .._drain.system.slurm import Slurm
 from .._engine.lifecycle.claims import read_claims
 from .._engine.lifecycle.hold_file import load_holds, save_holds
@@ -137,7 +137,7 @@ class _Check:
     def _store_record(self, name: str) -> None:
         def save(machine: Machine) -> None:
             found = load_record(machine)
-            record = replace(found or Record("slurm", name, mig_devices=None), notes=self._slurm.notes.stored())
+            record = replace(found or DrainRecord("slurm", name, mig_devices=None), notes=self._slurm.notes.stored())
             if record != found:
                 save_record(machine, record)
 

@@ -18,7 +18,7 @@ from .._host.machine import Completed
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.packages import Package
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
-from .model import Change, Request, Target, Upgrade
+from .model import PackageChange, PackageRequest, Target, Upgrade
 from .output import telling_lines
 from .repository import Repository
 
@@ -83,7 +83,7 @@ class Apt(PackageManager):
     def offers_for(self, release: str) -> tuple[Package, ...]:
         return self._show(lambda name: name.endswith(release))
 
-    def simulate_upgrade(self, upgrade: Upgrade) -> tuple[Change, ...]:
+    def simulate_upgrade(self, upgrade: Upgrade) -> tuple[PackageChange, ...]:
         return self._simulate_upgrade(self._upgrade_command(upgrade))
 
     def upgrade(self, upgrade: Upgrade, *, download_only: bool = False) -> None:
@@ -91,13 +91,13 @@ class Apt(PackageManager):
         done = self._apt("apt-get", "--yes", *options, *self._upgrade_command(upgrade), timeout=TRANSACTION_TIMEOUT)
         self._check(done, "download the updates" if download_only else "finish the updates")
 
-    def simulate(self, request: Request) -> tuple[Change, ...]:
+    def simulate(self, request: PackageRequest) -> tuple[PackageChange, ...]:
         done = self._install(request, "--simulate", timeout=QUERY_TIMEOUT)
         if done.rc:
             raise Refused(f"apt cannot make the change:\n{telling_lines(done.stdout + done.stderr, _ERRORS)}")
         return parse_simulation(done.stdout)
 
-    def download(self, request: Request) -> None:
+    def download(self, request: PackageRequest) -> None:
         # It writes to the scratch folder only. Taking dpkg's lock would fail after an interrupted run.
         done = self._install(request, "--download-only", "--option=Debug::NoLocking=true")
         self._check(done, "download the packages")
@@ -119,7 +119,7 @@ class Apt(PackageManager):
         index = dpkg.stanzas((folder / "Packages").read_text(encoding="utf-8"))
         return tuple(dpkg.to_package(fields, self.distribution.family or "") for fields in index)
 
-    def transact(self, request: Request) -> None:
+    def transact(self, request: PackageRequest) -> None:
         self._check(self._install(request), "finish the transaction")
 
     def write_pin(self, pin: Mapping[str, str]) -> None:
@@ -171,7 +171,7 @@ class Apt(PackageManager):
         sources = self._apt("apt-cache", "policy").check().stdout
         return ["install", "--only-upgrade", "--no-remove", *_with_security_updates(policy, sources)]
 
-    def _simulate_upgrade(self, command: Sequence[str]) -> tuple[Change, ...]:
+    def _simulate_upgrade(self, command: Sequence[str]) -> tuple[PackageChange, ...]:
         done = self._apt("apt-get", "--simulate", *command)
         if done.rc:
             raise Refused(f"apt cannot make the updates:\n{telling_lines(done.stdout + done.stderr, _ERRORS)}")
@@ -189,7 +189,7 @@ class Apt(PackageManager):
             lines.append(_source_line(self.trial, str(self.stage("keyring.gpg", self.trial.key))))
         self.stage("sources.list", "\n".join(lines))
 
-    def _install(self, request: Request, *options: str, timeout: float = TRANSACTION_TIMEOUT) -> Completed:
+    def _install(self, request: PackageRequest, *options: str, timeout: float = TRANSACTION_TIMEOUT) -> Completed:
         self._stage_pin(request.pin)
         packages = [f"{name}={version}" if version else name for name, version in request.install.items()]
         return self._apt(
@@ -235,20 +235,20 @@ class Apt(PackageManager):
             raise GpufleetError("\n".join([f"apt could not {aim}:", *filter(None, said), lines]))
 
 
-def parse_simulation(output: str) -> tuple[Change, ...]:
+def parse_simulation(output: str) -> tuple[PackageChange, ...]:
     lists = re.findall(
         r"^The following (?:held packages will be changed|packages will be DOWNGRADED):\n((?: .*\n)+)", output, re.M
     )
     forced = set(" ".join(lists).split())
-    changes: dict[str, Change] = {}
+    changes: dict[str, PackageChange] = {}
     for verb, name, before, after in re.findall(
         r"^(Inst|Conf|Remv|Purg) (\S+)(?: \[([^\s\]]+)\])?(?: \((\S+))?", output, re.M
     ):
         if verb == "Conf":
             # Configured without being unpacked: an interrupted run left it half done.
-            changes.setdefault(name, Change(name, after, after))
+            changes.setdefault(name, PackageChange(name, after, after))
         elif before or after:
-            changes[name] = Change(name, before or None, after or None, name in forced)
+            changes[name] = PackageChange(name, before or None, after or None, name in forced)
     return tuple(sorted(changes.values(), key=lambda change: change.name))
 
 

@@ -17,7 +17,7 @@ from .._host.model.packages import Installed, Package
 from .._host.model.versions import branch_of
 from . import openpgp
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
-from .model import Change, Request, Target, Upgrade
+from .model import PackageChange, PackageRequest, Target, Upgrade
 from .output import telling_lines
 from .repository import Repository
 
@@ -81,7 +81,7 @@ class Dnf(PackageManager):
         trouble = re.findall(r"^Error: (Failed to download metadata.*)", done.stderr, re.M)
         return packages, tuple(f"dnf could not refresh a repository: {line}" for line in trouble[:3])
 
-    def simulate(self, request: Request) -> tuple[Change, ...] | None:
+    def simulate(self, request: PackageRequest) -> tuple[PackageChange, ...] | None:
         if os.geteuid() != 0:
             return None
         done = self._shell(request, "--assumeno", "--verbose")
@@ -90,7 +90,7 @@ class Dnf(PackageManager):
             raise Refused(f"dnf cannot make the change:\n{telling_lines(output, _ERRORS)}")
         return parse_simulation(output, rpm.read_installed(self.machine))
 
-    def simulate_upgrade(self, upgrade: Upgrade) -> tuple[Change, ...]:
+    def simulate_upgrade(self, upgrade: Upgrade) -> tuple[PackageChange, ...]:
         done = self._dnf("--assumeno", "--verbose", *_upgrade_command(upgrade))
         output = done.stdout + done.stderr
         # It exits with 1 when it is told no.
@@ -107,7 +107,7 @@ class Dnf(PackageManager):
                 f"dnf could not {aim} the updates:\n{telling_lines(done.stdout + done.stderr, _ERRORS)}"
             )
 
-    def download(self, request: Request) -> None:
+    def download(self, request: PackageRequest) -> None:
         self._check(self._shell(request, "--assumeyes", "--downloadonly", is_logged=True), "download the packages")
 
     def fetch(self, packages: Sequence[Package], folder: Path) -> None:
@@ -122,7 +122,7 @@ class Dnf(PackageManager):
         self._files = {_spec(package.name, package.version): file for package, file in zip(packages, files)}
         return packages
 
-    def transact(self, request: Request) -> None:
+    def transact(self, request: PackageRequest) -> None:
         self._check(self._shell(request, "--assumeyes", is_logged=True), "finish the transaction")
 
     def write_pin(self, pin: Mapping[str, str]) -> None:
@@ -158,7 +158,7 @@ class Dnf(PackageManager):
         # A freeze has asked no repository, and leaves the stream as it is.
         return bool(self._unfiltered) and self._dnf("--quiet", "module", "list", f"{_MODULE}:{stream}").rc == 0
 
-    def _shell(self, request: Request, *options: str, is_logged: bool = False) -> Completed:
+    def _shell(self, request: PackageRequest, *options: str, is_logged: bool = False) -> Completed:
         """Only the shell installs and removes in one transaction."""
         specs = [_spec(name, version) for name, version in request.install.items()]
         # dnf takes files only before any other command.
@@ -208,7 +208,7 @@ class Dnf(PackageManager):
             raise GpufleetError(f"dnf could not {aim}:\n{telling_lines(output, _ERRORS)}")
 
 
-def parse_simulation(output: str, installed: Installed) -> tuple[Change, ...]:
+def parse_simulation(output: str, installed: Installed) -> tuple[PackageChange, ...]:
     """From the resolver's log, which unlike the table has one package on each line."""
     before: dict[str, str] = {}
     after: dict[str, str] = {}
@@ -222,7 +222,9 @@ def parse_simulation(output: str, installed: Installed) -> tuple[Change, ...]:
             # Here the log leaves out what is replaced.
             present = installed.get(package.name)
             before.setdefault(package.name, present.version if present else "a later version")
-    return tuple(Change(name, before.get(name), after.get(name), name in lowered) for name in sorted({*before, *after}))
+    return tuple(
+        PackageChange(name, before.get(name), after.get(name), name in lowered) for name in sorted({*before, *after})
+    )
 
 
 def _upgrade_command(upgrade: Upgrade) -> list[str]:

@@ -16,7 +16,7 @@ from .._host.machine import Completed, Machine, wait_for
 from .._host.model.errors import GpufleetError
 from .._host.model.packages import Package
 from .._host.model.system import Distribution
-from .model import Change, RepositoryAccess, Request, Target, Upgrade
+from .model import PackageChange, PackageRequest, RepositoryAccess, Target, Upgrade
 from .repository import Repository
 
 QUERY_TIMEOUT = 900
@@ -59,18 +59,18 @@ class PackageManager(abc.ABC):
         return ()
 
     @abc.abstractmethod
-    def simulate_upgrade(self, upgrade: Upgrade) -> tuple[Change, ...]:
+    def simulate_upgrade(self, upgrade: Upgrade) -> tuple[PackageChange, ...]:
         """Call `offers` first."""
 
     @abc.abstractmethod
     def upgrade(self, upgrade: Upgrade, *, download_only: bool = False) -> None: ...
 
     @abc.abstractmethod
-    def simulate(self, request: Request) -> tuple[Change, ...] | None:
+    def simulate(self, request: PackageRequest) -> tuple[PackageChange, ...] | None:
         """None if that takes root. Raises Refused with the package manager's reason."""
 
     @abc.abstractmethod
-    def download(self, request: Request) -> None: ...
+    def download(self, request: PackageRequest) -> None: ...
 
     @abc.abstractmethod
     def fetch(self, packages: Sequence[Package], folder: Path) -> None:
@@ -81,7 +81,7 @@ class PackageManager(abc.ABC):
         """Returns what it holds. Call `offers` before the next transaction."""
 
     @abc.abstractmethod
-    def transact(self, request: Request) -> None: ...
+    def transact(self, request: PackageRequest) -> None: ...
 
     @abc.abstractmethod
     def write_pin(self, pin: Mapping[str, str]) -> None:

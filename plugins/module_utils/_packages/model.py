@@ -33,7 +33,7 @@ class RepositoryAccess:
 
 
 @dataclass(frozen=True)
-class Request:
+class PackageRequest:
     """What is asked of the package manager, as one transaction."""
 
     # Versions by name. None leaves the version to the package manager.
@@ -57,7 +57,7 @@ class Upgrade:
 
 
 @dataclass(frozen=True)
-class Change:
+class PackageChange:
     """One line of a simulated transaction. None means not installed."""
 
     name: str

@@ -21,7 +21,7 @@ MAY_REBOOT = (*UNDOABLE, Verb.MAINTAIN)
 
 
 @dataclass(frozen=True)
-class Progress:
+class TurnProgress:
     """How far a turn has come. Some things are done only once in it."""
 
     # The names of the resources' classes that have been applied since the turn began, or since its reboot.
@@ -45,7 +45,7 @@ class Asked:
     driver_snapshot: Snapshot | None = None
     # The toolkit's version is declared, so updates must not move it.
     freezes_toolkit: bool = False
-    progress: Progress = Progress()
+    progress: TurnProgress = TurnProgress()
     # How the checks on the host reach its scheduler.
     drain_for_monitor: Mapping[str, object] = field(default_factory=dict)
 

@@ -9,24 +9,24 @@ from .._host.model.host import Host
 from .state import Saved
 
 # By PCI address: "mig", and the names of settings.
-Parts = dict[str, list[str]]
+PartNames = dict[str, list[str]]
 
 
-def parts_of(saved: Saved) -> Parts:
+def parts_of(saved: Saved) -> PartNames:
     return {address: [*entry.get("settings", {}), *["mig"] * ("mig" in entry)] for address, entry in saved.items()}
 
 
-def union(*all_parts: Parts) -> Parts:
+def union(*all_parts: PartNames) -> PartNames:
     keys = sorted({key for parts in all_parts for key in parts})
     return {key: sorted({name for parts in all_parts for name in parts.get(key, [])}) for key in keys}
 
 
-def pending_modes(host: Host) -> Parts:
+def pending_modes(host: Host) -> PartNames:
     """Restoring the layout of these GPUs would turn back the mode that a reboot gives them."""
     return {gpu.pci_address: ["mig"] for gpu in host.gpus if gpu.mig.current != gpu.mig.pending}
 
 
-def without(saved: Saved, parts: Parts) -> dict[str, Any]:
+def without(saved: Saved, parts: PartNames) -> dict[str, Any]:
     kept = {}
     for address, entry in saved.items():
         dropped = parts.get(address, [])
@@ -40,7 +40,7 @@ def without(saved: Saved, parts: Parts) -> dict[str, Any]:
     return kept
 
 
-def only(saved: Saved, parts: Parts) -> dict[str, Any]:
+def only(saved: Saved, parts: PartNames) -> dict[str, Any]:
     return without(saved, parts_of(without(saved, parts)))
 
 
@@ -63,7 +63,7 @@ def with_record(seen: Saved, saved: Saved) -> dict[str, Any]:
     return merged
 
 
-def with_parts_from(saved: Saved, other: Saved, parts: Parts) -> dict[str, Any]:
+def with_parts_from(saved: Saved, other: Saved, parts: PartNames) -> dict[str, Any]:
     """One of these parts that `other` lacks is dropped."""
     return with_record(without(saved, parts), only(other, parts))
 

@@ -15,14 +15,14 @@ from .._report.peers import with_peer_findings
 from . import links, pairs
 from .candidate import Candidate
 
-Order = dict[str, Any]
+StageOrder = dict[str, Any]
 _ALONE, _ALL_TOGETHER = 0, pairs.ROUNDS + 1
 # Ansible starts `forks` hosts at a time, and the first must wait for the last. This is ample for each such batch.
 _SECONDS_TO_START = 30
 
 
 @dataclass
-class Progress:
+class AcceptanceProgress:
     round: int = -1
     # The hosts that may meet, the groups of the round under way, and what has come of the pairs.
     clusters: list[list[str]] = field(default_factory=list)
@@ -31,7 +31,9 @@ class Progress:
 
 
 class Course:
-    def __init__(self, hosts: dict[str, Candidate], progress: Progress, forks: int, *, check_mode: bool) -> None:
+    def __init__(
+        self, hosts: dict[str, Candidate], progress: AcceptanceProgress, forks: int, *, check_mode: bool
+    ) -> None:
         self._hosts, self._progress, self._check_mode = hosts, progress, check_mode
         self._starting = _SECONDS_TO_START * -(-len(hosts) // forks)
 
@@ -44,7 +46,7 @@ class Course:
             return f"Testing {sum(map(len, groups))} hosts together."
         return f"Testing {len(groups)} pair{'s' * (len(groups) > 1)}, in round {number} of at most {pairs.ROUNDS}."
 
-    def advance(self) -> dict[str, Order]:
+    def advance(self) -> dict[str, StageOrder]:
         """Takes in the round that has ended, and gives the orders of the next. There are none at the end."""
         progress = self._progress
         while True:
@@ -77,7 +79,7 @@ class Course:
         if progress.round == pairs.ROUNDS:
             self._judge_pairs()
 
-    def _orders(self) -> dict[str, Order]:
+    def _orders(self) -> dict[str, StageOrder]:
         progress = self._progress
         if progress.round == _ALONE:
             return {name: order for name, host in self._hosts.items() if host.is_present and (order := _alone(host))}
@@ -90,7 +92,7 @@ class Course:
                 progress.groups += map(list, pairs.next_pairs(unjudged, self._standings(cluster)))
         return {name: order for group in progress.groups for name, order in self._meet(group).items()}
 
-    def _meet(self, group: list[str]) -> dict[str, Order]:
+    def _meet(self, group: list[str]) -> dict[str, StageOrder]:
         states = [self._hosts[name].state for name in group]
         timeout = max(state["timeout"] for state in states)
         place = {"hosts": len(group), "leader": states[0]["address"], "port": states[0]["port"]}
@@ -145,7 +147,7 @@ class Course:
                 self._hosts[name].note_unjudged(stage)
 
 
-def _alone(host: Candidate) -> Order | None:
+def _alone(host: Candidate) -> StageOrder | None:
     state, stages = host.state, [name for name in (BURN, WITHIN, DCGM) if name not in host.stages]
     order = {"stages": stages, "mib": state["mib"], "floor": state["floors"][WITHIN], "seconds": state["longest"] + 120}
     return order if stages else None

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._accept.rules.nccl_log import network_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._accept.candidate import Candidate
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._accept.rounds import Course, Progress
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._accept.rounds import AcceptanceProgress, Course
 
 SOUND = {"samples": [440], "problem": None, "network": "IB", "wrong": False, "findings": []}
 
@@ -32,7 +32,7 @@ def candidate(number, model="H100", **state):
 def run(hosts, behave=lambda name, order: {}):
     """Each host's outcome, and the orders of each round."""
     hosts, rounds = dict(zip("abcdefgh", hosts, strict=False)), []
-    course = Course(hosts, Progress(), 2, check_mode=False)
+    course = Course(hosts, AcceptanceProgress(), 2, check_mode=False)
     while orders := course.advance():
         rounds.append(orders)
         for name, order in orders.items():

@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._benchmark.rules.j
     judge_siblings,
     judge_steadiness,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu, Mode, Settings
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu, GpuSettings, Mode
 
 SPEED, TIME = Metric("command", "images/s"), Metric("command", "ms", higher_is_better=False)
 
@@ -83,7 +83,9 @@ def test_siblings(medians, slow):
     assert laggards(*measured) == [(f"GPU {index}", "failure") for index in slow]
 
 
-@pytest.mark.parametrize("other", [{"device_id": "1eb8"}, {"ecc": Mode(True)}, {"settings": Settings(power_limit=200)}])
+@pytest.mark.parametrize(
+    "other", [{"device_id": "1eb8"}, {"ecc": Mode(True)}, {"settings": GpuSettings(power_limit=200)}]
+)
 def test_gpus_that_have_reason_to_differ_are_not_siblings(other):
     assert laggards(series(100), series(50, index=1, **other)) == []
 

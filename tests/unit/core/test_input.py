@@ -4,13 +4,13 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import DriverState, Host
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.selector import parse_selector
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import value_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._options import as_variables
 
 HOST = Host(
-    driver=Driver("ok"),
+    driver=DriverState("ok"),
     gpus=(
         Gpu("0000:19:00.0", "2330", "16c1", 0, uuid="GPU-aa11", name="NVIDIA H100 80GB HBM3"),
         Gpu("0000:3b:00.0", "2342", "16eb", 1, uuid="GPU-aa22", name="NVIDIA GH200 480GB"),

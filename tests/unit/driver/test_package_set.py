@@ -7,7 +7,11 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consen
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import Installed, Package
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Change, Request, Target
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import (
+    PackageChange,
+    PackageRequest,
+    Target,
+)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.naming import names_for
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.goal import (
@@ -17,7 +21,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.request import request_for
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.review import review
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.plan.steps import (
-    Situation,
+    DriverSituation,
     Sourcing,
     plan_present,
 )
@@ -126,7 +130,7 @@ def test_a_prebuilt_driver_is_frozen_as_it_is_with_a_warning():
     target = staying_target(system, wanted)
     assert (target, is_whole(host, system, wanted, target)) == (Target("580.95.05", "ubuntu", "open"), True)
     assert "nvidia-settings" not in {package.name for package in Installed(tuple(PREBUILT)).to_pin()}
-    plan = plan_present(Situation(host, system, wanted, Consent()), target, Sourcing(), date(2026, 12, 1))
+    plan = plan_present(DriverSituation(host, system, wanted, Consent()), target, Sourcing(), date(2026, 12, 1))
     assert [step.summary for step in plan.steps] == ["pin the driver's packages at 580.95.05"]
     assert plan.warnings[0].startswith("The kernel module is prebuilt")
 
@@ -147,15 +151,18 @@ def test_a_prebuilt_driver_moves_to_server_packages_with_its_32_bit_library():
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (Change("nvidia-dkms-580-open", None, "580.178.04-1"), "another version: nvidia-dkms-580-open 580.178.04."),
-        (Change("cuda-runtime-12-8", "12.8.1-1", None), "would also remove cuda-runtime-12-8."),
-        (Change("libc6", "2.39-1", "2.38-1", forced=True), "not the driver's: libc6."),
-        (Change("linux-image-6.8.0-101-generic", None, "6.8.0-101.104"), "would install another kernel."),
-        (Change("kernel-core", None, "0:5.14.0-570.58.1.el9_6"), "would install another kernel."),
+        (
+            PackageChange("nvidia-dkms-580-open", None, "580.178.04-1"),
+            "another version: nvidia-dkms-580-open 580.178.04.",
+        ),
+        (PackageChange("cuda-runtime-12-8", "12.8.1-1", None), "would also remove cuda-runtime-12-8."),
+        (PackageChange("libc6", "2.39-1", "2.38-1", forced=True), "not the driver's: libc6."),
+        (PackageChange("linux-image-6.8.0-101-generic", None, "6.8.0-101.104"), "would install another kernel."),
+        (PackageChange("kernel-core", None, "0:5.14.0-570.58.1.el9_6"), "would install another kernel."),
     ],
 )
 def test_a_simulation_that_does_more_than_was_asked_is_refused(change, reason):
-    asked = Change("nvidia-dkms-570-open", "570.300.01-1", NEW, forced=True)
-    review(Request(), [asked, Change("dkms", None, "3.2.1-1")], TARGET)
+    asked = PackageChange("nvidia-dkms-570-open", "570.300.01-1", NEW, forced=True)
+    review(PackageRequest(), [asked, PackageChange("dkms", None, "3.2.1-1")], TARGET)
     with pytest.raises(Refused, match=reason):
-        review(Request(), [asked, change], TARGET)
+        review(PackageRequest(), [asked, change], TARGET)

@@ -13,7 +13,12 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.host
 )
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.xids import check_sxids, check_xids
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Fabric, Host, Platform
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import (
+    DriverState,
+    Fabric,
+    Host,
+    Platform,
+)
 from support.data import data_path
 
 GPUS = (Gpu("0000:19:00.0", "2330", index=0), Gpu("0000:db:00.0", "2330", index=1))
@@ -125,7 +130,7 @@ def test_too_few_switches_are_a_warning():
 
 def test_a_module_on_disk_that_the_next_boot_would_break_on():
     finding = check_driver(
-        Host(driver=Driver("ok", loaded="570.172.08", on_disk="580.105.08", library="570.172.08")), ()
+        Host(driver=DriverState("ok", loaded="570.172.08", on_disk="580.105.08", library="570.172.08")), ()
     )
     assert finding.status == "warning"
     assert finding.advice.startswith("Do not reboot")

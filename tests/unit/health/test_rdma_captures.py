@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.rdma
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.system.rdma import read_rdma
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import DriverState, Host
 from support.data import data_path
 
 ACS_BITS = ("SrcValid", "TransBlk", "ReqRedir", "CmpltRedir", "UpstreamFwd")
@@ -37,7 +37,7 @@ def add_card(root, name, model, **port):
 def examine(addresses=("0000:19:00.0",), virtual=False):
     """The compute ports, and the problems."""
     host = Host(
-        driver=Driver("ok", kernel_module="open"), gpus=tuple(Gpu(each, passthrough=virtual) for each in addresses)
+        driver=DriverState("ok", kernel_module="open"), gpus=tuple(Gpu(each, passthrough=virtual) for each in addresses)
     )
     rdma = read_rdma(Machine(), host)
     problems = [(each.check, each.message) for each in check_rdma(rdma, host) if each.status != "pass"]

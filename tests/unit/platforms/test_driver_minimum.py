@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import platform as platform_rules
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.request import Request
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host, Platform
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import DriverState, Host, Platform
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan, Step
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Target
@@ -19,7 +19,7 @@ GPU = Gpu("0000:19:00.0")
 def plan(platform, present, wanted, rolling_back=False):
     request = Request({"driver_version": wanted})
     request.verb = Verb.ROLLBACK if rolling_back else Verb.SETUP
-    return platform_rules.plan_platform(None, Host(platform, Driver(library=present), gpus=(GPU,)), request)
+    return platform_rules.plan_platform(None, Host(platform, DriverState(library=present), gpus=(GPU,)), request)
 
 
 def verdict(*arguments, **options):

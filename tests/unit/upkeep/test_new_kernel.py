@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import Change
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import PackageChange
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.updates.model import new_kernel
 
 
@@ -16,11 +16,15 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.updates
 )
 def test_debs(release, own):
     own = [name.format(release) for name in own]
-    followers = [Change(name, "1", "2") for name in ("linux-generic-hwe-24.04", "linux-libc-dev", "linux-kbuild-6.1")]
-    arriving = [Change(name, None, "2") for name in ("linux-image-generic-6.8", "linux-hwe-6.8-tools-common", *own)]
+    followers = [
+        PackageChange(name, "1", "2") for name in ("linux-generic-hwe-24.04", "linux-libc-dev", "linux-kbuild-6.1")
+    ]
+    arriving = [
+        PackageChange(name, None, "2") for name in ("linux-image-generic-6.8", "linux-hwe-6.8-tools-common", *own)
+    ]
     kernel = new_kernel([*followers, *arriving], Distribution(family="ubuntu"))
     assert (kernel.release, [each.name for each in kernel.packages]) == (release, own)
-    assert new_kernel([*followers, Change(own[0], "1", "2")], Distribution(family="debian")) is None
+    assert new_kernel([*followers, PackageChange(own[0], "1", "2")], Distribution(family="debian")) is None
 
 
 @pytest.mark.parametrize(
@@ -32,6 +36,6 @@ def test_debs(release, own):
 )
 def test_rpms(own, machine, ending):
     names = ["kernel-headers", "kernel-tools", "kernel-devel-matched", *own]
-    changes = [Change(name, "0:5.14.0-1.el9", "0:5.14.0-9.el9") for name in names]
+    changes = [PackageChange(name, "0:5.14.0-1.el9", "0:5.14.0-9.el9") for name in names]
     kernel = new_kernel(changes, Distribution(family="rpm", architecture=machine))
     assert (kernel.release, [each.name for each in kernel.packages]) == (f"5.14.0-9.el9.{ending}", own)

@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import Driver, Host
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import DriverState, Host
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.pytorch import (
     Build,
     Installation,
@@ -19,7 +19,7 @@ def assess(architectures, capabilities, cuda="11.7", driver="580.178.04", versio
     details = {"interpreter": "/v/bin/python", "python_version": "3.12.3", "machine": "x86_64", **details}
     installation = Installation(build=build, **details)
     gpus = tuple(Gpu(f"0000:0{n}:00.0", index=n, compute_capability=each) for n, each in enumerate(capabilities))
-    host = Host(driver=Driver("ok", driver, cuda=CUDA[driver]), gpus=gpus)
+    host = Host(driver=DriverState("ok", driver, cuda=CUDA[driver]), gpus=gpus)
     verdicts = [judge(installation, gpu, host.driver) for gpu in gpus]
     return verdicts, remedy(installation, host, verdicts)
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..._health.model.finding import HOST, Finding, Status
+from ..._health.model.finding import HOST, Finding, FindingStatus
 from ..._host.model.gpu import listed
 from ..model.stage import Stage, not_run, stage
 from ..model.wanted import DCGM
@@ -66,7 +66,7 @@ def _words(result: dict[str, Any]) -> str:
     return " ".join(" ".join(texts).split())[:500]
 
 
-def _finding(status: Status, test: str, target: str, said: str) -> Finding:
+def _finding(status: FindingStatus, test: str, target: str, said: str) -> Finding:
     how = "failed" if status == "failure" else "gave a warning"
     message = f"DCGM's test {test} {how} on {'the host' if target == HOST else target}. {said}".strip()
     return Finding(DCGM, target, status, message, _ADVICE if status == "failure" else "Read DCGM's log.")

@@ -6,7 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..._health.model.finding import HOST, Finding, Status
+from ..._health.model.finding import HOST, Finding, FindingStatus
 from ..._host.model.gpu import listed
 from ..model.series import Series
 from .figures import describe_lag, extremes, figure, is_beyond, shortfall
@@ -14,7 +14,7 @@ from .figures import describe_lag, extremes, figure, is_beyond, shortfall
 _LOOK_AT_HEALTH = "Run health_info, and look for heat, a power limit or a narrow link."
 
 
-def judge_floors(measured: Sequence[Series], status: Status) -> list[Finding]:
+def judge_floors(measured: Sequence[Series], status: FindingStatus) -> list[Finding]:
     advice = f"{_LOOK_AT_HEALTH} For a GPU that is shared or encrypts its traffic, turn `gpu_benchmark_floors` off."
     floors = [(series, series.floor) for series in measured if series.floor]
     found = [_worse("floor", status, each, floor, "its floor", advice) for each, floor in floors if each.median < floor]
@@ -62,7 +62,7 @@ def _laggards(group: Sequence[Series], tolerance: float) -> Iterator[Finding]:
         usual = statistics.median(other.median for other in group if other is not series)
         if is_beyond(series.metric, series.median, usual, tolerance):
             # GPUs that share a PCIe switch are slower than those that do not, on a sound host too.
-            status: Status = "warning" if series.metric.shared else "failure"
+            status: FindingStatus = "warning" if series.metric.shared else "failure"
             yield _worse("siblings", status, series, usual, "its siblings' median", _LOOK_AT_HEALTH)
 
 
@@ -82,7 +82,7 @@ def _steadiness(series: Series, limit: float) -> Finding | None:
     return Finding("steadiness", label, "failure", message, advice)
 
 
-def _worse(check: str, status: Status, series: Series, reference: float, whose: str, advice: str) -> Finding:
+def _worse(check: str, status: FindingStatus, series: Series, reference: float, whose: str, advice: str) -> Finding:
     label = series.device.label
     message = describe_lag(label, series.metric, series.median, whose, reference)
     return Finding(check, label, status, message, advice)

@@ -12,18 +12,18 @@ from ..model.wanted import WantedDrain
 
 
 @dataclass(frozen=True)
-class Record:
+class DrainRecord:
     method: str
     node: str
     # The gpu_drain role made the drain, or has asked for it since. No turn ends it.
     is_operators: bool = False
-    # As they were when the drain began. See `Progress` and `Devices`. None: a hold, which does not look.
+    # As they were when the drain began. See `DrainProgress` and `Devices`. None: a hold, which does not look.
     mig_devices: list[str] | None = field(default_factory=list)
     sharing: int | None = 0
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-def matching_record(machine: Machine, wanted: WantedDrain | None) -> Record | None:
+def matching_record(machine: Machine, wanted: WantedDrain | None) -> DrainRecord | None:
     """The record holds no commands, since a host must not choose what runs on the controller."""
     record = load_record(machine)
     if record and not (
@@ -36,16 +36,16 @@ def matching_record(machine: Machine, wanted: WantedDrain | None) -> Record | No
     return record
 
 
-def load_record(machine: Machine) -> Record | None:
+def load_record(machine: Machine) -> DrainRecord | None:
     content = store.load(machine, store.DRAIN)
     return (
-        Record(**{each.name: content[key] for each in fields(Record) if (key := _key(each.name)) in content})
+        DrainRecord(**{each.name: content[key] for each in fields(DrainRecord) if (key := _key(each.name)) in content})
         if content
         else None
     )
 
 
-def save_record(machine: Machine, record: Record) -> None:
+def save_record(machine: Machine, record: DrainRecord) -> None:
     store.save(machine, store.DRAIN, {_key(name): value for name, value in asdict(record).items() if value != {}})
 
 

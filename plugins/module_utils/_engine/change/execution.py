@@ -22,7 +22,7 @@ from ..protocol import AskRollout, RunTasks, TurnReply
 from ..request import AFTER, BEFORE, Request
 from ..restoring import restore_saved_gpus
 from .concluding import Concluding
-from .planning import UPDATES, Parts, plan_host, plan_resources, require_owed
+from .planning import UPDATES, ResourcePlans, plan_host, plan_resources, require_owed
 from .safeguards import act_of, is_gated, tasks_step
 
 
@@ -53,7 +53,7 @@ class Engine(Concluding):
             or self._prove(request)
         )
 
-    def _before_steps(self, host: Host, request: Request, plan: Plan, parts: Parts) -> TurnReply | None:
+    def _before_steps(self, host: Host, request: Request, plan: Plan, parts: ResourcePlans) -> TurnReply | None:
         order, journal, is_measured = self._order, self._journal, is_gated(request, plan, self._journal.change)
         act = act_of(request, plan, is_measured=is_measured)
         frees_gpus = any(resource.needs_gpus_closed(part) for resource, part in parts.items())
@@ -89,7 +89,7 @@ class Engine(Concluding):
         journal.change = journal.change.owing(due).begin_tasks(name, claims, stays_in_service=is_knowing)
         return self._reply(RunTasks(name))
 
-    def _walk(self, host: Host, request: Request, parts: Parts) -> TurnReply | None:
+    def _walk(self, host: Host, request: Request, parts: ResourcePlans) -> TurnReply | None:
         """Take each resource's steps. Once the host has changed, a part is planned again on what it shows now."""
         session = self._session
         # An earlier run's reboot. What comes back was kept for that run's request, and may not suit this one.

@@ -12,7 +12,7 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan, combined
 from ..._host.model.verb import Verb
 from ..._host.session import Session
-from ..._resources.base import Progress, Resource
+from ..._resources.base import Resource, TurnProgress
 from ..._resources.boot.resource import Boot, RuntimeFiles
 from ..._resources.model import Snapshot
 from ..._resources.reboot.plan import refuse_second_reboot
@@ -27,7 +27,7 @@ from ..platform import plan_platform
 from ..records import load_change, load_last_change
 from ..request import Request
 
-Parts = dict[Resource, Plan]
+ResourcePlans = dict[Resource, Plan]
 UPDATES = "maintain_upgrade"
 _UNCOVERED = "An earlier run left a change unfinished here that these tags do not cover. Run without tags."
 _PUT_BACK = VerifyingStep("verify", "host", "put back the MIG layout and settings that a reboot or reset has wiped")
@@ -35,9 +35,9 @@ _VERIFY = VerifyingStep("verify", "host", "verify the change that an earlier run
 
 
 def request_for(
-    session: Session, declared: Declared, tags: Collection[str], verb: Verb, progress: Progress | None = None
+    session: Session, declared: Declared, tags: Collection[str], verb: Verb, progress: TurnProgress | None = None
 ) -> Request:
-    progress = progress or Progress()
+    progress = progress or TurnProgress()
     if verb is Verb.MAINTAIN and (change := load_change(session.machine)):
         progress = replace(progress, had_reboot=change.has_had_upkeep_reboot(session.machine.boot_id()))
     ask = functools.partial(Request, declared, tags, verb, progress=progress)
@@ -60,10 +60,10 @@ def _changes(session: Session) -> list[ChangeRecord]:
     return changes_of(load_change(session.machine), load_last_change(session.machine))
 
 
-def plan_resources(session: Session, host: Host, request: Request) -> Parts:
+def plan_resources(session: Session, host: Host, request: Request) -> ResourcePlans:
     """What differs from the request, by resource and in their order, with no regard to an earlier change."""
     driver, boot = request.driver, request.resource(Boot)
-    parts: Parts = {driver: driver.plan(session, host, Plan())}
+    parts: ResourcePlans = {driver: driver.plan(session, host, Plan())}
     plan = parts[driver]
     if not host.answers and (plan.refusals or (plan.reboots and not (plan.steps or request.consent.reboot))):
         return parts  # Nothing else can be seen or done.
@@ -76,7 +76,9 @@ def plan_resources(session: Session, host: Host, request: Request) -> Parts:
     return {resource: parts[resource] for resource in request.resources if resource in parts}
 
 
-def plan_host(session: Session, host: Host, request: Request, change: ChangeRecord | None) -> tuple[Plan, Parts]:
+def plan_host(
+    session: Session, host: Host, request: Request, change: ChangeRecord | None
+) -> tuple[Plan, ResourcePlans]:
     """All that a turn would do, and each resource's part of it."""
     machine, plan = session.machine, plan_platform(session, host, request)
     unfinished = change is not None and change.is_unfinished
@@ -105,8 +107,8 @@ def plan_host(session: Session, host: Host, request: Request, change: ChangeReco
 
 
 def _with_safeguards(
-    session: Session, host: Host, request: Request, change: ChangeRecord | None, plan: Plan, parts: Parts
-) -> tuple[Plan, Parts]:
+    session: Session, host: Host, request: Request, change: ChangeRecord | None, plan: Plan, parts: ResourcePlans
+) -> tuple[Plan, ResourcePlans]:
     """Adds what surrounds the steps. Most hosts of most runs have none, and so need not import it."""
     from .safeguards import plan_safeguards, tasks_due
 

@@ -13,7 +13,7 @@ from ..._host.model.plan import Plan
 from ..._host.model.verb import Verb
 from ..._variables import Declared, value_of
 from ..model.claims import Claim, Ruling, explain, kinds_among, rule_on
-from ..model.gates import Draining, Obstacle, Situation, obstacle_to_act
+from ..model.gates import DrainSetting, Obstacle, Situation, obstacle_to_act
 from ..model.record import ChangeRecord, RunNotes
 from ..records import load_change
 from .claims import read_claims, word_of
@@ -137,7 +137,11 @@ class Gate:
             is_approved=act.is_approved,
             interrupts=interrupts,
             wants_drain=act.wants_drain,
-            draining=Draining.UNSET if method is None else Draining.NONE if method == "none" else Draining.DECLARED,
+            draining=DrainSetting.UNSET
+            if method is None
+            else DrainSetting.NONE
+            if method == "none"
+            else DrainSetting.DECLARED,
             has_scheduler=interrupts and method is None and running_scheduler(self.machine) is not None,
             is_clear=self.is_clear,
             has_controller=self.has_controller,

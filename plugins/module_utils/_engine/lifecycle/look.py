@@ -33,7 +33,7 @@ OF_AN_ACCEPTANCE = Wording("an acceptance", f"Set gpu_drain_method, and hold it 
 
 
 @dataclass(frozen=True)
-class Look:
+class SchedulerLook:
     node: str | None = None
     is_drained: bool = False
     jobs: Sequence[str] = ()
@@ -41,11 +41,11 @@ class Look:
     problem: str | None = None
 
     @staticmethod
-    def of(reply: Mapping[str, Any]) -> Look:
+    def of(reply: Mapping[str, Any]) -> SchedulerLook:
         """From the reply of the last stage that was taken."""
         if reply.get("failed"):
-            return Look(problem=reply["msg"])
-        return Look(reply["node"], reply["drained_by"] is not None, reply["progress"]["jobs"])
+            return SchedulerLook(problem=reply["msg"])
+        return SchedulerLook(reply["node"], reply["drained_by"] is not None, reply["progress"]["jobs"])
 
     @property
     def is_clear(self) -> bool:
@@ -61,4 +61,4 @@ class Look:
         return Deferred(f"{self.node} is drained, but still has {', '.join(self.jobs[:5])}{more}. Run again later.")
 
 
-NOT_ASKED = Look(problem="Its scheduler was not asked.")
+NOT_ASKED = SchedulerLook(problem="Its scheduler was not asked.")

@@ -16,7 +16,7 @@ from ..._variables import Declared
 from ..model.gates import Obstacle
 from ..records import load_change
 from .gate import OTHER_RUN, Act, Gate, own_run
-from .look import NEEDS_LOOK, NOT_ASKED, Look, Wording
+from .look import NEEDS_LOOK, NOT_ASKED, SchedulerLook, Wording
 
 _IF_CUT_OFF = "If it was cut off, run its playbook again."
 
@@ -31,7 +31,9 @@ def require_claims_allow(session: Session, verb: Verb, act: Act) -> None:
         raise gate.error(obstacle, act)
 
 
-def pass_gate(session: Session, verb: Verb, declared: Declared, act: Act, look: Look | None, wording: Wording) -> None:
+def pass_gate(
+    session: Session, verb: Verb, declared: Declared, act: Act, look: SchedulerLook | None, wording: Wording
+) -> None:
     """`look` is the controller's. Without one, a refusal for the lack of it is marked. Busy GPUs are the caller's."""
     require_claims_allow(session, verb, act)
     gate = Gate(session.machine, verb, declared, own_run(), is_clear=bool(look and look.is_clear))
@@ -60,21 +62,21 @@ def take_look_stage(
     return reply
 
 
-def _look_from_host(session: Session, run: str | None) -> Look:
+def _look_from_host(session: Session, run: str | None) -> SchedulerLook:
     """With no drain method, only Slurm can be asked. Otherwise a turn's drain counts for its own operator's tasks."""
     title, process = running_scheduler(session.machine) or ("A scheduler", "its agent")
-    look = Look(problem=f"{title} runs on this host ({process}).")
+    look = SchedulerLook(problem=f"{title} runs on this host ({process}).")
     if process == "slurmd":
         slurm = {"method": "slurm"}
         reply = take_look_stage(session, slurm, stage="recall", inventory_name="", progress={})
         if not reply.get("failed"):
             reply = take_look_stage(session, slurm, stage="confirm", inventory_name="", progress=reply["progress"])
-        if not (answer := Look.of(reply)).problem:
+        if not (answer := SchedulerLook.of(reply)).problem:
             return answer
-        look = Look(problem=f"{look.problem} It cannot be asked from here: {answer.problem}")
+        look = SchedulerLook(problem=f"{look.problem} It cannot be asked from here: {answer.problem}")
     change = load_change(session.machine)
     is_own = run and change and change.run == run and load_record(session.machine)
-    return Look(is_drained=True) if is_own else look
+    return SchedulerLook(is_drained=True) if is_own else look
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._drain.model.node import REASON
 from ..._drain.model.wanted import parse_drain
-from ..._drain.progress import Progress
+from ..._drain.progress import DrainProgress
 from ..._drain.stages import take_stage
 from ..._drain.system.record import load_record, matching_record, save_record
 from ..._health.model.finding import Finding, explained
@@ -48,7 +48,7 @@ def take_drain_stage(
     if state == LOOKED_AT:
         name = details["inventory_name"]
         return take_look_stage(session, options, stage=stage, inventory_name=name, progress=progress)
-    made = Progress(**progress)
+    made = DrainProgress(**progress)
     try:
         if state != "resumed" or not _is_on_host(stage, options) or not machine.exists(store.DRAIN):
             return take()
@@ -105,7 +105,7 @@ def _judge(session: Session, declared: Declared) -> tuple[Finding, ...]:
     return failed
 
 
-def _end_operators_drain(session: Session, made: Progress) -> None:
+def _end_operators_drain(session: Session, made: DrainProgress) -> None:
     """The drain stays, for the claims that are left. The end of the last one returns the node."""
     if record := load_record(session.machine):
         made.node = record.node
@@ -115,7 +115,7 @@ def _end_operators_drain(session: Session, made: Progress) -> None:
             save_record(session.machine, replace(record, is_operators=False))
 
 
-def _as_sick(session: Session, made: Progress, failed: Sequence[Finding]) -> dict[str, Any]:
+def _as_sick(session: Session, made: DrainProgress, failed: Sequence[Finding]) -> dict[str, Any]:
     holds = load_holds(session.machine)
     why = f"The host is not resumed, since it is not healthy. {explained(failed)}"
     why += " It stays out until gpu_repair or gpu_hold: false releases it."
@@ -123,6 +123,6 @@ def _as_sick(session: Session, made: Progress, failed: Sequence[Finding]) -> dic
     return {**_as_reply(made), **failure, KEEP_OUT: holds.label if holds else None}
 
 
-def _as_reply(made: Progress) -> dict[str, Any]:
+def _as_reply(made: DrainProgress) -> dict[str, Any]:
     shown = {name: getattr(made, name) for name in ("msg", "node", "drained_by", "steps")}
     return {"changed": bool(made.steps), **shown, "progress": asdict(made)}

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from .record import ChangeRecord, Ending, RebootNote, RunNotes, Stored, TakenStep
+from .record import ChangeRecord, Ending, RebootNote, RunNotes, StoredPart, TakenStep
 
-S = TypeVar("S", bound=Stored)
+S = TypeVar("S", bound=StoredPart)
 # A stored step says whether it disturbs only where its resource does not.
 _HARMLESS_IN_FORMAT_1 = (
     *("boot_restore", "service", "drain", "verify", "rollback", "tasks", "environment", "cdi", "slurm"),
@@ -45,7 +45,7 @@ def decode(content: Mapping[str, Any]) -> ChangeRecord:
     )
 
 
-def encode(stored: Stored) -> dict[str, Any]:
+def encode(stored: StoredPart) -> dict[str, Any]:
     content, kind = dict(stored.as_read), type(stored)
     blank = _blank(kind, getattr(stored, "resource", ""))
     for name in (each.name for each in fields(stored) if each.name != "as_read"):
@@ -72,6 +72,6 @@ def _blank(kind: type[S], resource: str) -> S:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Stored):
+    if isinstance(value, StoredPart):
         return encode(value)
     return [_plain(each) for each in value] if isinstance(value, (list, tuple)) else value

@@ -22,7 +22,7 @@ class Obstacle(enum.Enum):
     BUSY = enum.auto()
 
 
-class Draining(enum.Enum):
+class DrainSetting(enum.Enum):
     """What gpu_drain_method says."""
 
     UNSET = enum.auto()
@@ -46,7 +46,7 @@ class Situation:
     # The act would interrupt the node's work, or only wants it out of service where that can be had.
     interrupts: bool = False
     wants_drain: bool = False
-    draining: Draining = Draining.UNSET
+    draining: DrainSetting = DrainSetting.UNSET
     has_scheduler: bool = False
     # The scheduler has just shown the node drained, and without a job.
     is_clear: bool = False
@@ -60,14 +60,14 @@ def obstacle_to_act(now: Situation) -> Obstacle | None:
     needs_node = now.interrupts or now.wants_drain
     # What is left of a change that has begun may be finished under a new claim, unless it needs the node to itself.
     ruling = rule(now.verb, now.claims, now.word) if needs_node or not now.has_begun else Ruling.GOES_AHEAD
-    is_undeclared = now.has_scheduler and now.draining is Draining.UNSET
+    is_undeclared = now.has_scheduler and now.draining is DrainSetting.UNSET
     conditions = {
         Obstacle.WAITS_FOR_CLAIM: ruling is Ruling.WAITS,
         Obstacle.REFUSED_BY_CLAIM: ruling is Ruling.REFUSED,
         Obstacle.OTHER_RUN: now.has_other_run,
         Obstacle.NOT_APPROVED: not now.is_approved,
         Obstacle.NO_DRAIN_METHOD: now.interrupts and is_undeclared and not now.is_clear,
-        Obstacle.NOT_SEEN_DRAINED: needs_node and now.draining is Draining.DECLARED and not now.is_clear,
+        Obstacle.NOT_SEEN_DRAINED: needs_node and now.draining is DrainSetting.DECLARED and not now.is_clear,
         Obstacle.NO_CONTROLLER: now.interrupts and not now.has_controller,
         Obstacle.BUSY: now.is_busy,
     }

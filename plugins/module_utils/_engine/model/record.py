@@ -10,7 +10,7 @@ from ..._host.model.plan import Plan, Step
 from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._resources.model import State
-from ..._saved.parts import Parts, parts_of, pending_modes, union, without
+from ..._saved.parts import PartNames, parts_of, pending_modes, union, without
 from ..._saved.state import LockedClocks, Saved, saved_host
 from .claims import Claim, Kind
 
@@ -20,13 +20,13 @@ _WORK_OF = {Verb.SETUP: Kind.CHANGE, Verb.ROLLBACK: Kind.CHANGE, Verb.MAINTAIN: 
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredPart:
     # What the file had, so that keys which this version does not know are written back.
     as_read: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
-class TakenStep(Stored):
+class TakenStep(StoredPart):
     resource: str = ""
     target: str = ""
     summary: str = ""
@@ -47,7 +47,7 @@ class TakenStep(Stored):
 
 
 @dataclass(frozen=True)
-class RebootNote(Stored):
+class RebootNote(StoredPart):
     # The boot that it ended.
     boot_id: str | None = None
     # What it was for, and has not been seen to do.
@@ -59,14 +59,14 @@ class RebootNote(Stored):
 
 
 @dataclass(frozen=True)
-class Ending(Stored):
+class Ending(StoredPart):
     status: str = ""
     msg: str = ""
     resume: bool = False
 
 
 @dataclass(frozen=True)
-class RunNotes(Stored):
+class RunNotes(StoredPart):
     """How far the run that has the host has come, so that it can go on after its connection drops."""
 
     # None until a run has the host.
@@ -98,7 +98,7 @@ class RunNotes(Stored):
 
 
 @dataclass(frozen=True)
-class ChangeRecord(Stored):
+class ChangeRecord(StoredPart):
     # A retry keeps the first snapshot, and so does a later run for the parts that were touched.
     before: State = field(default_factory=dict)
     # The boot in which it began.
@@ -110,9 +110,9 @@ class ChangeRecord(Stored):
     # How the RDMA cards could reach the GPUs' memory before it, if they could.
     gpudirect: str | None = None
     # What it is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings.
-    touched: Parts = field(default_factory=dict)
+    touched: PartNames = field(default_factory=dict)
     # The parts of the boot record that it has yet to replace.
-    outdated: Parts = field(default_factory=dict)
+    outdated: PartNames = field(default_factory=dict)
     # The layout and settings to put back after our reboot or reset, and the boot in which they were seen.
     saved_gpus: Saved = field(default_factory=dict)
     saved_in_boot: str | None = None
@@ -238,7 +238,7 @@ class ChangeRecord(Stored):
     def has_had_upkeep_reboot(self, boot_id: str | None) -> bool:
         return any(past.upkeep and past.boot_id != boot_id for past in self.reboots)
 
-    def to_restore(self) -> tuple[State, Parts]:
+    def to_restore(self) -> tuple[State, PartNames]:
         """The state before it, and the parts of that which a rollback asks for."""
         if self.finished or not (self.reboots or "driver" in self.touched.get("host", ())):
             return self.before, self.touched
@@ -286,7 +286,7 @@ class ChangeRecord(Stored):
         return replace(self, run_notes=run_notes)
 
     def observed(
-        self, host: Host, unsettled: Callable[[], Parts], locked: LockedClocks, touched: Iterable[Parts]
+        self, host: Host, unsettled: Callable[[], PartNames], locked: LockedClocks, touched: Iterable[PartNames]
     ) -> ChangeRecord:
         """With what the host shows now. A silent or wiped one must not displace what an earlier look saw."""
         seen = self

@@ -23,14 +23,14 @@ _BEYOND_US = {
     "configure": "No reset or reboot cures that.",
     "none": "No reset or reboot cures that.",
 }
-Kind = Literal["fabric", "reset", "reboot"]
+RemedyKind = Literal["fabric", "reset", "reboot"]
 # As repairs.json has it.
 Attempt = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Remedy:
-    kind: Kind
+    kind: RemedyKind
     # The GPUs to reset.
     gpus: tuple[Gpu, ...] = ()
 

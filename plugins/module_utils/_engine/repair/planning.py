@@ -12,13 +12,13 @@ from ..._host import store
 from ..._host.model.advice import mend_driver
 from ..._host.model.errors import Deferred, GpufleetError
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, Reboot, Step
+from ..._host.model.plan import Plan, RebootNeed, Step
 from ..._host.model.status import Status
 from ..._host.model.summary import summarize
 from ..._host.model.verb import Verb
 from ..._host.session import Session
 from ..._resources.mig.owners import runs_gpu_operator
-from ..._resources.reboot.resource import Reboot as Rebooting
+from ..._resources.reboot.resource import Reboot
 from ..._variables import Declared
 from ..describing import with_plan
 from ..lifecycle.claims import note_claims, read_claims
@@ -88,7 +88,7 @@ def diagnose(session: Session, host: Host, request: Request, tried: Collection[s
 
 def reboot_for(hold: Hold | None) -> Plan:
     """Its key lets each sickness have one."""
-    return Plan(reboots=(Reboot(f"repair {hold and hold.since}", "the repair", staged=True),))
+    return Plan(reboots=(RebootNeed(f"repair {hold and hold.since}", "the repair", staged=True),))
 
 
 def kinds_of_repair(diagnosis: Diagnosis) -> list[str]:
@@ -121,7 +121,7 @@ def plan_repair(session: Session, host: Host, diagnosis: Diagnosis, request: Req
 def _effects(session: Session, host: Host, request: Request, remedy: Remedy) -> tuple[Step, ...]:
     if remedy.kind != "reboot":
         return remedy.effects
-    return request.resource(Rebooting).plan(session, host, reboot_for(None)).steps[1:]
+    return request.resource(Reboot).plan(session, host, reboot_for(None)).steps[1:]
 
 
 def describe_repair(session: Session, declared: Declared) -> HostPlan:

@@ -11,7 +11,7 @@ from ..._host.model.gpu import Gpu
 from ..._host.model.host import Host
 from ..._host.nvml_binding import Binding
 from ..._host.smi_output import matching
-from ..model.finding import Advice, Status
+from ..model.finding import Advice, FindingStatus
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class Subject:
 
 
 class Problem(NamedTuple):
-    status: Status
+    status: FindingStatus
     # They follow the GPU's name.
     words: str
     advice: Advice

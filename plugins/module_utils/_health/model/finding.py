@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Literal, NamedTuple
 
-Status = Literal["pass", "warning", "failure"]
+FindingStatus = Literal["pass", "warning", "failure"]
 Remedy = Literal["none", "reset", "reboot", "power_cycle", "replace", "configure"]
 HOST = "host"
 
@@ -24,7 +24,7 @@ class Finding:
     # "host", or a device's label.
     target: str
     # Only what makes the host unfit for work is a failure.
-    status: Status
+    status: FindingStatus
     # A sentence that names its target, so that it can stand alone.
     message: str
     # What to do next. Empty for a pass.

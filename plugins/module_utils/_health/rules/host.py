@@ -11,7 +11,7 @@ from ..._host.model.host import GPU_OPERATOR, NVIDIA, Host
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
 from ..._resources.driver.plan.fabric import fabric_problem, is_rack_scale
 from ..model.advice import FOR_BREAKDOWN, POWER_CYCLE, REBOOT
-from ..model.finding import HOST, Advice, Finding, Status
+from ..model.finding import HOST, Advice, Finding, FindingStatus
 
 _SYSTEM_NOT_READY, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 802, 803, 804
 
@@ -34,7 +34,7 @@ def check_count(host: Host) -> tuple[Finding, ...]:
     if host.platform.unsupported and not host.gpus:
         # WSL has NVIDIA GPUs that nothing here can vouch for.
         advice = Advice("This collection does not support that. Leave the host out of the inventory.", "configure")
-        status: Status = "failure" if host.platform.image == "wsl" else "warning"
+        status: FindingStatus = "failure" if host.platform.image == "wsl" else "warning"
         return (Finding("gpu_count", HOST, status, host.platform.unsupported, *advice),)
     count = len(host.working_gpus)
     agreed = f"The PCI bus and the driver agree on {count}" if host.answers else f"The PCI bus has {count}"

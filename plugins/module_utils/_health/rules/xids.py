@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from ..._host.model.host import Host
 from ..model.advice import REBOOT, RESET
-from ..model.finding import HOST, Advice, Finding, Status
+from ..model.finding import HOST, Advice, Finding, FindingStatus
 from .recovery import NO_ACTION, action_named, judge_action
 
 _LOADED = "NVRM: loading NVIDIA"
@@ -59,7 +59,7 @@ _UNSEEN_RESET = Advice(
     "reset",
 )
 # By slot and Xid: what the GPU has not recovered from, as far as can be told.
-Standing = dict[tuple[str, int], tuple[Status, Advice]]
+Standing = dict[tuple[str, int], tuple[FindingStatus, Advice]]
 
 
 def check_xids(
@@ -127,7 +127,7 @@ def _has_recovered(notice: str, action_now: str | None) -> bool:
     return asked == NO_ACTION or (action_now == NO_ACTION and judge_action(asked)[0] == "failure")
 
 
-def _verdict(code: int, rest: str) -> tuple[Status, Advice] | None:
+def _verdict(code: int, rest: str) -> tuple[FindingStatus, Advice] | None:
     if code == _RECOVERY:
         return judge_action(_asked_for(rest))
     if code in _NEED_MORE:
@@ -144,7 +144,7 @@ def _advice_for(code: int) -> Advice:
     return Advice("Look the number up in NVIDIA's Xid catalog.")
 
 
-def _finding(host: Host, slot: str, code: int, count: int, verdict: tuple[Status, Advice]) -> Finding:
+def _finding(host: Host, slot: str, code: int, count: int, verdict: tuple[FindingStatus, Advice]) -> Finding:
     label = next((gpu.label for gpu in host.gpus if gpu.pci_address.startswith(slot)), f"GPU {slot}.0")
     meaning = "the driver asks for a recovery" if code == _RECOVERY else _MEANINGS.get(code)
     message = f"{label} has logged Xid {code} {_times(count)} since boot{f': {meaning}' if meaning else ''}."

@@ -96,7 +96,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Settings:
+class GpuSettings:
     persistence_mode: bool | None = None
     power_limit: float | None = None
     compute_mode: str | None = None
@@ -125,7 +125,7 @@ class Gpu:
     profiles: tuple[MigProfile, ...] | None = None
     instances: tuple[Instance, ...] | None = None
     mig_devices: tuple[MigDevice, ...] = ()
-    settings: Settings = Settings()
+    settings: GpuSettings = GpuSettings()
     limits: Limits = Limits()
     # Why the driver does not answer for this GPU at all.
     error: str | None = None

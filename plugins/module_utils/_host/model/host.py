@@ -57,7 +57,7 @@ class Platform:
 
 
 @dataclass(frozen=True)
-class Driver:
+class DriverState:
     status: str = "absent"  # ok, absent, not_loaded, starting, mismatch, unreadable or unresponsive
     loaded: str | None = None
     on_disk: str | None = None
@@ -108,7 +108,7 @@ class Means:
 @dataclass(frozen=True)
 class Host:
     platform: Platform = Platform()
-    driver: Driver = Driver()
+    driver: DriverState = DriverState()
     fabric: Fabric = Fabric()
     # In PCI order, with those that the driver does not answer for.
     gpus: tuple[Gpu, ...] = ()

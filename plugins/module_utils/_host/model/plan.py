@@ -44,7 +44,7 @@ class RenamingStep(Step):
 
 
 @dataclass(frozen=True)
-class Reboot:
+class RebootNeed:
     """A change that takes effect only at a reboot."""
 
     # Names the change from run to run, so that no change gets two reboots: "ecc 0000:19:00.0 off".
@@ -69,7 +69,7 @@ class Difference:
 @dataclass(frozen=True)
 class Plan:
     steps: tuple[Step, ...] = ()
-    reboots: tuple[Reboot, ...] = ()
+    reboots: tuple[RebootNeed, ...] = ()
     refusals: tuple[str, ...] = ()
     deferrals: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .driver_support import support_for
 from .gpu import Gpu
-from .host import Driver, PciDevice
+from .host import DriverState, PciDevice
 from .versions import branch_of
 
 # Names on the PCI bus, in lower case, of the drivers that a blacklist and a reboot get rid of.
@@ -18,14 +18,14 @@ def is_kept_for_guests(device: PciDevice) -> bool:
     return (device.bound_to or "nvidia").lower() not in ("nvidia", *RIVALS)
 
 
-def is_too_old(device_id: str, driver: Driver) -> bool:
+def is_too_old(device_id: str, driver: DriverState) -> bool:
     support, branch = support_for(device_id), branch_of(driver.loaded or "0")
     return (support.flavour, driver.kernel_module) == ("proprietary", "open") or branch > (
         support.last_branch or branch
     )
 
 
-def mismatch_of(device: PciDevice, driver: Driver) -> str | None:
+def mismatch_of(device: PciDevice, driver: DriverState) -> str | None:
     """Why the loaded driver has passed this GPU over, where that is no fault of the GPU."""
     support = support_for(device.device)
     if driver.status == "ok" and driver.loaded and device.bound_to != "nvidia":
@@ -38,7 +38,7 @@ def mismatch_of(device: PciDevice, driver: Driver) -> str | None:
     return None if device.bound_to in (None, "nvidia") else f"it is bound to {device.bound_to}, not to nvidia"
 
 
-def with_purpose(gpu: Gpu, device: PciDevice, driver: Driver, *, excluded: bool, others_answer: bool) -> Gpu:
+def with_purpose(gpu: Gpu, device: PciDevice, driver: DriverState, *, excluded: bool, others_answer: bool) -> Gpu:
     if "DGX Display" in (gpu.name or "") or (device.device, device.subsystem) == _DGX_DISPLAY:
         return replace(gpu, set_aside="it is the display card")
     if gpu.error is None:

@@ -29,7 +29,7 @@ from .plan.steps import (
     InstallCommand,
     InstallUnit,
     NoteGpus,
-    Record,
+    SaveForBoot,
     plan_removal,
 )
 
@@ -56,7 +56,7 @@ def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> 
             systemd.control(machine, "enable", UNIT)
         elif step.action == REMOVE_ALL:
             _remove_all(machine)
-        elif isinstance(step.action, Record):
+        elif isinstance(step.action, SaveForBoot):
             store.save(machine, store.STATE, {"gpus": step.action.saved})
         elif isinstance(step.action, NoteGpus):
             note_gpus(machine, step.action.count)

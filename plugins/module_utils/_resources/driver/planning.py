@@ -24,7 +24,7 @@ from .model.wanted import WantedDriver
 from .plan import preflight
 from .plan.goal import is_whole, staying_target, stays_as_it_is, unbuilt_kernels
 from .plan.hardware import required_flavour
-from .plan.steps import Situation, Sourcing, plan_absent, plan_options_only, plan_present
+from .plan.steps import DriverSituation, Sourcing, plan_absent, plan_options_only, plan_present
 from .system.modules import find_blockers
 from .system.system import read_system
 from .system.toolchain import read_toolchain
@@ -47,7 +47,7 @@ def plan_with(
     may_reload = consent.reload and host.driver.loaded
     blockers = find_blockers(session.machine, jobs, but_agents=consent.evict_agents) if may_reload else ()
     try:
-        plan = _plan(session, Situation(host, system, wanted, consent, blockers), repositories)
+        plan = _plan(session, DriverSituation(host, system, wanted, consent, blockers), repositories)
     except Refused as refusal:
         return Plan(refusals=(str(refusal),))
     transaction = next((step for step in plan.steps if isinstance(step.action, Transact)), None)
@@ -68,7 +68,7 @@ def next_boot_problems(session: Session, host: Host) -> tuple[str, ...]:
     return preflight.boot_problems(host, system, toolchain)
 
 
-def _plan(session: Session, situation: Situation, repositories: Repositories) -> Plan:
+def _plan(session: Session, situation: DriverSituation, repositories: Repositories) -> Plan:
     host, system, wanted = situation.host, situation.system, situation.wanted
     if not wanted.absent and not any(device.is_gpu for device in host.pci):
         return Plan(warnings=("The host has no NVIDIA GPU, so its driver is left alone.",))
@@ -101,7 +101,7 @@ def _plan(session: Session, situation: Situation, repositories: Repositories) ->
     return _plan_version(session, replace(situation, host=served), repositories) + Plan(warnings=spare)
 
 
-def _plan_version(session: Session, situation: Situation, repositories: Repositories) -> Plan:
+def _plan_version(session: Session, situation: DriverSituation, repositories: Repositories) -> Plan:
     host, system, wanted = situation.host, situation.system, situation.wanted
     preflight.check_request(host, system, wanted)
     target, sourcing = staying_target(system, wanted), Sourcing()

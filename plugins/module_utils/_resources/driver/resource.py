@@ -9,7 +9,7 @@ from typing import Any
 from ..._host.model.driver_support import defects
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, Reboot, Step
+from ..._host.model.plan import Plan, RebootNeed, Step
 from ..._host.model.system import OPTIONS_FILE
 from ..._host.model.targets import require_driver
 from ..._host.model.verb import Verb
@@ -99,7 +99,7 @@ class Driver(Resource):
         if self.is_needed and not (plan.steps or plan.reboots or plan.refusals):
             if host.driver.awaits_reboot:
                 waiting = f"driver {host.driver.on_disk}"
-                return plan + Plan(reboots=(Reboot(waiting, waiting, staged=True),))
+                return plan + Plan(reboots=(RebootNeed(waiting, waiting, staged=True),))
             require_driver(host)
         return plan
 

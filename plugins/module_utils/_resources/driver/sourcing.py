@@ -11,7 +11,7 @@ from ..._host.model.host import Host
 from ..._host.model.packages import Package
 from ..._host.model.plan import Plan
 from ..._packages.manager import PackageManager
-from ..._packages.model import Change, Request, Target
+from ..._packages.model import PackageChange, PackageRequest, Target
 from ..._packages.repositories import Repositories
 from ..._packages.repository import LAYOUT, fetch_repository, locate
 from .model.actions import Transact
@@ -68,7 +68,7 @@ class Sourcer:
     def source_pin_plugin(self, system: System) -> Sourcing:
         """Without it, dnf keeps no pin."""
         self.offers, warnings = self.manager.offers()
-        return replace(self._simulated(system, Request({VERSIONLOCK: None}), system.driver), warnings=warnings)
+        return replace(self._simulated(system, PackageRequest({VERSIONLOCK: None}), system.driver), warnings=warnings)
 
     def source_removal(self, system: System) -> Sourcing:
         request = request_for_removal(system)
@@ -112,7 +112,7 @@ class Sourcer:
                 return self._simulated(system, replace(request, install={**request.install, **extras}), target)
         return self._simulated(system, request, target)
 
-    def _simulated(self, system: System, request: Request, target: Target | None) -> Sourcing:
+    def _simulated(self, system: System, request: PackageRequest, target: Target | None) -> Sourcing:
         changes = self.manager.simulate(request)
         if changes is None:
             return _unsimulated(system, request, target)
@@ -128,9 +128,11 @@ class Sourcer:
         return True
 
 
-def _unsimulated(system: System, request: Request, target: Target | None) -> Sourcing:
+def _unsimulated(system: System, request: PackageRequest, target: Target | None) -> Sourcing:
     present = {package.name: package.version for package in system.installed.packages}
-    changes = [Change(name, present.get(name), version or "any version") for name, version in request.install.items()]
-    changes += [Change(name, present[name], None) for name in request.remove]
+    changes = [
+        PackageChange(name, present.get(name), version or "any version") for name, version in request.install.items()
+    ]
+    changes += [PackageChange(name, present[name], None) for name in request.remove]
     moving = tuple(change for change in changes if change.before != change.after)
     return Sourcing(Transact(request, moving, target), provisional=True)

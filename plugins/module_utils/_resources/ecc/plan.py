@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._host.model.errors import NOT_SUPPORTED, Refused, reason_for
 from ..._host.model.gpu import Gpu, on_off
 from ..._host.model.host import Host
-from ..._host.model.plan import Difference, Plan, Reboot, StagingStep
+from ..._host.model.plan import Difference, Plan, RebootNeed, StagingStep
 from ..._host.model.selector import Selector
 from ..._host.model.targets import plan_each
 
@@ -17,8 +17,8 @@ def plan_ecc(host: Host, enabled: bool, selector: Selector) -> Plan:
 def _plan_gpu(gpu: Gpu, enabled: bool) -> Plan:
     wanted = on_off(enabled)
 
-    def reboot(staged: bool) -> tuple[Reboot, ...]:
-        return (Reboot(f"ecc {gpu.pci_address} {wanted}", f"ECC {wanted}", staged, gpu.label),)
+    def reboot(staged: bool) -> tuple[RebootNeed, ...]:
+        return (RebootNeed(f"ecc {gpu.pci_address} {wanted}", f"ECC {wanted}", staged, gpu.label),)
 
     if gpu.error:
         # Data-centre GPUs leave the factory with ECC on.

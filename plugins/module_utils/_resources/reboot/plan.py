@@ -7,17 +7,17 @@ from collections.abc import Collection, Mapping, Sequence
 from ..._host.model.errors import GpufleetError
 from ..._host.model.gpu import named, on_off
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, Reboot, RenamingStep
+from ..._host.model.plan import Plan, RebootNeed, RenamingStep
 
 
-def reasons_of(reboots: Sequence[Reboot]) -> str:
+def reasons_of(reboots: Sequence[RebootNeed]) -> str:
     gpus = {
         each.reason: [other.gpu for other in reboots if other.gpu and other.reason == each.reason] for each in reboots
     }
     return " and ".join(f"{reason} ({named(labels)})" if labels else reason for reason, labels in gpus.items())
 
 
-def plan_reboot(host: Host, reboots: Sequence[Reboot]) -> Plan:
+def plan_reboot(host: Host, reboots: Sequence[RebootNeed]) -> Plan:
     busy = host.busy_reasons()
     return Plan(
         steps=(RenamingStep("reboot", "host", f"reboot once, for {reasons_of(reboots)}", "host"),),
@@ -49,7 +49,7 @@ def plan_side_effects(host: Host, coming: Plan, laid_out: Mapping[str, bool], ke
     return Plan(tuple(RenamingStep("reboot", target, f"the reboot also {effect}") for target, effect in effects))
 
 
-def refuse_second_reboot(reboots: Sequence[Reboot], tried: Collection[str]) -> None:
+def refuse_second_reboot(reboots: Sequence[RebootNeed], tried: Collection[str]) -> None:
     """A change that a reboot did not bring about would not be brought about by another."""
     if again := [reboot for reboot in reboots if reboot.key in tried]:
         raise GpufleetError(

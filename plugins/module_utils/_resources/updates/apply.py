@@ -11,7 +11,7 @@ from ..._host.model.gpu import listed
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._host.session import Session
-from ..._packages.model import Request, Upgrade
+from ..._packages.model import PackageRequest, Upgrade
 from ..._packages.repositories import Repositories
 from ..driver.system import toolchain
 from .model import KERNEL, RESOURCE, Module, NewKernel, Update
@@ -60,9 +60,9 @@ class Updating:
         machine, version = self._machine, self._host.driver.library or ""
         try:
             if module.needs:
-                self._manager.transact(Request(module.needs, pin=self._pin))
+                self._manager.transact(PackageRequest(module.needs, pin=self._pin))
             if kernel:
-                self._manager.transact(Request(self._named(kernel), pin=self._pin, automatic=True))
+                self._manager.transact(PackageRequest(self._named(kernel), pin=self._pin, automatic=True))
             if module_on_disk(machine, module.release)[0] != version and has_dkms_source(machine, self._host):
                 toolchain.build_module(machine, version, module.release)
             if module_on_disk(machine, module.release)[0] != version:
@@ -78,7 +78,7 @@ class Updating:
     def _remove(self, kernel: NewKernel, module: Module, why: str) -> None:
         names = [*self._named(kernel), *(name for name in module.needs if name.startswith(("linux-", "kernel")))]
         with contextlib.suppress(GpufleetError):  # What counts is what the host has afterwards.
-            self._manager.transact(Request(remove=tuple(names), pin=self._pin))
+            self._manager.transact(PackageRequest(remove=tuple(names), pin=self._pin))
         if self._machine.exists(f"/boot/vmlinuz-{kernel.release}"):
             said = no_module(self._host, kernel.release, why, is_installed=True)
             raise GpufleetError(f"{said} The kernel could not be removed again.")

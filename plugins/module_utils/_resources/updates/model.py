@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..._host.model.system import Distribution
 from ..._host.model.versions import numeric
-from ..._packages.model import Change, Upgrade
+from ..._packages.model import PackageChange, Upgrade
 
 RESOURCE = "updates"
 # The target of steps. It is no package's name.
@@ -24,7 +24,7 @@ _RPM_PART = re.compile(r"kernel(?:[\d.]*|-64k|-rt|-uek)(?:-core|-devel|-modules(
 class NewKernel:
     release: str
     # Its own packages, without those that make the host follow the newest kernel.
-    packages: tuple[Change, ...]
+    packages: tuple[PackageChange, ...]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Update:
     module: Module | None = None
 
 
-def new_kernel(changes: Sequence[Change], distribution: Distribution) -> NewKernel | None:
+def new_kernel(changes: Sequence[PackageChange], distribution: Distribution) -> NewKernel | None:
     """The newest that these changes bring."""
     if distribution.family != "rpm":
         parts = tuple(change for change in changes if change.before is None and _DEB_PART.match(change.name))

@@ -7,7 +7,7 @@ from ..._host.kernels import next_release, running_release
 from ..._host.machine import Machine
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
-from ..._host.model.plan import Reboot
+from ..._host.model.plan import RebootNeed
 from ..._host.model.versions import numeric
 from .plan import kernel_reboot
 
@@ -16,16 +16,16 @@ _FLAG = "/run/reboot-required"
 _CORE_RPMS = ("glibc", "linux-firmware", "systemd", "dbus", "dbus-broker", "dbus-daemon", "microcode_ctl")
 
 
-def owed_reboots(machine: Machine, host: Host) -> tuple[Reboot, ...]:
+def owed_reboots(machine: Machine, host: Host) -> tuple[RebootNeed, ...]:
     running, upcoming, owed = running_release(machine), next_release(machine), []
     if numeric(upcoming) > numeric(running):
         owed.append(kernel_reboot(upcoming, staged=True))
     if host.driver.awaits_reboot:
-        owed.append(Reboot(f"driver {host.driver.on_disk}", f"driver {host.driver.on_disk}", staged=True))
+        owed.append(RebootNeed(f"driver {host.driver.on_disk}", f"driver {host.driver.on_disk}", staged=True))
     names = _updated_since_boot(machine, running)
     if names or machine.exists(_FLAG):
         # Any reboot settles these, so each boot's are another matter.
-        owed.append(Reboot(f"updates {host.boot_id}", f"the update of {listed(names) or 'a package'}", staged=True))
+        owed.append(RebootNeed(f"updates {host.boot_id}", f"the update of {listed(names) or 'a package'}", staged=True))
     return tuple(owed)
 
 

@@ -9,8 +9,8 @@ from ..._host.model.errors import Refused
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
 from ..._host.model.packages import Installed, Package
-from ..._host.model.plan import Difference, Plan, Reboot, Step
-from ..._packages.model import Change
+from ..._host.model.plan import Difference, Plan, RebootNeed, Step
+from ..._packages.model import PackageChange
 from ..driver.model.system import System, Toolchain
 from ..driver.plan.headers import headers_for, tools_for
 from ..driver.plan.prebuilt import SOURCE, missing_modules, module_packages
@@ -30,7 +30,7 @@ def frozen_packages(installed: Installed, *, with_toolkit: bool) -> dict[str, st
     return {**installed.pin, **{each.base_name: each.version for each in frozen}}
 
 
-def review_updates(changes: Sequence[Change]) -> None:
+def review_updates(changes: Sequence[PackageChange]) -> None:
     moving = (Package(each.name, each.after or each.before or "") for each in changes if each.before != each.after)
     if strays := [each.name for each in moving if each.is_module or each.is_library or each.is_fabric_manager]:
         raise Refused(f"The updates would change the driver's packages: {listed(strays)}.")
@@ -68,7 +68,7 @@ def no_module(host: Host, release: str, why: object, *, is_installed: bool) -> s
     return f"Kernel {release} can get no module for driver {host.driver.library}, {fate}. {why}"
 
 
-def plan_updates(host: Host, update: Update, changes: Sequence[Change], *, may_reboot: bool) -> Plan:
+def plan_updates(host: Host, update: Update, changes: Sequence[PackageChange], *, may_reboot: bool) -> Plan:
     steps, reboots = [], []
     if kernel := update.kernel:
         steps.append(Step(RESOURCE, KERNEL, f"install {kernel.release}", "host"))
@@ -82,7 +82,7 @@ def plan_updates(host: Host, update: Update, changes: Sequence[Change], *, may_r
     if kernel:
         reboots.append(kernel_reboot(kernel.release, staged=False))
     elif changes and may_reboot:
-        reboots.append(Reboot("updates", "any update that asks for one", staged=False))
+        reboots.append(RebootNeed("updates", "any update that asks for one", staged=False))
     busy = host.busy_reasons()
     return Plan(
         steps=(replace(steps[0], action=update), *steps[1:]),
@@ -92,11 +92,11 @@ def plan_updates(host: Host, update: Update, changes: Sequence[Change], *, may_r
     )
 
 
-def kernel_reboot(release: str, *, staged: bool) -> Reboot:
-    return Reboot(f"kernel {release}", f"kernel {release}", staged)
+def kernel_reboot(release: str, *, staged: bool) -> RebootNeed:
+    return RebootNeed(f"kernel {release}", f"kernel {release}", staged)
 
 
-def _summary(change: Change) -> str:
+def _summary(change: PackageChange) -> str:
     if change.before and change.after:
         return f"update from {change.before} to {change.after}" if change.before != change.after else "configure it"
     return f"install {change.after}" if change.after else f"remove {change.before}, which an update replaces"

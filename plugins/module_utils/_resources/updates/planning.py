@@ -10,7 +10,7 @@ from ..._host.model.host import Host
 from ..._host.model.packages import Package
 from ..._host.model.plan import Plan
 from ..._host.model.system import Kernel
-from ..._packages.model import Change, Upgrade
+from ..._packages.model import PackageChange, Upgrade
 from ..._packages.repositories import Repositories
 from ..driver.model.system import System
 from ..driver.system.toolchain import read_toolchain
@@ -31,7 +31,7 @@ def plan_from_repositories(
     if trouble and scope != "none":
         raise Refused(f"It cannot be told which updates the host lacks. {' '.join(trouble)}")
     upgrade = Upgrade(scope == "security", frozen_packages(system.installed, with_toolkit=freezes_toolkit))
-    changes: tuple[Change, ...] = () if scope == "none" else manager.simulate_upgrade(upgrade)
+    changes: tuple[PackageChange, ...] = () if scope == "none" else manager.simulate_upgrade(upgrade)
     kernel, module, shortfalls = new_kernel(changes, system.distribution), None, []
     if kernel:
         try:

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, Reboot
+from ..._host.model.plan import Plan, RebootNeed
 from ..._host.model.verb import Verb
 from ..._host.session import Session
 from ..._variables import prefixed, value_of
 from ..base import ALWAYS, Asked, Resource
 from ..driver.model.wanted import WantedDriver, parse_driver
 
-ASKED_FOR = Reboot("always", "the maintenance", staged=True)
+ASKED_FOR = RebootNeed("always", "the maintenance", staged=True)
 
 
 class Updates(Resource):

@@ -13,7 +13,7 @@ from ...._host.model.gpu import Gpu
 from ...._host.model.host import Host
 from ...._host.model.plan import Difference, HarmlessStep, Plan
 from ...._host.model.runtime import COMMAND, RUNTIME_FOLDER, UNIT, BootFiles, command_text, unit_text
-from ...._saved.parts import Parts, pending_modes, union, with_parts_from, without
+from ...._saved.parts import PartNames, pending_modes, union, with_parts_from, without
 from ...._saved.state import LockedClocks, Saved, saved_mig, saved_settings, why_not_restorable
 from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
@@ -35,7 +35,7 @@ class InstallUnit:
 
 
 @dataclass(frozen=True)
-class Record:
+class SaveForBoot:
     saved: Saved
 
 
@@ -44,14 +44,14 @@ class NoteGpus:
     count: int
 
 
-def managed_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry]) -> Parts:
+def managed_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry]) -> PartNames:
     parts = {gpu.pci_address: list(values) for gpu, values in settings_by_gpu(host, settings, {})}
     for gpu, _entry in entries_by_gpu(host, layout):
         parts.setdefault(gpu.pci_address, []).append("mig")
     return parts
 
 
-def unsettled_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks) -> Parts:
+def unsettled_parts(host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks) -> PartNames:
     """The managed parts that are not yet as they are wanted."""
     parts = {
         gpu.pci_address: [name for name, value in values.items() if not _is_met(plan_setting, gpu, name, value, locked)]
@@ -138,7 +138,7 @@ def plan_removal(files: BootFiles) -> Plan:
     return Plan((step,), differences=_plan_record(files.saved, {}).differences)
 
 
-def _going_back(host: Host, managed: Parts, earlier: Saved, not_yet: Parts) -> Parts:
+def _going_back(host: Host, managed: PartNames, earlier: Saved, not_yet: PartNames) -> PartNames:
     """The parts that are to be as in the earlier record. Settings go together, since all rest on persistence mode."""
     return {
         address: [
@@ -152,7 +152,12 @@ def _going_back(host: Host, managed: Parts, earlier: Saved, not_yet: Parts) -> P
 
 
 def _merged(
-    host: Host, layout: Layout, settings: Sequence[SettingsEntry], locked: LockedClocks, stored: Saved, skipped: Parts
+    host: Host,
+    layout: Layout,
+    settings: Sequence[SettingsEntry],
+    locked: LockedClocks,
+    stored: Saved,
+    skipped: PartNames,
 ) -> dict[str, Any]:
     saved = {address: copy.deepcopy(dict(entry)) for address, entry in stored.items()}
 
@@ -182,7 +187,7 @@ def _plan_record(stored: Saved, saved: Saved) -> Plan:
     changed = [address for address in sorted({*stored, *saved}) if stored.get(address) != saved.get(address)]
     if not changed:
         return Plan()
-    step = HarmlessStep(RESOURCE, "host", "record the MIG layout and settings for boot", action=Record(saved))
+    step = HarmlessStep(RESOURCE, "host", "record the MIG layout and settings for boot", action=SaveForBoot(saved))
     differences = (Difference(f"{each} at boot", _text(stored.get(each)), _text(saved.get(each))) for each in changed)
     return Plan((step,), differences=tuple(differences))
 

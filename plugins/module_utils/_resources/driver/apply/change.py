@@ -20,7 +20,7 @@ from ..model.wanted import WantedDriver
 from ..plan.activation import why_left_alone
 from ..system.toolchain import rebuild_initramfs
 from .fabric import await_fabric
-from .package_change import PackageChange
+from .package_change import PackageSteps
 from .swap import ModuleSwap, StillLoaded
 
 
@@ -39,7 +39,7 @@ class DriverChange:
         self._system = system
         self._wanted = wanted
         self._consent = consent
-        self._packages = PackageChange(session.machine, system, repositories)
+        self._packages = PackageSteps(session.machine, system, repositories)
         self._swap = ModuleSwap(session, host, system, consent)
         self._was_working = host.answers
         self._options_changed = False

@@ -12,7 +12,7 @@ from ...._host.machine import Machine
 from ...._host.model.errors import GpufleetError
 from ...._host.model.packages import Installed
 from ...._host.model.versions import upstream_of
-from ...._packages.model import Request, Target
+from ...._packages.model import PackageRequest, Target
 from ...._packages.repositories import Repositories
 from ..model import actions
 from ..model.system import System
@@ -23,7 +23,7 @@ from ..system.package_cache import cache_packages, find_cached
 from ..system.system import read_system
 
 
-class PackageChange:
+class PackageSteps:
     def __init__(self, machine: Machine, system: System, repositories: Repositories) -> None:
         self._machine = machine
         self._before = system
@@ -52,7 +52,7 @@ class PackageChange:
         if isinstance(action, actions.AddRepository):
             manager.add_repository()
         elif isinstance(action, actions.AddEpel):
-            manager.transact(Request({"epel-release": None}, pin=self._before.installed.pin))
+            manager.transact(PackageRequest({"epel-release": None}, pin=self._before.installed.pin))
         elif isinstance(action, actions.FinishInterrupted):
             manager.finish_interrupted()
         elif isinstance(action, actions.Transact):
@@ -154,10 +154,10 @@ class PackageChange:
         return read_installed(self._machine, self._before.distribution)
 
 
-def _way_back(before: Installed, now: Installed) -> Request:
+def _way_back(before: Installed, now: Installed) -> PackageRequest:
     previous = {each.name: each.version for each in before.packages if each.is_versioned or each.is_follower}
     present = {each.name: each.version for each in now.packages if each.is_versioned or each.is_follower}
-    return Request(
+    return PackageRequest(
         install={name: version for name, version in previous.items() if present.get(name) != version},
         remove=tuple(name for name in present if name not in previous),
         pin={each.base_name: each.version for each in before.members},

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...._host.model.packages import Package
-from ...._packages.model import Change, Request, Target
+from ...._packages.model import PackageChange, PackageRequest, Target
 
 PACKAGE_CACHE = "/var/cache/gpufleet"
 
@@ -36,8 +36,8 @@ class CachePackages:
 
 @dataclass(frozen=True)
 class Transact:
-    request: Request = field(hash=False)
-    changes: tuple[Change, ...]
+    request: PackageRequest = field(hash=False)
+    changes: tuple[PackageChange, ...]
     # None removes the driver.
     target: Target | None
 

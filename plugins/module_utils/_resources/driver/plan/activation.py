@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...._host.model.consent import Consent
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.plan import Plan, Reboot, RenamingStep
+from ...._host.model.plan import Plan, RebootNeed, RenamingStep
 from ..model.actions import Load, Reload
 from ..model.system import OWN_SERVICES, Blocker
 
@@ -33,7 +33,7 @@ def plan_load(version: str) -> Plan:
 
 def plan_eviction(rival: str, *, staged: bool) -> Plan:
     """A rival may drive the console, and leaves a GPU in a state that only a reset clears."""
-    return Plan(reboots=(Reboot(f"driver instead of {rival}", f"the change from {rival} to nvidia", staged),))
+    return Plan(reboots=(RebootNeed(f"driver instead of {rival}", f"the change from {rival} to nvidia", staged),))
 
 
 def plan_swap(host: Host, gap: Gap, consent: Consent, blockers: Sequence[Blocker]) -> Plan:
@@ -54,7 +54,7 @@ def plan_swap(host: Host, gap: Gap, consent: Consent, blockers: Sequence[Blocker
         refusal = f"Changing the driver under the loaded module {host.driver.loaded} would leave the GPUs unusable."
         return Plan(refusals=(f"{refusal} {remedy}",))
     return Plan(
-        reboots=(Reboot(gap.key, gap.reason, staged=not gap.planned),),
+        reboots=(RebootNeed(gap.key, gap.reason, staged=not gap.planned),),
         deferrals=busy if gap.breaks_gpus else (),
         warnings=(f"The driver needs a reboot. {obstacle}",) if in_the_way else (),
     )

@@ -10,7 +10,7 @@ from ...._host.model.gpu import listed
 from ...._host.model.host import Host
 from ...._host.model.packages import DAEMON, Package
 from ...._host.model.versions import branch_of, numeric
-from ...._packages.model import Request, Target
+from ...._packages.model import PackageRequest, Target
 from ..model.naming import SOURCE_TITLES, Names, names_for
 from ..model.system import System
 from .goal import has_module, lacks_fabric_manager, lacks_subnet_manager
@@ -22,7 +22,9 @@ VERSIONLOCK = "python3-dnf-plugin-versionlock"
 _BRIDGE_PACKAGES = ("nvlsm", "infiniband-diags")
 
 
-def request_for(host: Host, system: System, target: Target, offers: Sequence[Package], *, stays: bool) -> Request:
+def request_for(
+    host: Host, system: System, target: Target, offers: Sequence[Package], *, stays: bool
+) -> PackageRequest:
     """`stays` means that the target is the installed driver, and that only its gaps and strays are dealt with."""
     installed = system.installed
     names = names_for(target.source, system.distribution.family or "", branch_of(target.version))
@@ -60,12 +62,12 @@ def request_for(host: Host, system: System, target: Target, offers: Sequence[Pac
     staying = {*install, *own_versions}
     others = (each for each in installed.packages if each.name not in staying)
     remove = tuple(each.name for each in others if _goes(each, target, chosen.values(), stays))
-    return Request(install, remove, {name: package.version for name, package in available.items()})
+    return PackageRequest(install, remove, {name: package.version for name, package in available.items()})
 
 
-def request_for_removal(system: System) -> Request:
+def request_for_removal(system: System) -> PackageRequest:
     packages = system.installed.packages
-    return Request(remove=tuple(each.name for each in packages if each.is_versioned or each.is_follower))
+    return PackageRequest(remove=tuple(each.name for each in packages if each.is_versioned or each.is_follower))
 
 
 def _available(system: System, target: Target, offers: Sequence[Package]) -> dict[str, Package]:

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import listed
 from ...._host.model.packages import Package
-from ...._packages.model import Change, Request, Target
+from ...._packages.model import PackageChange, PackageRequest, Target
 
 _KERNEL = re.compile(r"linux-image-(unsigned-)?\d|kernel([\d.]*|-core|-64k-core)$")
 
 
-def review(request: Request, changes: Sequence[Change], target: Target | None) -> None:
+def review(request: PackageRequest, changes: Sequence[PackageChange], target: Target | None) -> None:
     aim = f"Installing driver {target.version}" if target else "Removing the driver"
     if target:
         arriving = (Package(change.name, change.after) for change in changes if change.after)
@@ -32,11 +32,11 @@ def review(request: Request, changes: Sequence[Change], target: Target | None) -
         raise Refused(f"{aim} would install another kernel. Upgrade the kernel yourself first, and boot it.")
 
 
-def _is_the_drivers(change: Change) -> bool:
+def _is_the_drivers(change: PackageChange) -> bool:
     sides = (Package(change.name, version) for version in (change.before, change.after) if version)
     return any(package.is_versioned or package.is_follower for package in sides)
 
 
-def _is_replaced(removal: Change, changes: Sequence[Change]) -> bool:
+def _is_replaced(removal: PackageChange, changes: Sequence[PackageChange]) -> bool:
     """dnf drops the oldest version of a package such as kernel-devel when it adds one too many."""
     return any(change.name == removal.name and change.after for change in changes)

@@ -15,7 +15,7 @@ from ...._host.model.packages import Package
 from ...._host.model.plan import Difference, Plan, RenamingStep, Step, combined
 from ...._host.model.system import OPTIONS_FILE
 from ...._host.model.versions import numeric
-from ...._packages.model import Change, Target
+from ...._packages.model import PackageChange, Target
 from ..model.actions import AddEpel, AddRepository, Build, FinishInterrupted, Pin, Transact, Unpin, WriteFile
 from ..model.naming import SOURCE_TITLES
 from ..model.system import FABRIC_MODULES_FILE, Blocker, System
@@ -33,7 +33,7 @@ _NOT_OURS_TO_LOAD = (
 
 
 @dataclass(frozen=True)
-class Situation:
+class DriverSituation:
     host: Host
     system: System
     wanted: WantedDriver
@@ -57,7 +57,7 @@ class Sourcing:
     way_back: Plan = field(default_factory=Plan)
 
 
-def plan_present(situation: Situation, target: Target, sourcing: Sourcing, today: date) -> Plan:
+def plan_present(situation: DriverSituation, target: Target, sourcing: Sourcing, today: date) -> Plan:
     host, system = situation.host, situation.system
     transaction = sourcing.transaction if sourcing.transaction and sourcing.transaction.changes else None
     rival = None if situation.frozen else rival_driver(host)
@@ -82,7 +82,7 @@ def plan_present(situation: Situation, target: Target, sourcing: Sourcing, today
     return combined([sourcing.way_back, packages, files, activation, fabric, Plan(warnings=warnings)])
 
 
-def plan_options_only(situation: Situation) -> Plan:
+def plan_options_only(situation: DriverSituation) -> Plan:
     """With no version asked for, the packages are left alone."""
     host, system, wanted = situation.host, situation.system, situation.wanted
     if wanted.state == "present" and host.driver.status == "absent":
@@ -107,7 +107,7 @@ def plan_options_only(situation: Situation) -> Plan:
     return plan
 
 
-def plan_absent(situation: Situation, sourcing: Sourcing) -> Plan:
+def plan_absent(situation: DriverSituation, sourcing: Sourcing) -> Plan:
     host, system = situation.host, situation.system
     steps = []
     differences: list[Difference] = []
@@ -141,7 +141,7 @@ def is_pinned(system: System) -> bool:
 
 
 def _plan_packages(
-    situation: Situation, target: Target, sourcing: Sourcing, transaction: Transact | None, *, breaks_gpus: bool
+    situation: DriverSituation, target: Target, sourcing: Sourcing, transaction: Transact | None, *, breaks_gpus: bool
 ) -> Plan:
     host, system = situation.host, situation.system
     steps, differences = [], []
@@ -198,7 +198,7 @@ def _plan_repair(system: System, steps: Sequence[Step]) -> tuple[Step, ...]:
     return ()
 
 
-def _module_gap(situation: Situation, target: Target, *, replacing: bool) -> Gap | None:
+def _module_gap(situation: DriverSituation, target: Target, *, replacing: bool) -> Gap | None:
     driver, system = situation.host.driver, situation.system
     if (
         situation.frozen
@@ -213,7 +213,7 @@ def _module_gap(situation: Situation, target: Target, *, replacing: bool) -> Gap
     return Gap(target.version, f"driver {target}", reason, planned, breaks_gpus)
 
 
-def _options_gap(situation: Situation, version: str | None) -> Gap | None:
+def _options_gap(situation: DriverSituation, version: str | None) -> Gap | None:
     system = situation.system
     waiting = options_not_in_effect(system, options_afterwards(system, situation.wanted))
     if situation.host.driver.loaded is None or version is None or waiting is None:
@@ -235,7 +235,7 @@ def _verb(system: System, target: Target) -> str:
     return f"complete driver {target.version}"
 
 
-def _counted(changes: Sequence[Change]) -> str:
+def _counted(changes: Sequence[PackageChange]) -> str:
     kinds = {
         "new": sum(change.before is None for change in changes),
         "replaced": sum(bool(change.before and change.after) for change in changes),
@@ -244,16 +244,16 @@ def _counted(changes: Sequence[Change]) -> str:
     return listed(f"{count} {kind}" for kind, count in kinds.items() if count)
 
 
-def _difference(change: Change) -> Difference:
+def _difference(change: PackageChange) -> Difference:
     return Difference(change.name, change.before or "not installed", change.after or "not installed")
 
 
-def _is_member(change: Change) -> bool:
+def _is_member(change: PackageChange) -> bool:
     package = Package(change.name, change.after or change.before or "")
     return package.is_versioned or package.is_daemon
 
 
-def _disturbs_jobs(host: Host, system: System, changes: Sequence[Change]) -> bool:
+def _disturbs_jobs(host: Host, system: System, changes: Sequence[PackageChange]) -> bool:
     """Even under the same module: a package may restart Fabric Manager, or take a working library away."""
     replaced = [change.name for change in changes if change.before and change.before != change.after]
     manager = any("fabric" in name or "fmdrv" in name for name in replaced)

@@ -10,7 +10,7 @@ from ...._host.model.consent import Consent
 from ...._host.model.errors import NOT_SUPPORTED, Refused, reason_for
 from ...._host.model.gpu import Gpu, Instance, MigDevice, MigProfile, Slot, on_off, slots_of
 from ...._host.model.host import Host
-from ...._host.model.plan import Difference, Plan, Reboot, RenamingStep, Step
+from ...._host.model.plan import Difference, Plan, RebootNeed, RenamingStep, Step
 from ...._host.model.targets import plan_each
 from ..model import Layout, LayoutEntry
 from .demand import demand_of
@@ -108,7 +108,7 @@ def _plan_mode(host: Host, gpu: Gpu, enabled: bool, consent: Consent) -> Plan:
     in_guest = host.platform.name in ("aws", "lambda") if gpu.passthrough is None else gpu.passthrough
     needs_reboot = keeps_mode(gpu) and in_guest
     staged = keeps_mode(gpu) and gpu.mig.pending == enabled
-    reboot = Reboot(f"mig {gpu.pci_address} {wanted}", f"MIG {wanted}", staged, gpu.label)
+    reboot = RebootNeed(f"mig {gpu.pci_address} {wanted}", f"MIG {wanted}", staged, gpu.label)
     if gpu.error:
         step = RenamingStep("mig", gpu.label, f"turn MIG {wanted}, unless it is", "host" if needs_reboot else "device")
         return Plan((step,), (reboot,) if needs_reboot and enabled else ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...._packages.model import Request
+from ...._packages.model import PackageRequest
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Track:
 
 @dataclass(frozen=True)
 class InstallToolkit:
-    request: Request
+    request: PackageRequest
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from ...._host.model.host import Host
 from ...._host.model.packages import Installed, Package
 from ...._host.model.plan import Difference, Plan, Step
 from ...._host.model.versions import in_order
-from ...._packages.model import Change, Request
+from ...._packages.model import PackageChange, PackageRequest
 from ..model.actions import ConfigureRuntime
 from ..model.containers import TOOLKIT, TOOLKIT_PACKAGES, Container, Runtime
 from ..model.wanted import CONTAINERS
 
 
-def toolkit_request(version: str | None, offers: Sequence[Package], installed: Installed) -> Request:
+def toolkit_request(version: str | None, offers: Sequence[Package], installed: Installed) -> PackageRequest:
     """The driver's pin goes along, so that nothing in the transaction can move the driver."""
     offered = in_order(offer.upstream for offer in offers if offer.name == TOOLKIT)
     if not offered or (version and version not in offered):
@@ -27,14 +27,14 @@ def toolkit_request(version: str | None, offers: Sequence[Package], installed: I
             + (f" On offer: {listed(offered)}." if offered else "")
         )
     if version is None:
-        return Request({TOOLKIT: None}, pin=installed.pin)
+        return PackageRequest({TOOLKIT: None}, pin=installed.pin)
     members = {
         offer.name: offer.version for offer in offers if offer.name in TOOLKIT_PACKAGES and offer.upstream == version
     }
-    return Request(members, pin=installed.pin)
+    return PackageRequest(members, pin=installed.pin)
 
 
-def review_toolkit(changes: Sequence[Change]) -> None:
+def review_toolkit(changes: Sequence[PackageChange]) -> None:
     for change in changes:
         of_driver = Package(change.name, change.after or "").is_versioned
         if change.name not in TOOLKIT_PACKAGES and (change.after is None or change.forced or of_driver):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ...._host.model.advice import how_to_change_driver
 from ...._host.model.gpu import Gpu, listed
-from ...._host.model.host import Driver, Host
+from ...._host.model.host import DriverState, Host
 from ...._host.model.versions import numeric
 from ..model.pytorch import NEWEST, OLDEST_DRIVERS, OLDEST_PYTHON, RELEASES, WHEELS, Build, Installation
 
@@ -33,7 +33,7 @@ class Remedy:
     advice: str
 
 
-def judge(installation: Installation, gpu: Gpu, driver: Driver) -> Verdict:
+def judge(installation: Installation, gpu: Gpu, driver: DriverState) -> Verdict:
     build = installation.build
     if installation.error:
         return Verdict(False, "not_importable", f"`import torch` fails with {installation.error}")
@@ -111,7 +111,7 @@ def _code_for(build: Build, gpu: Gpu) -> str | None:
     return max(usable)[2] if usable else None
 
 
-def _driver_needed(build: Build, code: str | None, driver: Driver) -> str | None:
+def _driver_needed(build: Build, code: str | None, driver: DriverState) -> str | None:
     if not (build.cuda and driver.loaded):
         return None
     cuda, supported = numeric(build.cuda)[:2], numeric(driver.cuda or "")
