@@ -102,8 +102,10 @@ class Journal:
             self.change = change.starting_from(further_back(self._snapshot(host, request), change))
 
     def _snapshot(self, host: Host, request: Request) -> State:
-        snapshots = (each.snapshot(self._session, host) for each in request.resources)
-        return {key: value for each in snapshots for key, value in each.items()}
+        state = State()
+        for resource in request.resources:
+            state.update(resource.snapshot(self._session, host))
+        return state
 
     def note(self, host: Host, request: Request, parts: ResourcePlans) -> None:
         boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)

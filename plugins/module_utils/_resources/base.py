@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from .._host.model.consent import parse_consent
 from .._host.model.host import Host
@@ -12,7 +12,7 @@ from .._host.model.plan import Plan, Step
 from .._host.model.verb import Verb
 from .._host.session import Session
 from .._variables import TAGS, Declared
-from .model import Snapshot
+from .model import Snapshot, State
 
 # As a resource's tag: whatever the run's tags are.
 ALWAYS = "always"
@@ -99,7 +99,7 @@ class Resource:
         """Whether a step that is left cannot be taken before the reboot that the host is owed."""
         return not host.answers
 
-    def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
+    def snapshot(self, session: Session, host: Host) -> State:
         """Its keys of the state before a change."""
         return {}
 

@@ -1,55 +1,77 @@
 """A GPU's state as it is stored, in the words of a request, so that restoring it is an ordinary plan.
 
-By PCI address: `{"device_id": ..., "mig": <a layout entry>, "settings": <a settings entry>}`. UUIDs are no key, since
-they change when a GPU is replaced or a cloud instance moves.
+It is by PCI address. UUIDs are no key, since they change when a GPU is replaced or a cloud instance moves.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypedDict, Union
 
 from .._host.model.gpu import Gpu, slots_of
 from .._host.model.host import Host
 
 # The clocks that we have locked since the driver was loaded, by address. No driver can read them back.
-LockedClocks = Mapping[str, Any]
+# By PCI address.
+LockedClocks = Mapping[str, object]
 
 SETTINGS = ("persistence_mode", "power_limit", "application_clocks", "locked_clocks", "compute_mode")
-Saved = Mapping[str, Mapping[str, Any]]
+# By the names in SETTINGS.
+SavedSettings = dict[str, Union[bool, float, str, list[int]]]
 
 
-def saved_mig(gpu: Gpu) -> dict[str, Any]:
+class SavedInstance(TypedDict):
+    profile: str
+    start: int
+    compute_slices: list[int]
+
+
+class SavedMig(TypedDict, total=False):
+    """Without `instances` it is of the mode alone."""
+
+    enabled: bool
+    instances: list[SavedInstance]
+
+
+class SavedGpu(TypedDict, total=False):
+    device_id: str | None
+    mig: SavedMig
+    settings: SavedSettings
+
+
+Saved = Mapping[str, SavedGpu]
+
+
+def saved_mig(gpu: Gpu) -> SavedMig:
     if not gpu.mig.current:
         return {"enabled": False}
-    instances = [
+    instances: list[SavedInstance] = [
         {"profile": slot.profile.name, "start": slot.start, "compute_slices": list(slot.compute)}
         for slot in slots_of(gpu)
     ]
     return {"enabled": True, "instances": instances}
 
 
-def saved_settings(gpu: Gpu, locked: LockedClocks, names: Iterable[str] = SETTINGS) -> dict[str, Any]:
+def saved_settings(gpu: Gpu, locked: LockedClocks, names: Iterable[str] = SETTINGS) -> SavedSettings:
     values = {name: current_setting(gpu, name, locked) for name in names}
     return {
         name: list(value) if isinstance(value, tuple) else value for name, value in values.items() if value is not None
     }
 
 
-def saved_host(host: Host, locked: LockedClocks) -> dict[str, dict[str, Any]]:
+def saved_host(host: Host, locked: LockedClocks) -> dict[str, SavedGpu]:
     """All that a reboot or a reload would lose."""
-    return {
-        gpu.pci_address: {
-            "device_id": gpu.device_id,
-            "settings": saved_settings(gpu, locked),
-            **({"mig": saved_mig(gpu)} if gpu.instances is not None or gpu.mig.current is False else {}),
-        }
-        for gpu in host.gpus
-        if gpu.error is None
-    }
+    return {gpu.pci_address: _saved_gpu(gpu, locked) for gpu in host.gpus if gpu.error is None}
 
 
-def why_not_restorable(host: Host, address: str, entry: Mapping[str, Any]) -> str | None:
+def _saved_gpu(gpu: Gpu, locked: LockedClocks) -> SavedGpu:
+    saved: SavedGpu = {"device_id": gpu.device_id, "settings": saved_settings(gpu, locked)}
+    if gpu.instances is not None or gpu.mig.current is False:
+        saved["mig"] = saved_mig(gpu)
+    return saved
+
+
+def why_not_restorable(host: Host, address: str, entry: SavedGpu) -> str | None:
     gpu = next((gpu for gpu in host.gpus if gpu.pci_address == address), None)
     if gpu is None:
         return f"There is no GPU at {address} any more."

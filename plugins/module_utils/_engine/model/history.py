@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 from ..._host.model.errors import Refused
 from ..._host.model.plan import HarmlessStep, Plan
 from ..._host.model.values import moment
+from ..._resources.model import State
 from ..._resources.workloads.model.containers import TOOLKIT
 from ..._saved.parts import union, with_parts_from
+from ..._saved.state import SavedMig
 from .record import ChangeRecord
 
 _UNKNOWN_TIME = 0
@@ -50,18 +52,19 @@ def to_undo(changes: Sequence[ChangeRecord], count: int) -> ChangeRecord | None:
     return merged
 
 
-def further_back(snapshot: Mapping[str, Any], change: ChangeRecord) -> dict[str, Any]:
+def further_back(snapshot: State, change: ChangeRecord) -> State:
     """Only in what this change touched, since the rest may have been set by hand between two changes."""
-    before, older = copy.deepcopy(dict(snapshot)), copy.deepcopy(change.before)
+    before, older = copy.deepcopy(snapshot), copy.deepcopy(change.before)
     before["boot"] = with_parts_from(before["boot"], older["boot"], change.touched)
     for key, part in ((key, part) for key, parts in change.touched.items() for part in parts):
         if key == "host":
-            before[part] = older.get(part)
+            # The part is a key of the state, which mypy cannot know.
+            before.update(cast(State, {part: older.get(part)}))
         elif part == "ecc" and older["ecc"].get(key) is not None:
             before["ecc"][key] = older["ecc"][key]
         elif part == "mig" and key in older["gpus"]:
             before["gpus"].setdefault(key, older["gpus"][key])["mig"] = older["gpus"][key].get(
-                "mig", {"enabled": False}
+                "mig", SavedMig(enabled=False)
             )
         elif key in older["gpus"]:
             settings, old = (

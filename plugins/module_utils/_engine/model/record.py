@@ -100,7 +100,7 @@ class RunNotes(StoredPart):
 @dataclass(frozen=True)
 class ChangeRecord(StoredPart):
     # A retry keeps the first snapshot, and so does a later run for the parts that were touched.
-    before: State = field(default_factory=dict)
+    before: State = field(default_factory=State)
     # The boot in which it began.
     boot_id: str | None = None
     # When it began or, for a rollback of several changes, when each of them did.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from ..._host import store
 from ..._host.hardware import noted_gpus, remembered_gpus
@@ -15,6 +14,7 @@ from ..._saved.state import saved_host
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..driver.resource import removes_driver
 from ..mig.resource import wanted_layout
+from ..model import State
 from ..settings.resource import wanted_settings
 from ..workloads.resource import wanted_handover
 from .files import read_boot_files, with_interpreter
@@ -71,7 +71,7 @@ class Boot(_Stored):
             files = replace(files, unit_text=unit_text(files.python.path))
         return plan_boot(host, self.layout, self.settings, locked, files, {}, foresee=True, earlier=self.earlier)
 
-    def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
+    def snapshot(self, session: Session, host: Host) -> State:
         """All that a reboot would wipe. MIG and the settings are restored from it."""
         locked = store.load_clocks(session.machine, host.boot_id)
         return {"gpus": saved_host(host, locked), "boot": store.load_saved(session.machine)}

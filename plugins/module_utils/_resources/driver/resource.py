@@ -18,7 +18,7 @@ from ..._variables import prefixed, value_of
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..ecc.resource import wanted_ecc
 from ..mig.resource import wanted_layout
-from ..model import Snapshot
+from ..model import DriverBefore, Snapshot, State
 from ..settings.resource import wanted_settings
 from .model.actions import Reload
 from .model.wanted import SOURCES, parse_driver
@@ -117,10 +117,10 @@ class Driver(Resource):
     def waits_for_reboot(self, host: Host, step: Step) -> bool:
         return False
 
-    def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
+    def snapshot(self, session: Session, host: Host) -> State:
         driver, system = host.driver, read_system(session.machine)
         options = parse_options(system.files.get(OPTIONS_FILE, ""))
-        snapshot = {
+        snapshot: DriverBefore = {
             "version": driver.loaded or driver.library or driver.on_disk or system.installed.version,
             "source": driver.source,
             "module": driver.kernel_module or system.flavour,

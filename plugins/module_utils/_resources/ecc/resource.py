@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
@@ -11,6 +9,7 @@ from ..._host.model.selector import Selector, parse_selector
 from ..._host.session import Session
 from ..._variables import value_of
 from ..base import UNDOABLE, Asked, Resource
+from ..model import State
 from .plan import plan_ecc
 
 
@@ -40,7 +39,7 @@ class Ecc(Resource):
 
         take_ecc(session, plan, bool(self.enabled), self.gpus)
 
-    def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
+    def snapshot(self, session: Session, host: Host) -> State:
         return {"ecc": {gpu.pci_address: gpu.ecc.current for gpu in host.gpus}}
 
     def touches(self, host: Host, plan: Plan) -> dict[str, list[str]]:

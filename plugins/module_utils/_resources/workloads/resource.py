@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..._host.distribution import read_distribution, read_installed
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, combined
@@ -12,6 +10,7 @@ from ..._host.session import Session
 from ..._variables import GROUPS
 from ..base import MAY_REBOOT, UNDOABLE, Asked, Resource
 from ..driver.resource import driver_options
+from ..model import State
 from .model.containers import TOOLKIT
 from .model.wanted import SLURM, WantedHandover, parse_handover
 from .planning.device_files import TITLES, plan_files
@@ -54,9 +53,9 @@ class Containers(_Workloads):
         if self.wanted.containers:
             take_containers(session, host, plan, self.wanted.containers, self.consent, self._repositories)
 
-    def snapshot(self, session: Session, host: Host) -> dict[str, Any]:
+    def snapshot(self, session: Session, host: Host) -> State:
         toolkit = read_installed(session.machine, read_distribution(session.machine)).get(TOOLKIT)
-        return {"toolkit": toolkit and toolkit.upstream}
+        return {"toolkit": toolkit.upstream if toolkit else None}
 
     def touches(self, host: Host, plan: Plan) -> dict[str, list[str]]:
         return {"host": ["toolkit"]} if any(step.target == TOOLKIT for step in plan.steps) else {}

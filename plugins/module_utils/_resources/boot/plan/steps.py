@@ -14,7 +14,7 @@ from ...._host.model.host import Host
 from ...._host.model.plan import Difference, HarmlessStep, Plan
 from ...._host.model.runtime import COMMAND, RUNTIME_FOLDER, UNIT, BootFiles, command_text, unit_text
 from ...._saved.parts import PartNames, pending_modes, union, with_parts_from, without
-from ...._saved.state import LockedClocks, Saved, saved_mig, saved_settings, why_not_restorable
+from ...._saved.state import LockedClocks, Saved, SavedMig, saved_mig, saved_settings, why_not_restorable
 from ...mig.model import Layout, LayoutEntry
 from ...mig.plan.steps import entries_by_gpu, plan_gpu_mig
 from ...settings.model import SettingsEntry
@@ -177,7 +177,7 @@ def _merged(
     return saved
 
 
-def _mig_to_record(gpu: Gpu, entry: LayoutEntry, recorded: dict[str, Any] | None) -> dict[str, Any] | None:
+def _mig_to_record(gpu: Gpu, entry: LayoutEntry, recorded: SavedMig | None) -> SavedMig | None:
     if not entry.enabled:
         return None  # No GPU turns MIG on by itself.
     return (recorded or {"enabled": True}) if entry.counts is None else saved_mig(gpu)
