@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..._host import store
@@ -21,6 +22,12 @@ class DrainRecord:
     mig_devices: list[str] | None = field(default_factory=list)
     sharing: int | None = 0
     notes: dict[str, Any] = field(default_factory=dict)
+    # What the file had, so that keys which this version does not know are written back.
+    as_read: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+
+
+# By field, as format 1 has them.
+_KEYS = {"is_operators": "kept", **{name: name for name in ("method", "node", "mig_devices", "sharing", "notes")}}
 
 
 def matching_record(machine: Machine, wanted: WantedDrain | None) -> DrainRecord | None:
@@ -37,22 +44,21 @@ def matching_record(machine: Machine, wanted: WantedDrain | None) -> DrainRecord
 
 
 def load_record(machine: Machine) -> DrainRecord | None:
-    content = store.load(machine, store.DRAIN)
-    return (
-        DrainRecord(**{each.name: content[key] for each in fields(DrainRecord) if (key := _key(each.name)) in content})
-        if content
-        else None
-    )
+    if (content := store.load(machine, store.DRAIN)) is None:
+        return None
+    return DrainRecord(**{name: content[key] for name, key in _KEYS.items() if key in content}, as_read=content)
 
 
 def save_record(machine: Machine, record: DrainRecord) -> None:
-    store.save(machine, store.DRAIN, {_key(name): value for name, value in asdict(record).items() if value != {}})
+    """A file that was read gains a key only for a value that has changed."""
+    content, blank = dict(record.as_read), DrainRecord("", "")
+    for name, key in _KEYS.items():
+        if not record.as_read or key in content or getattr(record, name) != getattr(blank, name):
+            content[key] = getattr(record, name)
+    if not record.notes:
+        content.pop("notes", None)
+    store.save(machine, store.DRAIN, content)
 
 
 def remove_record(machine: Machine) -> None:
     machine.remove(store.DRAIN)
-
-
-def _key(field_name: str) -> str:
-    """As format 1 has it."""
-    return "kept" if field_name == "is_operators" else field_name
