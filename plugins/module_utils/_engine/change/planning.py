@@ -21,7 +21,6 @@ from ..._variables import TAGS, Declared, value_of
 from ..lifecycle.hold_file import owes_resume
 from ..lifecycle.holding import holds_to_end, plan_ignoring, release_steps
 from ..model.approval import VerifyingStep
-from ..model.history import changes_of, plan_undoing, to_undo, what_stays
 from ..model.record import ChangeRecord
 from ..platform import plan_platform
 from ..records import load_change, load_last_change
@@ -42,6 +41,8 @@ def request_for(
         progress = replace(progress, had_reboot=change.has_had_upkeep_reboot(session.machine.boot_id()))
     ask = functools.partial(Request, declared, tags, verb, progress=progress)
     if verb is Verb.ROLLBACK:
+        from ..model.history import to_undo  # Only a rollback needs the history.
+
         return ask(undo=to_undo(_changes(session), value_of(declared, "rollback_changes")))
     request = ask()
     if verb.is_upkeep or "driver" not in tags:
@@ -57,6 +58,8 @@ def request_for(
 
 
 def _changes(session: Session) -> list[ChangeRecord]:
+    from ..model.history import changes_of
+
     return changes_of(load_change(session.machine), load_last_change(session.machine))
 
 
@@ -98,6 +101,8 @@ def plan_host(
     if (change or owes_resume(machine)) and (plan.steps or not plan.reboots or unfinished):
         plan += Plan((_VERIFY,))
     if request.undo:
+        from ..model.history import what_stays
+
         plan += Plan(warnings=what_stays(request.undo, removes_driver=request.driver.absent))
     if ended := holds_to_end(machine, request.verb, request.word):
         plan += Plan((*plan_ignoring(machine, request.declared), *release_steps(ended)))
@@ -119,6 +124,8 @@ def _with_safeguards(
     parts = {runtime_files: runtime_files.plan(session, host, plan), **parts}
     plan = plan_safeguards(session, host, request, parts[runtime_files] + plan, tasks, change)
     if request.undo:
+        from ..model.history import plan_undoing
+
         plan = plan_undoing(_changes(session), request.undo) + plan
     # The change ends by replacing this, so one that is not understood must stop it now.
     load_last_change(session.machine)

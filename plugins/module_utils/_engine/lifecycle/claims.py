@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..._drain.system.record import load_record
-from ..._health.model.finding import Finding
 from ..._host.machine import Machine
 from ..._host.model.host import Host
 from ..._host.model.verb import Verb
 from ..._variables import Declared, value_of
 from ..model.claims import Claim, Kind, Kinds, Word, after_verdict, is_unattended, kinds_among
 from ..model.hold import Holds
-from ..model.sickness import hold_for
 from ..protocol import Outcome
 from ..records import load_change
 from .hold_file import load_holds, save_holds
+
+if TYPE_CHECKING:
+    from ..._health.model.finding import Finding
 
 _OPERATORS_DRAIN = Claim(Kind.OPERATORS_DRAIN, "operator", "the gpu_drain role has drained it")
 
@@ -47,6 +49,8 @@ def settle_holds(machine: Machine, verb: Verb, word: Word, host: Host, failed: S
 
     The caller holds the lock, and ends a change or a drain of its own if that is not among them.
     """
+    from ..model.sickness import hold_for  # A run with nothing to change judges no host.
+
     holds = load_holds(machine)
     left = after_verdict(verb, kinds_among(read_claims(machine)), word, is_fit=not failed)
     settled = holds.only(left)
