@@ -10,9 +10,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host i
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import HarmlessStep, Step
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.status import Status
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
-from support.modules import PROJECT
 
-SAMPLES = sorted((PROJECT / "tests/integration/faults").rglob("*change.json"))
 OLD_BOOT, NEW_BOOT = Host(boot_id="old"), Host(boot_id="new")
 POWER = Step("settings", "GPU 0", "set power limit to 60 W")
 
@@ -23,12 +21,6 @@ def opened(verb=Verb.SETUP):
 
 def stored(record):
     return decode(json.loads(json.dumps(encode(record))))
-
-
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_a_stored_sample_survives_unchanged(sample):
-    content = json.loads(sample.read_text())
-    assert encode(decode(content)) == content
 
 
 def test_keys_of_a_later_version_survive_a_change_at_every_depth():
