@@ -1,7 +1,7 @@
 """Renders the files in /sys and /proc that describe a host's hardware and driver.
 
-Every host gets sys/bus/pci/{devices,drivers}, sys/class/{dmi/id,infiniband}, sys/devices/virtual/dmi/id, sys/module
-and proc/driver. These folders are updated in place and never replaced, so they can be bind-mounted. A light host
+Every host gets sys/bus/pci/{devices,drivers}, sys/class/{dmi/id,infiniband,infiniband_verbs}, sys/module, proc/driver,
+sys/devices/virtual/dmi/id and dev/infiniband. These are updated in place, so they can be bind-mounted. A light host
 also gets proc/sys/kernel, proc/net, a proc/PID for each job and holder, and empty files for dev/nvidia*.
 """
 
@@ -68,13 +68,18 @@ def _pci_device(
     return tree
 
 
-def _rdma_card(card: RdmaCard) -> Tree:
+def _rdma_card(number: int, card: RdmaCard) -> Tree:
     address, folder = card.device.address, f"sys/class/infiniband/{card.name}"
     tree = _pci_device(
         card.device, "efa" if card.kind == "efa" else "mlx5_core", None, rdma.bridges_above(address, card.beside)
     )
     tree |= {f"{folder}/ports/1/{name}": f"{text}\n" for name, text in rdma.port_files(card).items()}
     tree[f"{folder}/device"] = Link(f"../../../bus/pci/devices/{address}")
+    function = "/".join([PORTS, *rdma.bridges_above(address, card.beside), address])
+    tree |= {f"{function}/{name}": f"{text}\n" for name, text in rdma.link_files(card).items()}
+    if card.has_verbs:
+        tree[f"sys/class/infiniband_verbs/uverbs{number}/ibdev"] = f"{card.name}\n"
+        tree[f"dev/infiniband/uverbs{number}"] = ""
     for bridges in (rdma.bridges_above(address, card.beside), rdma.bridges_above(card.beside, card.beside)):
         for depth, bridge in enumerate(bridges):
             place = "/".join([PORTS, *bridges[: depth + 1]])
@@ -87,8 +92,9 @@ def _rdma_card(card: RdmaCard) -> Tree:
 def _hardware(state: State) -> Tree:
     tree: Tree = dict.fromkeys(("sys/bus/pci/devices", "sys/bus/pci/drivers", "sys/module", "proc/driver"))
     tree |= {"sys/class/infiniband": None, f"{IOMMU_GROUP}/type": f"{state.iommu}\n"}
-    for card in state.rdma_cards or ():
-        tree |= _rdma_card(card)
+    tree |= {"sys/class/infiniband_verbs": None, "dev/infiniband": None}
+    for number, card in enumerate(state.rdma_cards or ()):
+        tree |= _rdma_card(number, card)
     for folder in ("sys/class/dmi/id", "sys/devices/virtual/dmi/id"):
         tree |= {f"{folder}/{name}": f"{value}\n" for name, value in state.dmi.items()}
     bound = driver_gpus(state) if state.module else []

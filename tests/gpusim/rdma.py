@@ -12,10 +12,15 @@ from gpusim.state import PciDevice, RdmaCard, State
 KINDS = {
     "infiniband": ("mlx5_", 0x15B3, 0x1021, 0x020700, "InfiniBand", 400),
     "roce": ("mlx5_", 0x15B3, 0x1021, 0x020000, "Ethernet", 400),
+    "bond": ("mlx5_bond_", 0x15B3, 0x1021, 0x020000, "Ethernet", 200),
     "efa": ("rdmap", 0x1D0F, 0xEFA1, 0x020000, "Unknown", 100),
 }
 SPEEDS = {100: "4X EDR", 200: "4X HDR", 400: "4X NDR"}
 ACS_ON = 0x1D
+COUNTERS = (
+    *("link_downed", "link_error_recovery", "local_link_integrity_errors", "excessive_buffer_overrun_errors"),
+    *("symbol_error", "port_rcv_errors"),
+)
 
 
 def rdma_cards(state: State, kind: str = "infiniband", count: str = "") -> None:
@@ -47,6 +52,19 @@ def rdma_rate(state: State, card: str, gigabits: str = "200") -> None:
     _card(state, card).gigabits = int(one_of(gigabits, list(map(str, SPEEDS))))
 
 
+def rdma_width(state: State, card: str, width: str = "8") -> None:
+    _card(state, card).lanes = int(one_of(width, ["1", "2", "4", "8", "16"]))
+
+
+def rdma_no_verbs(state: State, card: str) -> None:
+    _card(state, card).has_verbs = False
+
+
+def rdma_errors(state: State, card: str, counter: str = "link_downed", count: str = "1") -> None:
+    counters = _card(state, card).counters or {}
+    _card(state, card).counters = counters | {one_of(counter, list(COUNTERS)): counters.get(counter, 0) + number(count)}
+
+
 def acs(state: State, card: str) -> None:
     _card(state, card).redirects = True
 
@@ -62,7 +80,15 @@ def port_files(card: RdmaCard) -> dict[str, str]:
         "phys_state": "5: LinkUp" if card.up else "2: Polling",
         "rate": f"{card.gigabits} Gb/sec ({SPEEDS[card.gigabits]})" if card.up else "40 Gb/sec (4X QDR)",
         "link_layer": KINDS[card.kind][4],
+        **{f"counters/{name}": str((card.counters or {}).get(name, 0)) for name in COUNTERS if card.kind != "efa"},
     }
+
+
+def link_files(card: RdmaCard) -> dict[str, str]:
+    """A ConnectX-7's, as in the Dell's capture. What an EFA shows is not known."""
+    widths = {"current_link_width": str(card.lanes), "max_link_width": "16"}
+    speeds = dict.fromkeys(("current_link_speed", "max_link_speed"), "32.0 GT/s PCIe")
+    return {} if card.kind == "efa" else widths | speeds
 
 
 def bridges_above(address: str, gpu: str) -> list[str]:
@@ -79,4 +105,4 @@ def bridge_config(*, redirects: bool) -> bytes:
     return bytes(config)
 
 
-FAULTS = (rdma_cards, rdma_down, rdma_rate, acs, iommu)
+FAULTS = (rdma_cards, rdma_down, rdma_rate, rdma_width, rdma_no_verbs, rdma_errors, acs, iommu)

@@ -94,6 +94,9 @@ class RdmaCard:
     gigabits: int
     up: bool = True
     redirects: bool = False  # ACS is on in its switch
+    lanes: int = 16
+    has_verbs: bool = True
+    counters: dict[str, int] | None = None
 
 
 @record
@@ -153,6 +156,7 @@ class Gpu:
     sram_exceeded: bool = False
     fabric_state: int | None = None
     fabric_mask: int = 0
+    stale_fabric: bool = False  # it has joined the fabric under a Fabric Manager that has since stopped
     licensed: bool | None = None  # None: it is no vGPU
     taken_by: str | None = None  # another kernel driver
     excluded: bool = False
