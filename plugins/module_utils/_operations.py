@@ -19,6 +19,7 @@ from ._engine.lifecycle.holding import place_hold
 from ._engine.protocol import Again, Order, Outcome, encode_next
 from ._engine.request import Request
 from ._host import store
+from ._host.hardware import remember_gpus
 from ._host.machine import wait_for
 from ._host.model.consent import parse_consent
 from ._host.model.errors import GpufleetError, Locked, Refused
@@ -121,8 +122,8 @@ def _write_metrics(session: Session, folder: str, ignored: Collection[str]) -> N
     write_metrics(Stored(session.machine), folder, look(session, ignored))
 
 
-def _hold(session: Session, declared: Declared) -> Reply:
-    return dict(place_hold(session, declared))
+def _hold(session: Session, declared: Declared, verb: str) -> Reply:
+    return dict(place_hold(session, declared, Verb(verb)))
 
 
 def _wait(session: Session, _declared: Declared, seconds: float) -> Reply:
@@ -144,10 +145,21 @@ def _note_halt(session: Session, _declared: Declared, hosts: list[str], steps: l
     return {}
 
 
+def _note_updates(session: Session, _declared: Declared, left: list[dict[str, object]]) -> Reply:
+    from ._resources.updates.left import read_note, save_note
+
+    with session.writing():
+        save_note(
+            session.machine, left, read_note(session.machine)[1] if session.machine.exists(store.CHANGE) else None
+        )
+    return {}
+
+
 def _refresh(session: Session, declared: Declared) -> Reply:
     with session.writing():
         runtime_files, host = RuntimeFiles(Asked(declared)), session.observe()
         runtime_files.apply(session, host, runtime_files.plan(session, host, Plan()))
+        remember_gpus(session.machine, session.gpus, host)
     return {"changed": bool(session.steps)}
 
 
@@ -162,6 +174,12 @@ def _drain(session: Session, declared: Declared, **details: Any) -> Reply:
     from ._engine.lifecycle.returning import take_drain_stage
 
     return take_drain_stage(session, declared, **details)
+
+
+def _evidence(session: Session, _declared: Declared, folder: str) -> Reply:
+    from ._engine.repair.sending import send_evidence
+
+    return send_evidence(session.machine, folder)
 
 
 def _benchmark(session: Session, declared: Declared) -> Reply:
@@ -191,7 +209,7 @@ def _record(session: Session, _declared: Declared, **baselines: Any) -> Reply:
 _OPERATIONS: dict[str, Callable[..., Reply]] = {
     work.__name__[1:]: work
     for work in (
-        *(_facts, _count_gpus, _plan, _benchmark, _record),
-        *(_change, _hold, _wait, _note_halt, _refresh, _reboot, _drain),
+        *(_facts, _count_gpus, _plan, _evidence, _benchmark, _record),
+        *(_change, _hold, _wait, _note_halt, _note_updates, _refresh, _reboot, _drain),
     )
 }

@@ -59,7 +59,7 @@ def due_to_end(command, node):
     is_rejected = "REJECTION" in node.claims and not waives
     ends = {
         "CHANGE": verb is Verb.ROLLBACK or (verb is Verb.SETUP and node.is_fit),
-        "MAINTENANCE": verb is Verb.MAINTAIN and node.is_fit,
+        "MAINTENANCE": verb is Verb.ROLLBACK or (verb is Verb.MAINTAIN and node.is_fit),
         "SICKNESS": verb in PLAYBOOKS and node.is_fit,
         "REJECTION": (verb is Verb.ACCEPT or waives) and node.is_fit,
         "HOLD": command.releases and node.is_fit and not is_rejected,
@@ -99,7 +99,7 @@ class Walk:
             return
         if verb in WORK_OF and (command.has_steps or node.claims & WORK):
             self._check_takeover(command, node)
-            node = node._replace(claims=node.claims - WORK | {WORK_OF[verb]}, is_out=True)
+            node = node._replace(claims=node.claims | (node.claims & WORK or {WORK_OF[verb]}), is_out=True)
             yield node  # It is cut off, or fails.
         word = model.Word(command.releases, command.waives)
         left = model.after_verdict(verb, self.kinds(node.claims), word, is_fit=node.is_fit)
@@ -118,10 +118,10 @@ class Walk:
         yield Node(names, node.is_fit, (node.is_out or bool(names - THEIRS)) and not returns)
 
     def _check_takeover(self, command, node):
-        """The record holds one piece of work, so the one that a verb replaces must be one that it would end."""
+        """The record holds one piece of work, so the one that a verb goes on with must be one that it would end."""
         model = self.model
         left = model.after_verdict(command.verb, self.kinds(node.claims), is_fit=True)
-        assert not left & self.kinds(WORK), f"{command} replaces the work of {node}"
+        assert not left & self.kinds(WORK), f"{command} takes the work of {node}"
 
     def _check_mid_turn(self, command, node, obstacle):
         """A claim that comes in the middle stops what needs the node, and lets the rest be finished."""

@@ -81,6 +81,7 @@ class Conversation:
     def wait(self) -> None:
         """Nothing is evicted while a job runs, since it may depend on those pods, and the host may yet be deferred."""
         progress = self._progress
+        progress.deadline = progress.deadline or time.time() + devices.patience_for_agent(self._busy_timeout)
 
         def jobs() -> Sequence[str]:
             work = self._work()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection
 from dataclasses import asdict
 
 from .._drain.system.record import load_record
 from .._host import store
-from .._host.model.errors import GpufleetError
+from .._host.hardware import has_unnoted_gpus
+from .._host.model.errors import Damaged, GpufleetError
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.presence import why_gpus_are_missing
@@ -39,11 +41,14 @@ def describe_plan(
     machine, plan, host, result = session.machine, Plan(), None, HostPlan()
     unfinished = True  # Until the record is read. One that is damaged may be a failed canary's.
     try:
-        change = load_change(machine)
-        unfinished, is_half_made = bool(change and change.is_unfinished), bool(change and change.is_half_made)
+        is_half_made = True
+        with contextlib.suppress(Damaged):  # That does not keep a hold from being placed.
+            change = load_change(machine)
+            unfinished, is_half_made = bool(change and change.is_unfinished), bool(change and change.is_half_made)
         if verb is not Verb.AUDIT and (held := describe_held(machine, declared, verb)):
             held["rollout"] = "blocks" if is_half_made else "none"
             return held, None
+        change = load_change(machine)
         note_claims(result, claims := read_claims(machine), word_of(declared))
         request = request_for(session, declared, tags, Verb.SETUP if verb is Verb.AUDIT else verb)
         if claims and verb is not Verb.AUDIT:
@@ -93,7 +98,7 @@ def with_plan(session: Session, result: HostPlan, plan: Plan, status: Status, wh
 def _why_held(session: Session, host: Host, request: Request, plan: Plan) -> str | None:
     holds = load_holds(session.machine)
     is_to_end = (holds and request.word.releases) or holds_to_end(session.machine, request.verb, request.word)
-    return why_not_released(session, host, request, plan) if is_to_end and host.gpus else None
+    return why_not_released(session, request, plan) if is_to_end and host.gpus else None
 
 
 def _for_rollout(
@@ -101,12 +106,13 @@ def _for_rollout(
 ) -> TurnPlan:
     halt = store.load(session.machine, store.HALT)
     return {
-        "kinds": kinds_of(host, plan.steps, request.verb),
+        "kinds": kinds_of(host, plan, request.verb),
         "disturbing": sorted({step.resource for step in plan.steps if step.disturbs}),
         "out": is_out or load_record(session.machine) is not None,
         "busy": bool(plan.deferrals),
         "boot_id": host.boot_id if host.gpus else None,
-        "stale": bool(host.gpus and request.resource(RuntimeFiles).plan(session, host, plan).steps),
+        "stale": bool(host.gpus and request.resource(RuntimeFiles).plan(session, host, plan).steps)
+        or has_unnoted_gpus(session.machine, host),
         "open": change is not None and (is_out or change.is_unfinished or change.began_in == host.boot_id),
         "undone": bool(request.undo and request.undo.undone),
         "halt": {"hosts": halt["hosts"], "steps": halt["steps"]} if halt else None,
@@ -123,7 +129,14 @@ def _for_maintenance(
     return {
         "only_asked": not (needs or returns),
         "round": {"asked": kept["asked"], "began": kept["began"], "hosts": kept["hosts"]} if kept else None,
+        "updates_left": _news_of(session, request.resource(Updates)),
     }
+
+
+def _news_of(session: Session, updates: Updates) -> list[dict[str, object]] | None:
+    from .._resources.updates.left import as_note, read_note
+
+    return None if updates.left is None or read_note(session.machine) == (updates.left, {}) else as_note(updates.left)
 
 
 def _status(host: Host, plan: Plan, request: Request) -> tuple[Status, str]:

@@ -180,9 +180,11 @@ class Execution(abc.ABC):
     def _end(self, status: Status, why: str, *, is_fit: bool) -> TurnReply:
         """The one way out of a turn that has the host. It asks the gate for the return."""
         machine, journal = self._session.machine, self._journal
-        others = read_claims(machine, but_of=self._order.run)
-        claims = (*others, *filter(None, [journal.change.claim_on_node(is_drained=False)]))
-        resume = may_return(kinds_among(claims), is_fit=is_fit) and load_record(machine) is not None
+        others, is_drained = read_claims(machine, but_of=self._order.run), load_record(machine) is not None
+        own = journal.change.ended(status, why, resume=False).claim_on_node(is_drained=is_drained)
+        claims = (*others, *filter(None, [own]))
+        may_be_drained = is_drained or (self._order.found_out and self._has_drain_method())
+        resume = may_return(kinds_among(claims), is_fit=is_fit) and may_be_drained
         journal.change = journal.change.ended(status, why, resume=resume)
         if status is not Status.HELD:  # A failure speaks for its own change.
             self._session.warnings += filter(None, [explain(others if status is Status.FAILED else claims)])
@@ -192,13 +194,16 @@ class Execution(abc.ABC):
     def _after_ending(self) -> TurnReply:
         machine, change, holds = self._session.machine, self._journal.change, load_holds(self._session.machine)
         if self._ending.resume:
-            return self._reply(protocol.Resume())
+            return self._reply(protocol.Resume() if load_record(machine) else protocol.FindDrain())
         # Somebody may have resumed the node meanwhile, and a sickness that was only just found has no drain yet.
         label = holds.label if holds else REASON if change.is_half_made and owes_resume(machine) else None
         must_be_heard = self._has_rebooted() and self._ending.status != Status.FAILED
-        if (label or (must_be_heard and load_record(machine))) and parse_drain(prefixed(self._declared, "drain_")):
+        if (label or (must_be_heard and load_record(machine))) and self._has_drain_method():
             return self._reply(protocol.StayOut(label, must_be_heard))
         return self._leave()
+
+    def _has_drain_method(self) -> bool:
+        return parse_drain(prefixed(self._declared, "drain_")) is not None
 
     def _leave(self) -> TurnReply:
         if self._journal.change.controller_at_work is not None:
@@ -231,6 +236,7 @@ class Execution(abc.ABC):
             "begun": journal.run_notes.kinds,
             "warnings": list(journal.run_notes.warnings),
             "disturbed": journal.is_ours and any(each.disturbs for each in steps),
+            "can_be_undone": self._order.verb is not Verb.MAINTAIN or journal.change.has_changed_kernel,
             "unfinished": journal.change.is_unfinished,
             "held": is_held(session.machine),
             "drained": owes_resume(session.machine),

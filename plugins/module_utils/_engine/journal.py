@@ -9,9 +9,11 @@ from dataclasses import replace
 from .._health.rules.rdma import gpudirect_of
 from .._health.system.rdma import read_rdma
 from .._host import store
+from .._host.kernels import next_release, running_release
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.verb import Verb
+from .._host.other_modules import loaded_other_modules
 from .._host.session import Session
 from .._resources.boot.plan.steps import unsettled_parts
 from .._resources.boot.resource import Boot
@@ -20,7 +22,6 @@ from .._saved.parts import followed, pending_modes, unrecorded, without
 from .._secrets import masked
 from .._variables import REMEMBERED_CHANGES, TAGS, Declared
 from .change.planning import ResourcePlans
-from .model.claims import Kind
 from .model.codec import encode
 from .model.history import changes_of, further_back, times_of
 from .model.record import ChangeRecord, RunNotes
@@ -70,11 +71,12 @@ class Journal:
         found = self.open_change
         if request.undo:
             self.change = request.undo if found else request.undo.reopened(host.boot_id)
+            if not found:
+                self.change = self.change.with_modules(loaded_other_modules(self._machine))
         else:
             self.note_start(host, request)
         change = self.change.allowing_reboots_again() if request.retries_reboot else self.change
-        is_whole = set(request.tags) == set(TAGS)
-        self.change = change.taken_by(self.run, request.verb, request.tags, time.time(), is_whole=is_whole)
+        self._take(change, request.verb, request, is_drained=bool(found) and self._machine.exists(store.DRAIN))
         self.run_notes = replace(self.run_notes, controller=controller)
         if request.undo and not (found and len(times_of(found)) == len(times_of(self.change))):
             self.run_notes = replace(self.run_notes, found=encode(found) if found else {})
@@ -82,12 +84,16 @@ class Journal:
     def borrow(self, host: Host, request: Request) -> None:
         """For the gpu_reboot role. An open change stays open, with the claim that it has, for its playbook to prove."""
         found = self.open_change
-        claim = found.claim_on_node(is_drained=self._machine.exists(store.DRAIN)) if found else None
         self.note_start(host, request)
         change = self.change.allowing_reboots_again() if request.retries_reboot else self.change
-        verb = Verb.SETUP if claim and claim.kind is Kind.CHANGE else Verb.ALONE
-        self.change = change.taken_by(self.run, verb, request.tags, time.time(), is_whole=True)
+        self._take(change, Verb.ALONE, request, is_drained=self._machine.exists(store.DRAIN))
         self.run_notes = replace(self.run_notes, alone=not found or found.run_notes.alone)
+
+    def _take(self, change: ChangeRecord, verb: Verb, request: Request, *, is_drained: bool) -> None:
+        is_whole = set(request.tags) == set(TAGS)
+        self.change = change.taken_by(
+            self.run, verb, request.tags, time.time(), is_whole=is_whole, is_drained=is_drained
+        )
 
     def note_start(self, host: Host, request: Request) -> None:
         """Until a change acts, its start is the host as it is now. Somebody may have changed that during a wait."""
@@ -98,6 +104,7 @@ class Journal:
         if not (change.has_begun or change.failed or change.resetting):
             gpudirect = gpudirect_of(read_rdma(self._machine, host), host)
             self.change = change.starting_anew(self._snapshot(host, request), host.boot_id, gpudirect)
+            self.change = self.change.with_modules(loaded_other_modules(self._machine))
         elif not change.is_half_made and request.verb is Verb.SETUP and host.answers and not change.owes_restore(host):
             self.change = change.starting_from(further_back(self._snapshot(host, request), change))
 
@@ -121,6 +128,8 @@ class Journal:
     def note_reboot(self, host: Host, staged: Plan, verb: Verb) -> None:
         """Before the order. The boot restore must not bring back what the change, or somebody's hand, has replaced."""
         self.change = self.change.reboot_coming(host.boot_id, [reboot.key for reboot in staged.reboots], verb)
+        if verb is Verb.MAINTAIN and next_release(self._machine) != running_release(self._machine):
+            self.change = self.change.with_kernel_changed()
         self.save()
         saved = store.load_saved(self._machine)
         current = without(without(followed(saved, self.change.saved_gpus), self.change.outdated), pending_modes(host))

@@ -14,15 +14,28 @@ from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.session import Session
 from .change.safeguards import NO_FIGURES
+from .lost_modules import bring_back, findings_of_loss
 from .model.record import ChangeRecord
 from .request import Request
 
 
 def failed_checks(session: Session, host: Host, ignored: Collection[str], change: ChangeRecord) -> tuple[Finding, ...]:
     """What keeps the host from passing the gate for the return: a sickness, or something that it has lost."""
-    findings = [_judge_loss(finding, change) for finding in check_health(session, host)]
+    findings = judged_findings(session, host, change)
     session.results["findings"] = [finding.describe() for finding in findings]
     return failures(findings, ignored)
+
+
+def judged_findings(session: Session, host: Host, change: ChangeRecord) -> tuple[Finding, ...]:
+    """The health check's, with a failure for whatever the host had before the change and has lost."""
+    return tuple(_judge_loss(finding, change) for finding in check_health(session, host))
+
+
+def has_losses(session: Session, change: ChangeRecord) -> bool:
+    """Whether only this record tells why the host is unfit."""
+    host = session.observe()
+    with_record, without = (judged_findings(session, host, each) for each in (change, ChangeRecord()))
+    return len(failures(with_record)) > len(failures(without))
 
 
 def _judge_loss(finding: Finding, change: ChangeRecord) -> Finding:

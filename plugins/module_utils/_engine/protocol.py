@@ -71,6 +71,8 @@ class TurnPlan(TypedDict, total=False):
     # Of a maintenance: nothing on the host calls for it, and the last one that it was through.
     only_asked: bool
     round: Round | None
+    # What it leaves out, if the host's note for audits says otherwise.
+    updates_left: list[dict[str, object]] | None
 
 
 class Outcome(TypedDict, total=False):
@@ -213,6 +215,11 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class FindDrain:
+    """The node was out and may go back, but the host has no record of a drain. See whether the scheduler has ours."""
+
+
+@dataclass(frozen=True)
 class StayOut:
     """The node has a claim left. See that the scheduler has it out, and then have the engine finish."""
 
@@ -234,7 +241,9 @@ class End:
     """The turn is over."""
 
 
-Next = Union[Again, Wait, TakeOut, Drain, AskRollout, RunTasks, AwaitReboot, Resume, StayOut, LookForRun, End]
+Next = Union[
+    Again, Wait, TakeOut, Drain, AskRollout, RunTasks, AwaitReboot, Resume, FindDrain, StayOut, LookForRun, End
+]
 
 
 class TurnReply(Outcome, total=False):
@@ -246,6 +255,8 @@ class TurnReply(Outcome, total=False):
     # The kinds of change that it has begun. None until the rollout has let it.
     begun: Sequence[str] | None
     disturbed: bool
+    # A rollback would mend it. That of a maintenance can only go back to the earlier kernel.
+    can_be_undone: bool
     unfinished: bool
     held: bool
     drained: bool

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._host import store
 from .._host.machine import Machine
-from .._host.model.errors import Refused
+from .._host.model.errors import Damaged
 from .model.codec import decode
 from .model.record import ChangeRecord
 
@@ -14,7 +14,7 @@ def load_change(machine: Machine, path: str = store.CHANGE) -> ChangeRecord | No
     try:
         return None if content is None else decode(content)
     except (KeyError, TypeError, AttributeError):
-        raise Refused(f"{path} is damaged: a part of it is not understood. Repair it, or move it away.") from None
+        raise Damaged(f"{path} is damaged: a part of it is not understood. Repair it, or move it away.") from None
 
 
 def load_last_change(machine: Machine) -> ChangeRecord | None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .machine import Machine
-from .model.errors import Refused, Superseded
+from .model.errors import Damaged, Superseded
 
 FORMAT = 1
 STATE = "/etc/gpufleet/state.json"
@@ -20,8 +20,11 @@ DRAIN = "/var/lib/gpufleet/drain.json"
 HALT = "/var/lib/gpufleet/halt.json"
 HARDWARE = "/var/lib/gpufleet/hardware.json"
 HOLD = "/var/lib/gpufleet/hold.json"
+LINKS = "/var/lib/gpufleet/links.json"
 REPAIRS = "/var/lib/gpufleet/repairs.json"
+KERNEL = "/var/lib/gpufleet/kernel.json"
 MAINTENANCE = "/var/lib/gpufleet/maintenance.json"
+UPDATES = "/var/lib/gpufleet/updates.json"
 BASELINES = "/var/lib/gpufleet/baselines.json"
 # The time of this boot's last change to the MIG devices, in seconds. A slurmd from before it has not seen them.
 DEVICES_CHANGED = "/run/gpufleet-devices.changed"
@@ -39,6 +42,7 @@ _CHANGE_KEYS = {
 _KEYS: dict[str, dict[str, type]] = {
     STATE: {"gpus": dict},
     HANDOVER: {},
+    KERNEL: {"release": str, "passed_over": str, "has_failed": bool},
     CHANGE: _CHANGE_KEYS,
     LAST_CHANGE: _CHANGE_KEYS,
     CLOCKS: {"gpus": dict},
@@ -46,8 +50,10 @@ _KEYS: dict[str, dict[str, type]] = {
     HALT: {"hosts": list, "steps": list},
     HARDWARE: {"gpus": int},
     HOLD: {"reason": str, "by": str, "since": float},
+    LINKS: {"gpus": dict, "most": dict},
     REPAIRS: {"attempts": list},
     MAINTENANCE: {"asked": str, "began": float, "hosts": list},
+    UPDATES: {"left": list, "to_come": dict},
     MONITOR: {"health_ignore": list, "drain": dict},
     BASELINES: {"workloads": dict},
 }
@@ -61,12 +67,12 @@ def load(machine: Machine, path: str) -> dict[str, Any] | None:
         machine.require_trusted(path)
         if not machine.exists(path):
             return None
-        raise Refused(f"{path} cannot be read ({error}). Repair it, or move it away.") from None
+        raise Damaged(f"{path} cannot be read ({error}). Repair it, or move it away.") from None
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT:
-        raise Refused(f"{path} has format {version}, from a newer gpufleet.nvidia. Upgrade the collection.")
+        raise Damaged(f"{path} has format {version}, from a newer gpufleet.nvidia. Upgrade the collection.")
     if version != FORMAT or not all(isinstance(content.get(key), kind) for key, kind in _KEYS[path].items()):
-        raise Refused(f"{path} is damaged: it lacks what a file of format {FORMAT} holds. Repair it, or move it away.")
+        raise Damaged(f"{path} is damaged: it lacks what a file of format {FORMAT} holds. Repair it, or move it away.")
     return dict(content)
 
 
@@ -85,7 +91,7 @@ def load_saved(machine: Machine) -> dict[str, Any]:
     saved: dict[str, Any] = (load(machine, STATE) or {"gpus": {}})["gpus"]
     for address, entry in saved.items():
         if not isinstance(entry, dict) or not all(isinstance(entry.get(key, {}), dict) for key in ("mig", "settings")):
-            raise Refused(f"{STATE} is damaged at {address}. Repair it, or move it away.")
+            raise Damaged(f"{STATE} is damaged at {address}. Repair it, or move it away.")
     return saved
 
 

@@ -13,6 +13,8 @@ from .._host.model.verb import Verb
 DEFAULT_BUDGET = "25%"
 # An administrator who resumes the node does not overrule these.
 _OUTLIVE_A_RESUME = frozenset({Kind.HOLD, Kind.REJECTION})
+# The work that is done under these may break the GPUs for a while.
+_JUDGED_AT_THEIR_END = WORK | {Kind.OPERATORS_DRAIN}
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Decision:
 def decide(claims: Kinds, *, is_fit: bool, is_drained: bool, has_record: bool, is_booting: bool) -> Decision:
     """`is_drained` is Slurm's word, and `has_record` says that we drained the node at some time."""
     excuse = ""
-    if not is_fit and claims & WORK and is_drained and has_record:
+    if not is_fit and claims & _JUDGED_AT_THEIR_END and is_drained and has_record:
         excuse = "The node is drained for a change, whose own health check decides."
     elif not is_fit and is_booting:
         excuse = "The host is still booting, so the next check decides."

@@ -9,6 +9,7 @@ import uuid
 from dataclasses import asdict, replace
 from typing import cast, get_args
 
+from ...module_utils._drain.model.node import REASON
 from ...module_utils._engine import protocol
 from ...module_utils._engine.lifecycle.gate import OTHER_RUN
 from ...module_utils._engine.protocol import Again, End, HostPlan, TurnReply, decode_next
@@ -23,6 +24,8 @@ from . import closing
 from .ledger import Ledger
 from .turn_state import Finish, KeepOut, Stage, Start, Stop, first_state, load_state, stored_state
 from .window import Right, Window
+
+_UNKNOWN_DRAIN = "The node has a drain that is not known to be ours, so it stays drained."
 
 
 class _Leave(Exception):
@@ -89,12 +92,18 @@ class Turn:
             self._drain(stage)
         elif isinstance(stage, protocol.TakeOut):
             self._take_out(stage)
-        elif isinstance(stage, protocol.Resume):
-            self._resume()
-        elif isinstance(stage, protocol.StayOut):
-            self._stay_out(stage)
         elif isinstance(stage, protocol.LookForRun):
             self._look_for_run(stage)
+        else:
+            self._follow_ending(stage)
+
+    def _follow_ending(self, stage: protocol.Resume | protocol.FindDrain | protocol.StayOut | End) -> None:
+        if isinstance(stage, protocol.Resume):
+            self._resume()
+        elif isinstance(stage, protocol.FindDrain):
+            self._find_drain()
+        elif isinstance(stage, protocol.StayOut):
+            self._stay_out(stage)
         elif isinstance(stage, End):
             self._end()
         else:
@@ -184,9 +193,12 @@ class Turn:
         """What a drain has shown counts for one execution. If it no longer holds, the drain starts anew."""
         state, look = self._state, replace(drained, stage="confirm")
         look.step(self._link)
-        if not look.result.get("failed") and look.result["progress"]["is_clear"]:
+        if look.result.get("failed"):  # Until the scheduler answers, as after a boot, the node counts as busy.
+            progress = {**drained.result["progress"], "deadline": 0}
+            state.draining = replace(drained, stage="wait", result={**drained.result, "progress": progress})
+        elif look.result["progress"]["is_clear"]:
             state.order, state.next = replace(state.order, is_clear=True), Again()
-        elif not (look.result.get("failed") or look.result["drained_by"] or state.seen["unfinished"]):
+        elif not (look.result["drained_by"] or state.seen["unfinished"]):
             state.order = replace(state.order, resumed=True)
             state.next = Stop(Status.DEFERRED, f"Somebody put {look.result['node']} back in service.")
         else:
@@ -208,7 +220,7 @@ class Turn:
             if not self._step(draining):
                 self.abandon(f"{plan['msg']} {draining.result['msg']}".strip(), draining.result["status"])
             return
-        reply = self._link.call_reconnecting(RECONNECT, "hold")
+        reply = self._link.call_reconnecting(RECONNECT, "hold", verb=plan["verb"])
         if reply.get("failed"):
             raise GpufleetError(reply["msg"])
         steps = [*state.seen.get("steps", ()), *draining.result["steps"], *reply["steps"]]
@@ -257,10 +269,27 @@ class Turn:
         elif draining.stage is None:
             state.next = Finish()
 
+    def _find_drain(self) -> None:
+        """A drain that the scheduler shows as ours is put on record again, and then ended as any other."""
+        state = self._state
+        draining = state.draining or Draining("drained", state.order.run, hold=REASON)
+        taken = draining.stage
+        if not self._step(draining):
+            state.next = Stop(Status.FAILED, draining.result["msg"])
+        elif taken == "recall":
+            draining.stage = "confirm"
+        elif taken == "confirm" and draining.result["drained_by"] == "us":
+            draining.stage = "inspect"
+        elif taken == "confirm":
+            state.warnings += [_UNKNOWN_DRAIN] * bool(draining.result["drained_by"])
+            state.next = Finish()
+        elif draining.stage is None:
+            state.next = Again()
+
     def _end(self) -> None:
         state, seen = self._state, self._state.seen
         undo = self._plan["in_effect"]["rollback_on_failure"] and not state.order.rollback
-        if undo and seen["status"] == Status.FAILED and seen.get("disturbed"):
+        if undo and seen["status"] == Status.FAILED and seen.get("disturbed") and seen.get("can_be_undone"):
             self._link.say("has failed, and is rolled back")
             state.failure, state.seen, state.waiting_since = seen, {}, None
             state.order = replace(state.order, verb=Verb.ROLLBACK, undoing=True, tasks_done=["tasks_before"])
@@ -275,7 +304,9 @@ class Turn:
         draining.step(self._link)
         state.warnings, draining.warnings = [*state.warnings, *draining.warnings], []
         if failed := draining.result.get("failed"):
-            state.order = replace(state.order, resumed=draining.result.get("drained_by", "us") is None)
+            # Only a wait that is deferred has seen the node, and so can tell that somebody has resumed it.
+            is_resumed = draining.result["status"] == Status.DEFERRED and not draining.result.get("drained_by")
+            state.order = replace(state.order, resumed=is_resumed)
             state.next = Stop(draining.result["status"], draining.result["msg"])
         return not failed
 

@@ -4,12 +4,13 @@ import json
 
 import pytest
 from support.mig import modes, query
-from support.turns import CutOff, Scheduler, converge, once, reboots
+from support.turns import CutOff, Scheduler, WatchedLink, converge, once, reboots
 from support.upkeep import REPAIRING, remedies_made, stored
 
 pytestmark = pytest.mark.slow
 ECC_OFF = {"ecc_enabled": False, "allow_reboot": True}
 POWER = {"settings": {"power_limit": 60}}
+DRAINING = {"drain_keep": True, "busy_timeout": 0}
 FLASH = {"tasks_before": "flash.yml", "tasks_after": "check.yml"}
 
 
@@ -194,6 +195,83 @@ def test_the_plan_of_a_repair_shows_what_its_reboot_brings_and_an_approved_one_g
     outcome = node.run("repair", {"allow_reboot": True}, approved=True)
     assert "the reboot also turns ECC off, which is pending" in [step["summary"] for step in outcome["steps"]]
     assert (outcome["status"], modes(node.host, "ecc")) == ("changed", ["Disabled, Disabled"])
+
+
+def test_a_rollback_that_is_deferred_gives_up_nothing(node):
+    node.run("maintain", FLASH, tasks=lambda _path: "The flash failed.")
+    node.scheduler.set_jobs("job 7\n")
+    assert node.ends("rollback", FLASH | {"busy_timeout": 0}) == ("deferred", ["maintenance"], True)
+    assert "that work has not succeeded" in node.run("maintain")["msg"]
+
+
+def test_a_repair_leaves_a_node_draining_for_its_maintenance(node):
+    node.scheduler.set_jobs("job 7\n")
+    assert node.ends("maintain", FLASH | DRAINING) == ("deferred", ["maintenance"], True)
+    node.scheduler.set_jobs("")
+    node.host.inject("ecc-errors", gpu=0)
+    assert node.ends("repair", REPAIRING) == ("changed", ["maintenance"], True)
+    assert node.ends("maintain", FLASH, tasks=succeed) == ("changed", [], False)
+
+
+def test_a_change_that_drains_for_its_reboot_has_its_claim(node):
+    assert node.ends("setup", {"ecc_enabled": False}) == ("reboot_required", [], False)
+    node.scheduler.set_jobs("job 7\n")
+    assert node.ends("setup", ECC_OFF | DRAINING) == ("deferred", ["change"], True)
+    node.host.inject("ecc-errors", gpu=0)
+    (node.host.root / "var/jobs").unlink()  # The scheduler's silence is not taken for a resume.
+    assert node.ends("setup", ECC_OFF | DRAINING) == ("refused", ["change"], True)
+
+
+def test_a_scheduler_that_is_still_starting_after_the_reboot_is_waited_for(node):
+    def silence_the_look(request):
+        jobs = node.host.root / "var/jobs"
+        is_silent = reboots(node.host) and request["details"].get("stage") in ("confirm", "inspect")
+        jobs.unlink(missing_ok=True) if is_silent else jobs.touch()
+
+    wanted = ECC_OFF | {"tasks_after": "check.yml"}
+    assert node.ends("setup", wanted, tasks=succeed, before=silence_the_look) == ("changed", [], False)
+
+
+@pytest.mark.parametrize("name", ["change", "repairs", "last_change", "halt"])
+def test_a_damaged_record_keeps_no_sick_host_in_service(node, name):
+    path = node.host.root / f"var/lib/gpufleet/{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("")
+    node.host.inject("ecc-errors", gpu=0)
+    outcome = node.run("repair", REPAIRING)
+    assert (outcome["sick"], path.name in outcome["msg"], node.scheduler.drained) == (True, True, True)
+    assert (node.run("setup", {"hold": "bad GPU"})["status"], path.read_text()) == ("held", "")
+    path.unlink()
+    assert node.ends("repair", REPAIRING | {"hold": False}) == ("changed", [], False)
+
+
+def test_a_repair_does_not_return_a_host_that_its_reboot_has_cost_gpudirect(fleet):
+    node = Node(fleet.light("h=xe9680-h100,driver=535.104.12"))
+    node.host.inject("rdma-cards", kind="roce")
+    (module := node.host.root / "sys/module/nvidia_peermem").mkdir()
+    node.host.inject("xid", gpu=0)
+
+    def lose_it(_request):
+        if reboots(node.host) and module.exists():
+            module.rmdir()
+
+    for _ in range(2):
+        assert node.ends("repair", {"allow_reboot": True}, before=lose_it) == ("held", ["sickness"], True)
+    module.mkdir()
+    assert node.ends("repair") == ("changed", [], False)
+
+
+def test_the_role_waits_for_a_driver_that_is_still_starting(node):
+    def role(state):
+        link, reply = WatchedLink(node.host, node.scheduler.declared), {"progress": {"next": "recall"}}
+        while stage := reply["progress"]["next"]:
+            reply = link.call("drain", stage=stage, state=state, inventory_name="h", progress=reply["progress"])
+
+    node.host.inject("gpu-operator", seconds=3)
+    role("drained")
+    node.host.reboot()
+    role("resumed")
+    assert (stored(node.host, "hold"), node.scheduler.drained) == (None, False)
 
 
 def test_a_rollback_gives_the_state_from_after_the_wait(node):

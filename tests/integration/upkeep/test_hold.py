@@ -174,5 +174,6 @@ def test_slurm_shows_the_reason_through_a_reboot_and_the_role_does_not_end_it(fl
     assert (run.rc, "The host is not resumed" in run.output) == (0, True), run.output
     assert converge(node.host, slurm)["status"] == "held"
     assert f"gpufleet hold: {reason}" in node.shown()
+    node.host.run("rm", "/var/lib/gpufleet/drain.json", check=True)  # As after it was damaged.
     assert converge(node.host, slurm | {"hold": False})["status"] == "changed"
     assert node.shown("%T") == "idle"

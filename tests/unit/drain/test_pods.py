@@ -76,6 +76,8 @@ def test_which_budgets_protect_a_pod(given, protected):
     database = pod()
     database["metadata"]["labels"] = {"app": "db"}
     assert bool(over_budget(budgets_over([database], [given]), [database], [])) == protected
+    database["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
+    assert over_budget([given], [database], []) == ()
 
 
 @pytest.mark.parametrize(

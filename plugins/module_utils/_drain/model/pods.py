@@ -77,6 +77,8 @@ def budgets_over(pods: Sequence[Pod], budgets: Iterable[Budget]) -> list[Budget]
 def over_budget(budgets: Iterable[Budget], pods: Sequence[Pod], elsewhere: Sequence[Pod]) -> tuple[str, ...]:
     """Those of `pods` that may not go down at the same time as each other and the pods `elsewhere`."""
     held = []
+    # The budget has counted a pod that is down already, as it is after our reboot or with its kubelet stopped.
+    pods, elsewhere = ([pod for pod in each if not _is_down(pod)] for each in (pods, elsewhere))
     for budget in budgets:
         status, metadata = budget.get("status", {}), budget["metadata"]
         is_current = status.get("observedGeneration", 0) >= metadata["generation"]
@@ -85,6 +87,11 @@ def over_budget(budgets: Iterable[Budget], pods: Sequence[Pod], elsewhere: Seque
             why = f"the disruption budget {metadata['name']} lets {allowed} go down, not {count}"
             held += [f"pod {_name(pod)} ({why})" for pod in pods if _covers(budget, pod)]
     return tuple(held)
+
+
+def _is_down(pod: Pod) -> bool:
+    conditions = pod.get("status", {}).get("conditions", ())
+    return any(each["type"] == "Ready" and each["status"] != "True" for each in conditions)
 
 
 def _covers(budget: Budget, pod: Pod) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..._health.model.finding import Finding, explained
 from ..._host import store
+from ..._host.hardware import remember_gpus
 from ..._host.model.errors import GpufleetError
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, combined
@@ -27,6 +28,7 @@ from ..request import AFTER, BEFORE, Request
 from ..verifying import require_met
 from .planning import plan_resources
 from .previous_driver import is_unusable, put_driver_back
+from .previous_kernel import keep_proved_kernel, offer_way_back
 from .safeguards import is_gated
 
 _UNHEALTHY = "The host is not healthy after the change."
@@ -40,6 +42,7 @@ class Concluding(Execution):
             return reply
         session.gpus.close()  # Success is what a fresh reader sees, and not the handle that wrote.
         host = self._host = session.observe()
+        remember_gpus(machine, session.gpus, host)
         parts = plan_resources(session, host, request)
         left = combined(parts.values())
         session.warnings += left.warnings
@@ -57,6 +60,7 @@ class Concluding(Execution):
             proof.measure_after(session, request, change)
         if is_judged and not self._order.undoing:
             self._end_holds(host, request)
+            keep_proved_kernel(session)
         journal.change = journal.change.proved()
         if shortfalls := dict.fromkeys((*journal.run_notes.shortfalls, *left.shortfalls)):
             return self._conclude(Status.REFUSED, " ".join(shortfalls), is_fit=host.answers)
@@ -107,10 +111,13 @@ class Concluding(Execution):
             except GpufleetError as error:
                 status, why = Status.FAILED, f"{why} {error}".strip()
         is_drained = owes_resume(self._session.machine) and not order.resumed
-        if status is Status.DEFERRED and is_drained and value_of(self._declared, "drain_keep"):
-            return self._conclude(status, f"{why} It goes on draining.", is_fit=False)
-        is_over = status is Status.FAILED or journal.change.is_unfinished
-        return self._conclude(status, why, is_fit=not is_over and (not is_drained or self._is_as_before(disturbing)))
+        keeps_draining = status is Status.DEFERRED and is_drained and value_of(self._declared, "drain_keep")
+        why += " It goes on draining." * keeps_draining
+        if status is Status.FAILED or journal.change.is_unfinished:
+            return self._conclude(status, why, is_fit=False)
+        is_fit = not (keeps_draining or (is_drained and not self._is_as_before(disturbing)))
+        journal.change = journal.change if is_fit else journal.change.left_waiting()
+        return self._conclude(status, why, is_fit=is_fit)
 
     def _is_as_before(self, disturbing: Sequence[TakenStep]) -> bool:
         """Whether a node may go back although the turn is not through. An earlier run may have left it unfit."""
@@ -143,6 +150,9 @@ class Concluding(Execution):
             raise GpufleetError(f"{_UNHEALTHY} {explained(failed)}")
 
     def _conclude(self, status: Status, why: str, *, is_fit: bool) -> TurnReply:
+        if status is Status.FAILED and not self._order.rollback:
+            said, self._journal.change = offer_way_back(self._session, self._journal.change)
+            why = f"{why} {said}".strip()
         if status is Status.FAILED or self._order.undoing:
             self._journal.change = self._journal.change.fail()
         return self._end(status, why, is_fit=is_fit)
@@ -158,7 +168,7 @@ class Concluding(Execution):
         is_through = status is Status.CHANGED or is_maintained
         if self._order.round and is_through:
             store.save(machine, store.MAINTENANCE, self._order.round)
-        is_waiting = status is Status.REBOOT_REQUIRED or (status is Status.DEFERRED and owes_resume(machine))
+        is_waiting = status is Status.REBOOT_REQUIRED or change.is_waiting
         has_done_nothing = not (is_waiting or change.failed or change.has_begun)
         if is_through or has_done_nothing or (status is Status.FAILED and change.was_left_healthy):
             journal.close()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..._drain.system.record import load_record
 from ..._host.machine import Machine
+from ..._host.model.errors import Damaged
 from ..._host.model.host import Host
 from ..._host.model.verb import Verb
 from ..._variables import Declared, value_of
@@ -25,9 +26,13 @@ _OPERATORS_DRAIN = Claim(Kind.OPERATORS_DRAIN, "operator", "the gpu_drain role h
 
 def read_claims(machine: Machine, *, but_of: str | None = None, holds: Holds | None = None) -> tuple[Claim, ...]:
     """Without the change or maintenance of the run `but_of`. `holds` take the place of the stored ones."""
-    change, drain = load_change(machine), load_record(machine)
-    is_others = change and (but_of is None or change.run != but_of)
-    work = change.claim_on_node(is_drained=drain is not None) if change and is_others else None
+    drain = load_record(machine)
+    try:
+        change = load_change(machine)
+        is_others = change and (but_of is None or change.run != but_of)
+        work = change.claim_on_node(is_drained=drain is not None) if change and is_others else None
+    except Damaged as error:  # It may be that of a change which has failed. A hold can be placed all the same.
+        work = Claim(Kind.CHANGE, "unknown", str(error))
     held = (hold.claim for hold in (load_holds(machine) if holds is None else holds))
     return (*held, *([work] if work else ()), *([_OPERATORS_DRAIN] if drain and drain.is_operators else ()))
 

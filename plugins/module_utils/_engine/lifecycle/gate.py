@@ -78,7 +78,8 @@ class Gate:
 
     def foresee_drain(self, act: Act) -> Plan:
         """For a plan: the refusal that a scheduler would bring, if there is no way to drain the node."""
-        return self._refusal(Obstacle.NO_DRAIN_METHOD, replace(self._situation(act), claims=frozenset()))
+        method = value_of(self.declared, "drain_method")
+        return self._refusal(Obstacle.NO_DRAIN_METHOD, self._at_scheduler(act, method))
 
     def other_controller(self) -> str | None:
         change = load_change(self.machine)
@@ -124,26 +125,29 @@ class Gate:
         return explain(each for each in claims if rule_on(self.verb, each.kind, kinds_among(claims), word) is ruling)
 
     def _situation(self, act: Act) -> Situation:
-        method, interrupts = value_of(self.declared, "drain_method"), act.interrupts or act.plan.interrupts
-        change = load_change(self.machine)
+        method, change = value_of(self.declared, "drain_method"), load_change(self.machine)
         if method is None and (run_notes := self._own_tasks(change)) and run_notes.stays_in_service:
             method = "none"
         is_own = change is not None and self.run is not None and change.run == self.run
-        return Situation(
-            verb=self.verb,
+        return replace(
+            self._at_scheduler(act, method),
             claims=kinds_among(self._claims()),
             word=word_of(self.declared),
             has_begun=bool(change and is_own and change.run_notes.kinds is not None and change.is_unfinished),
             is_approved=act.is_approved,
-            interrupts=interrupts,
-            wants_drain=act.wants_drain,
-            draining=DrainSetting.UNSET
-            if method is None
-            else DrainSetting.NONE
-            if method == "none"
-            else DrainSetting.DECLARED,
-            has_scheduler=interrupts and method is None and running_scheduler(self.machine) is not None,
-            is_clear=self.is_clear,
             has_controller=self.has_controller,
             is_busy=bool(act.plan.deferrals),
+        )
+
+    def _at_scheduler(self, act: Act, method: str | None) -> Situation:
+        """The part of the situation that none of the host's records bears on."""
+        interrupts = act.interrupts or act.plan.interrupts
+        return Situation(
+            self.verb,
+            frozenset(),
+            interrupts=interrupts,
+            wants_drain=act.wants_drain,
+            draining={None: DrainSetting.UNSET, "none": DrainSetting.NONE}.get(method, DrainSetting.DECLARED),
+            has_scheduler=interrupts and method is None and running_scheduler(self.machine) is not None,
+            is_clear=self.is_clear,
         )

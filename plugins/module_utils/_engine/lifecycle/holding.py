@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
 from ..._drain.model.wanted import parse_drain
 from ..._drain.system.record import load_record, matching_record
@@ -16,13 +17,16 @@ from ..._host.pci import read_pci
 from ..._host.platform import read_platform
 from ..._host.session import Session
 from ..._variables import Declared, prefixed, value_of
-from ..model.claims import Kind, Ruling, Word, after_verdict, explain, kinds_among, rule
+from ..model.claims import NO_WORD, Kind, Ruling, Word, after_verdict, explain, kinds_among, rule
 from ..model.hold import Hold, Holds
 from ..protocol import HostPlan, TurnReply
 from ..request import Request
-from .claims import note_claims, read_claims, word_of
+from .claims import note_claims, read_claims, settle_holds, word_of
 from .gate import Act, Gate
 from .hold_file import load_holds, save_holds
+
+if TYPE_CHECKING:
+    from ..._health.model.finding import Finding
 
 HOLD = "hold"
 RELEASE = HarmlessStep(HOLD, "host", "release the hold, once the host is healthy")
@@ -103,7 +107,7 @@ def describe_held(machine: Machine, declared: Declared, verb: Verb) -> HostPlan 
     return plan
 
 
-def place_hold(session: Session, declared: Declared) -> TurnReply:
+def place_hold(session: Session, declared: Declared, verb: Verb) -> TurnReply:
     """Once the scheduler has it. `drained` is false if another run has resumed the node since."""
     machine = session.machine
     with session.writing():
@@ -111,6 +115,10 @@ def place_hold(session: Session, declared: Declared) -> TurnReply:
         if holds != stored:
             save_holds(machine, holds)
             session.steps += [hold_step(hold.reason) for hold in holds if hold not in stored]
+        if verb is Verb.REPAIR and not holds:  # It has found the host sick, and can do no more than this.
+            host, failed = unfit_checks(session, declared)
+            settle_holds(machine, verb, NO_WORD, host, failed)
+            session.steps += [hold_step(hold.reason) for hold in load_holds(machine)]
         tell_monitor(session, declared)
         reply: TurnReply = {
             "steps": [step.describe() for step in session.steps],
@@ -121,18 +129,25 @@ def place_hold(session: Session, declared: Declared) -> TurnReply:
     return reply
 
 
-def why_not_released(session: Session, host: Host, request: Request, plan: Plan) -> str | None:
+def why_not_released(session: Session, request: Request, plan: Plan) -> str | None:
     """For a host whose holds the run is to end. A change may be the cure, so it is then judged only afterwards."""
     if plan.disturbs and request.verb is not Verb.MAINTAIN:
         return None
-    from ..._health.check import check_health
-    from ..._health.model.finding import explained, failures
+    from ..._health.model.finding import explained
 
-    if failed := failures(check_health(session, host), request.health_ignore):
+    if failed := unfit_checks(session, request.declared)[1]:
         return f"It stays held, since it is not healthy. {explained(failed)}"
     rejection = load_holds(session.machine).only({Kind.REJECTION})
     is_waived = holds_to_end(session.machine, request.verb, request.word).only({Kind.REJECTION})
     return f"It stays held, since it has failed its acceptance. {rejection}" if rejection and not is_waived else None
+
+
+def unfit_checks(session: Session, declared: Declared) -> tuple[Host, tuple[Finding, ...]]:
+    from ..._health.check import check_health
+    from ..._health.model.finding import failures
+
+    host = session.observe()
+    return host, failures(check_health(session, host), value_of(declared, "health_ignore") or ())
 
 
 def _why_held(machine: Machine, declared: Declared) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -12,19 +13,20 @@ from ..._drain.progress import DrainProgress
 from ..._drain.stages import take_stage
 from ..._drain.system.record import load_record, matching_record, save_record
 from ..._health.model.finding import Finding, explained
-from ..._host import store
-from ..._host.machine import Machine
+from ..._host import gpu_operator, store
+from ..._host.machine import Machine, wait_for
 from ..._host.model.errors import Deferred, GpufleetError
 from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._host.session import Session
 from ..._variables import Declared, prefixed, value_of
 from ..journal import Journal
-from ..model.claims import NO_WORD, Claim, explain, kinds_among
+from ..model.claims import NO_WORD, Claim, explain, is_unattended, kinds_among
 from ..model.gates import may_return
 from ..model.record import ChangeRecord
+from ..rebooting import await_boot
 from ..records import load_change
-from ..request import busy_timeout
+from ..request import Request, busy_timeout
 from .claims import read_claims, settle_holds
 from .gate import NOTHING
 from .hold_file import load_holds
@@ -33,6 +35,7 @@ from .passing import require_claims_allow, take_look_stage
 
 # In a reply that has found the host sick: the label under which its scheduler is to keep it out.
 KEEP_OUT = "keep_out"
+_LONGEST_BOOT = 600
 
 
 def take_drain_stage(
@@ -52,6 +55,8 @@ def take_drain_stage(
     try:
         if state != "resumed" or not _is_on_host(stage, options) or not machine.exists(store.DRAIN):
             return take()
+        if stage == "recall" and not run and not session.check_mode:
+            _await_boot(session)
         with session.writing():
             record = matching_record(machine, parse_drain(options))
             claims = read_claims(machine, but_of=run) if run else _beside_operators_drain(machine)
@@ -67,6 +72,8 @@ def take_drain_stage(
     except GpufleetError as error:
         return {**_as_reply(made), "failed": True, "status": error.status, "msg": str(error)}
     made.next, made.waiting_for, made.msg = None, [], f"The host is not resumed. {explain(claims)}"
+    if stage != "forget" and not run and is_unattended(kinds_among(claims)):
+        return {**_as_reply(made), "failed": True, "status": Status.FAILED}
     session.warnings.append(made.msg)
     if stage == "forget":
         holds = load_holds(machine)
@@ -91,6 +98,14 @@ def _require_no_other_run(session: Session) -> None:
     require_claims_allow(session, Verb.RESUME, NOTHING)
     if Journal(session, {}, "").is_going_down(session.machine.boot_id()):
         raise Deferred("The host is not resumed, since it is about to reboot. Run again once it is back.")
+
+
+def _await_boot(session: Session) -> None:
+    """The operator's work may have ended in a reboot, and SSH is up before the GPUs are."""
+    machine = session.machine
+    wait_for(lambda: not session.observe().driver.is_starting, gpu_operator.START_SECONDS, 2)
+    if machine.exists(gpu_operator.READY) or time.time() - (machine.boot_time() or 0) < _LONGEST_BOOT:
+        await_boot(session, Request({}))
 
 
 def _judge(session: Session, declared: Declared) -> tuple[Finding, ...]:

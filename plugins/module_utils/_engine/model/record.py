@@ -109,7 +109,9 @@ class ChangeRecord(StoredPart):
     figures: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     # How the RDMA cards could reach the GPUs' memory before it, if they could.
     gpudirect: str | None = None
-    # What it is about: under "host" the driver and toolkit, and by PCI address "ecc", "mig" and settings.
+    # The modules from outside the kernel's tree that were loaded before it, apart from the driver's.
+    modules: Sequence[str] = ()
+    # What it is about: under "host" the driver, kernel and toolkit, and by PCI address "ecc", "mig" and settings.
     touched: PartNames = field(default_factory=dict)
     # The parts of the boot record that it has yet to replace.
     outdated: PartNames = field(default_factory=dict)
@@ -134,6 +136,8 @@ class ChangeRecord(StoredPart):
     run_notes: RunNotes = RunNotes()
     # The kind of claim that it makes, or "" if it makes none. None: the record does not say, and `work` infers it.
     claim: str | None = None
+    # It has yet to act, and the node goes on draining for it while no run of its own has the host.
+    is_waiting: bool = False
     # The variables whose work has yet to succeed: the operator's task files, and a maintenance's updates.
     owed: Sequence[str] = ()
     # A repair has it. It is `repaired` once another kind of run has taken it over from one that began it.
@@ -192,8 +196,7 @@ class ChangeRecord(StoredPart):
 
     def claim_on_node(self, *, is_drained: bool) -> Claim | None:
         """Before it has acted, it has one only on a node that it is draining."""
-        ending = self.run_notes.ending
-        is_waiting = ending is None or not (ending.resume or self.was_left_healthy)
+        is_waiting = self.is_waiting or self.run_notes.ending is None
         if not (work := self.work) or not (self.is_unfinished or (is_drained and is_waiting)):
             return None
         state = "has failed" if self.failed else "is unfinished" if self.is_unfinished else "waits for the node's jobs"
@@ -205,6 +208,11 @@ class ChangeRecord(StoredPart):
         """It is about the driver, and the one before it worked."""
         before = self.before["driver"]
         return "driver" in self.touched.get("host", ()) and bool(before["version"]) and before.get("worked", True)
+
+    @property
+    def has_changed_kernel(self) -> bool:
+        """So that a rollback boots the earlier one."""
+        return "kernel" in self.touched.get("host", ())
 
     def has_taken_effect(self, host: Host) -> bool:
         """An ECC mode that is only staged has not."""
@@ -259,10 +267,19 @@ class ChangeRecord(StoredPart):
         fresh = replace(self, before=before, boot_id=boot_id, gpudirect=gpudirect)
         return replace(fresh, touched={}, outdated={}, saved_gpus={}, saved_in_boot=None)
 
-    def taken_by(self, run: str, verb: Verb, tags: Collection[str], now: float, *, is_whole: bool) -> ChangeRecord:
-        """`is_whole` says that the run leaves no tag out. A verb that makes no claim leaves the one that there is."""
+    def with_modules(self, modules: Sequence[str]) -> ChangeRecord:
+        return replace(self, modules=modules)
+
+    def with_kernel_changed(self) -> ChangeRecord:
+        return replace(self, touched=union(self.touched, {"host": ["kernel"]}))
+
+    def taken_by(
+        self, run: str, verb: Verb, tags: Collection[str], now: float, *, is_whole: bool, is_drained: bool = False
+    ) -> ChangeRecord:
+        """`is_whole` says that the run leaves no tag out. The claim that there is stays, until a proof ends it."""
         rolls_back = verb is Verb.ROLLBACK
-        work = _WORK_OF.get(verb) or (self.work if self.is_unfinished else None)
+        claim = self.claim_on_node(is_drained=is_drained) if self.run or self.is_unfinished else None
+        work = claim.kind if claim else _WORK_OF.get(verb)
         return replace(
             self,
             run=run,
@@ -275,7 +292,8 @@ class ChangeRecord(StoredPart):
             times=[now] if self.times is None else self.times,
             tags=sorted({*(self.tags or ()), *tags}),
             claim=work.value if work else "",
-            owed=self.owed if self.is_unfinished and not rolls_back else (),
+            is_waiting=bool(claim) and verb not in _WORK_OF and (self.is_waiting or not self.is_unfinished),
+            owed=self.owed if self.is_unfinished else (),
             repair=verb is Verb.REPAIR,
             repaired=self.repaired or (self.repair and bool(tags) and not self.tags),
             finished=rolls_back and self.finished,
@@ -390,8 +408,15 @@ class ChangeRecord(StoredPart):
     def proved(self) -> ChangeRecord:
         return replace(self, was_left_healthy=True, failed=False, owed=())
 
+    def left_waiting(self) -> ChangeRecord:
+        return replace(self, is_waiting=True)
+
+    def repaired_host(self) -> ChangeRecord:
+        """A repair proves its own steps, and not a change that had begun before them."""
+        return self if self.work and not self.is_waiting else self.proved()
+
     def left_by_repair(self) -> ChangeRecord:
-        return replace(self if self.work else self.proved(), repair=False)
+        return replace(self.repaired_host(), repair=False)
 
     def ended(self, status: Status, why: str, *, resume: bool) -> ChangeRecord:
         return self.with_run_notes(replace(self.run_notes, ending=Ending({}, status.value, why, resume)))

@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from ..._health.rules.xids import last_entry
 from ..._health.system.probes import read_kernel_log
 from ..._host import store
+from ..._host.hardware import remember_gpus
 from ..._host.model.errors import Deferred, GpufleetError
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._resources.driver.apply.fabric import await_fabric
+from ..._resources.driver.apply.reset import all_reset, reset_each
 from ..._variables import value_of
+from .. import proof
 from ..execution import Execution
 from ..lifecycle.claims import settle_holds
 from ..lifecycle.gate import Act
 from ..lifecycle.hold_file import add_hold, is_held, load_holds, owes_resume
 from ..lifecycle.holding import STILL_WORKS, hold_step, holds_to_end, release_steps, tell_monitor
+from ..lost_modules import bring_back
 from ..model.approval import covers
 from ..model.hold import Hold
 from ..model.sickness import faults_of, hold_for
 from ..protocol import AskRollout, TakeOut, TurnReply
 from ..request import Request
 from ..restoring import giving_up_at_last, put_back, restore_saved_gpus
-from . import remedies
 from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
+from .faults import identified
 from .history import forget_reboot, note_attempt
 from .plan import Remedy
 from .planning import IF_NOT_CURED, Diagnosis, diagnose, kinds_of_repair, plan_repair, reboot_for
@@ -41,6 +46,8 @@ class Repair(Execution):
         # A long wait does not check the health again at every look.
         if journal.run_notes.waits and not self._has_rebooted() and (reply := self._await_node(request, ())):
             return reply
+        if self._has_rebooted():
+            bring_back(session, journal.change)
         while True:
             host = self._host = session.observe()
             diagnosis = diagnose(session, host, request, journal.run_notes.unmade)
@@ -80,6 +87,7 @@ class Repair(Execution):
         self._session.machine.remove(store.HALT)
         self._session.steps += [step for step in plan.steps if step == NEW_FINDINGS]
         tell_monitor(self._session, request.declared)
+        remember_gpus(self._session.machine, self._session.gpus, host)
         journal.note(host, request, {})
         return None
 
@@ -95,7 +103,8 @@ class Repair(Execution):
             add_hold(session.machine, hold)
             session.steps.append(hold_step(hold.reason))
         if not hold.case:
-            hold = replace(hold, case=save_evidence(session, host, diagnosis.failed))
+            case = save_evidence(session, host, diagnosis.failed, diagnosis.known)
+            hold = replace(hold, case=case, faults=identified(hold.faults, host, diagnosis.known))
             add_hold(session.machine, hold)
             session.steps.append(EVIDENCE)
             self._gate.note_slow_work()
@@ -113,7 +122,8 @@ class Repair(Execution):
         session, journal = self._session, self._journal
         host = session.observe()
         journal.note(host, request, {})
-        note = functools.partial(note_attempt, session.machine, hold, remedy.kind, faults_of(host, diagnosis.failed))
+        faults = identified(faults_of(host, diagnosis.failed), host, diagnosis.known)
+        note = functools.partial(note_attempt, session.machine, hold, remedy.kind, faults)
         if remedy.kind == "reboot":
             note()
             return self._try_reboot(host, request, hold)
@@ -124,10 +134,10 @@ class Repair(Execution):
                 await_fabric(session, remedy.step, value_of(self._declared, "driver_fabric_timeout"))
                 note()
             else:
-                note(resets=self._reset(remedy, request))
+                self._reset(remedy, request, note)
         except GpufleetError as error:
             # A later run tries it again, since its cause may be a service that nobody had allowed us to stop.
-            journal.run_notes = replace(journal.run_notes, unmade=[*journal.run_notes.unmade, remedy.kind])
+            journal.run_notes = replace(journal.run_notes, unmade=[*journal.run_notes.unmade, *remedy.kinds])
             session.warnings.append(str(error))
         session.gpus.close()
         self._gate.note_slow_work()
@@ -143,15 +153,21 @@ class Repair(Execution):
             if not self._journal.is_going_down(host.boot_id):
                 forget_reboot(self._session.machine)
 
-    def _reset(self, remedy: Remedy, request: Request) -> dict[str, Any]:
-        """Returns where the kernel's log stood, for each GPU."""
+    def _reset(self, remedy: Remedy, request: Request, note: Callable[..., None]) -> None:
+        """`note` is told where the kernel's log stood, for each GPU."""
         session = self._session
         logged = last_entry(read_kernel_log(session.machine, session.timeout) or "")
         self._journal.change = self._journal.change.begin_reset()
         self._journal.save()
-        remedies.reset(session, remedy.gpus, request.consent)
-        session.steps.append(remedy.step)
-        return {gpu.pci_address: logged for gpu in remedy.gpus}
+        with contextlib.ExitStack() as services:
+            if remedy.renews_fabric:
+                services.enter_context(all_reset(session, remedy.gpus, request.consent))
+            else:
+                reset_each(session, remedy.gpus, request.consent)
+            session.steps.append(remedy.step)
+            note(resets={gpu.pci_address: logged for gpu in remedy.gpus})
+            if remedy.renews_fabric:
+                await_fabric(session, remedy.step, value_of(self._declared, "driver_fabric_timeout"))
 
     def _put_back_after_reset(self, request: Request) -> None:
         session, journal = self._session, self._journal
@@ -165,8 +181,7 @@ class Repair(Execution):
             host = restore_saved_gpus(session, journal, host, request)
             put_back(session, host, journal.change.saved_gpus, request)
             self._host = session.observe()
-        if not journal.change.work:  # A change that has failed is not proved by a repair.
-            journal.change = journal.change.proved()
+        journal.change = journal.change.repaired_host()
         ended = holds_to_end(session.machine, Verb.REPAIR, request.word)
         session.results["case"] = ended.case
         session.steps += release_steps(ended)
@@ -186,7 +201,7 @@ class Repair(Execution):
             answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}
             left = {address: entry for address, entry in change.saved_gpus.items() if address not in answering}
             self._journal.change = change.with_saved_gpus(left)
-        case = describe_case(session, host, diagnosis.failed, first["evidence"])
+        case = describe_case(session, host, diagnosis.failed, diagnosis.known, first["evidence"])
         now, present = {gpu["pci_address"]: gpu for gpu in case["gpus"]}, {gpu.pci_address for gpu in host.gpus}
         for gpu in (each for each in first["gpus"] if each["pci_address"] in now or each["pci_address"] not in present):
             told = {key: value for key, value in now.get(gpu["pci_address"], {}).items() if value is not None}
@@ -209,7 +224,9 @@ class Repair(Execution):
         journal, change = self._journal, self._journal.change
         # A later run needs the record of what has yet to be put back.
         is_wiped = change.resetting or (change.saved_gpus and change.owes_restore(self._session.observe()))
-        if is_wiped or (self._ending.status == Status.FAILED and owes_resume(self._session.machine)):
+        # And of what the host had before its reboot, if it has not been found whole since.
+        is_unproved = change.reboots and proof.has_losses(self._session, change)
+        if is_wiped or is_unproved or (self._ending.status == Status.FAILED and owes_resume(self._session.machine)):
             journal.save()
         elif change.tags or change.work:
             journal.change = change.left_by_repair()

@@ -2,35 +2,51 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from ..._drain.model.wanted import parse_drain
 from ..._drain.system.record import matching_record
-from ..._health.check import check_health
 from ..._health.model.finding import Finding, explained, failures
 from ..._host import store
+from ..._host.hardware import identify_gpus
 from ..._host.model.advice import mend_driver
-from ..._host.model.errors import Deferred, GpufleetError
+from ..._host.model.errors import Damaged, Deferred, GpufleetError, Refused
 from ..._host.model.host import Host
+from ..._host.model.identity import Identities
 from ..._host.model.plan import Plan, RebootNeed, Step
 from ..._host.model.status import Status
 from ..._host.model.summary import summarize
 from ..._host.model.verb import Verb
 from ..._host.session import Session
+from ..._resources.kernel.readiness import next_boot_problems
 from ..._resources.mig.owners import runs_gpu_operator
 from ..._resources.reboot.resource import Reboot
-from ..._variables import Declared
+from ..._variables import Declared, prefixed
 from ..describing import with_plan
 from ..lifecycle.claims import note_claims, read_claims
 from ..lifecycle.gate import Act, Gate
 from ..lifecycle.hold_file import load_holds
-from ..lifecycle.holding import RELEASE, describe_held, hold_step, holds_to_end, plan_ignoring, release_steps
+from ..lifecycle.holding import (
+    RELEASE,
+    describe_held,
+    hold_step,
+    holds_to_end,
+    plan_ignoring,
+    release_steps,
+    unfit_checks,
+)
+from ..lost_modules import findings_of_loss
 from ..model.approval import VerifyingStep
 from ..model.claims import explain
 from ..model.hold import Hold
+from ..model.record import ChangeRecord
+from ..model.record import ChangeRecord
 from ..model.sickness import reason_for
+from ..proof import judged_findings
 from ..protocol import HostPlan
-from ..records import load_change
+from ..records import load_change, load_last_change
 from ..request import Request
 from ..restoring import is_mig_handed_over
 from .evidence import EVIDENCE, NEW_FINDINGS
@@ -48,6 +64,8 @@ class Diagnosis:
     # The host's sickness, as it is stored.
     hold: Hold | None
     treatment: Treatment
+    # The host's GPUs, with those that it has lost. A healthy host's are not looked up.
+    known: Identities
 
     @property
     def is_news(self) -> bool:
@@ -73,17 +91,28 @@ def diagnose(session: Session, host: Host, request: Request, tried: Collection[s
     """`tried` are the remedies that this turn could not make."""
     if host.driver.is_starting:
         raise Deferred(f"The host cannot be judged: {host.driver.error}. {mend_driver(host)}")
-    findings, hold = check_health(session, host), load_holds(session.machine).sickness
+    findings = judged_findings(session, host, load_change(session.machine) or ChangeRecord())
+    hold = load_holds(session.machine).sickness
+    findings += findings_of_loss(session.machine, load_change(session.machine) or ChangeRecord())
     failed = failures(findings, request.health_ignore)
     made, earlier = load_attempts(session.machine, hold)
+    known = identify_gpus(session.machine, session.gpus, host) if failed else {}
     if failed:
         owns_mig = not runs_gpu_operator(session.machine) or is_mig_handed_over(session, request)
-        treatment = treat(host, failed, request.consent, [*made, *tried], earlier, owns_mig=owns_mig)
+        treatment = treat(host, failed, request.consent, [*made, *tried], earlier, known, owns_mig=owns_mig)
+        treatment = _without_doomed_reboot(session, host, treatment)
     elif hold and not request.word.releases and is_chronic(host, hold, earlier):
         treatment = Treatment((), f"{hold.claim.sentence} {CHRONIC}")
     else:
         treatment = Treatment((), "")
-    return Diagnosis(findings, failed, hold, treatment)
+    return Diagnosis(findings, failed, hold, treatment, known)
+
+
+def _without_doomed_reboot(session: Session, host: Host, treatment: Treatment) -> Treatment:
+    others = tuple(each for each in treatment.remedies if each.kind != "reboot")
+    if others == treatment.remedies or not (problems := next_boot_problems(session, host)):
+        return treatment
+    return Treatment(others, f"The host is not rebooted. {' '.join(problems)}")
 
 
 def reboot_for(hold: Hold | None) -> Plan:
@@ -138,6 +167,9 @@ def describe_repair(session: Session, declared: Declared) -> HostPlan:
         result["findings"] = [finding.describe() for finding in diagnosis.findings]
         plan = plan_repair(session, host, diagnosis, request)
         plan.raise_if_blocked()
+        halt, _last = store.load(machine, store.HALT), plan.steps and load_last_change(machine)
+    except Damaged as error:
+        return _describe_taking_out(session, declared, result, error)
     except GpufleetError as error:
         return with_plan(session, result, Plan(), error.status, str(error))
     holds, curable = load_holds(machine), bool(diagnosis.treatment.remedies)
@@ -147,7 +179,6 @@ def describe_repair(session: Session, declared: Declared) -> HostPlan:
     if not plan.steps:
         session.warnings += filter(None, [explain(claims)])
         return with_plan(session, result, plan, *((Status.OK, "") if host.gpus else (Status.SKIPPED, "No NVIDIA GPU.")))
-    halt = store.load(machine, store.HALT)
     result["rollout"] = "queued"
     result["turn"] = {
         "kinds": kinds_of_repair(diagnosis),
@@ -161,3 +192,17 @@ def describe_repair(session: Session, declared: Declared) -> HostPlan:
     }
     why = explained(diagnosis.failed) if curable else diagnosis.verdict
     return with_plan(session, result, plan, Status.WOULD_CHANGE, why)
+
+
+def _describe_taking_out(session: Session, declared: Declared, result: HostPlan, error: Damaged) -> HostPlan:
+    """No repair can be made with a record that is damaged, but a sick host must not go on working for that."""
+    with contextlib.suppress(Refused):  # The records of holds and of the drain cannot be done without.
+        drain, holds = parse_drain(prefixed(declared, "drain_")), load_holds(session.machine)
+        if drain and (failed := unfit_checks(session, declared)[1]):
+            matching_record(session.machine, drain)
+            hold = holds.sickness or Hold(reason_for(failed), "health", 0)
+            result.update({"hold": holds.adding(hold).label, "new_hold": not holds, "sick": True})
+            plan = Plan(() if holds.sickness else (hold_step(hold.reason),))
+            status = Status.WOULD_CHANGE if plan.steps else Status.HELD
+            return with_plan(session, result, plan, status, f"{explained(failed)} It cannot be repaired: {error}")
+    return with_plan(session, result, Plan(), error.status, str(error))

@@ -17,6 +17,10 @@ class Refused(GpufleetError):
     status = Status.REFUSED
 
 
+class Damaged(Refused):
+    """A stored file cannot be understood."""
+
+
 class Deferred(GpufleetError):
     """Somebody is using what the request would disturb. Nothing was changed."""
 
@@ -53,6 +57,7 @@ NOT_FOUND = 6
 DRIVER_NOT_LOADED = 9
 LIBRARY_NOT_FOUND = 12
 FUNCTION_NOT_FOUND = 13
+CORRUPTED_INFOROM = 14
 GPU_LOST = 15
 RESET_REQUIRED = 16
 VERSION_MISMATCH = 18
@@ -67,6 +72,7 @@ _REASONS = {
     DRIVER_NOT_LOADED: "the driver is not loaded",
     LIBRARY_NOT_FOUND: "the driver's library is not installed",
     FUNCTION_NOT_FOUND: "this driver is too old to answer",
+    CORRUPTED_INFOROM: "an InfoROM is corrupted",
     GPU_LOST: "the GPU is lost",
     RESET_REQUIRED: "the GPU needs a reset",
     VERSION_MISMATCH: "driver/library version mismatch",
