@@ -157,7 +157,7 @@ def _blocked(plans: Plans, work: Plans, verdicts: Verdicts, dropped: Collection[
         refused = (name for name, verdict in verdicts.items() if verdict["status"] == Status.REFUSED)
         stuck |= {name for name in refused if plans[name].get("rollout") == "first"}
         stuck |= {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
-        why = "An earlier run left a change unfinished on {}, which cannot go on. Repair or roll back that first"
+        why = "An earlier run left a change unfinished on {}, which cannot go on. Finish or roll back that first"
     if not stuck:
         return {}
     why = f"{why.format(_named(sorted(stuck)))}, or leave it out with --limit."

@@ -76,7 +76,7 @@ def test_a_reboot_that_was_called_off_leaves_no_trace():
     assert encode(opened().reboot_coming("old", ["ecc off"], Verb.SETUP).reboot_called_off()) == encode(opened())
 
 
-@pytest.mark.parametrize("verb", [Verb.SETUP, Verb.MAINTAIN])
+@pytest.mark.parametrize("verb", [Verb.SETUP, Verb.MAINTAIN, Verb.REPAIR])
 def test_a_maintenance_remembers_its_own_reboot(verb):
     assert stored(opened().reboot_coming("old", [], verb)).has_had_upkeep_reboot("new") is (verb is Verb.MAINTAIN)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._host import store
 from ..._host.machine import Machine
-from ..._host.model.errors import Refused
+from ..._host.model.errors import Damaged, Refused
 from ..model.wanted import WantedDrain
 
 
@@ -44,7 +44,11 @@ def matching_record(machine: Machine, wanted: WantedDrain | None) -> DrainRecord
 
 
 def load_record(machine: Machine) -> DrainRecord | None:
-    if (content := store.load(machine, store.DRAIN)) is None:
+    try:
+        content = store.load(machine, store.DRAIN)
+    except Damaged as error:
+        raise Damaged(f"{error} Without it, a node that has no other claim is yours to resume.") from None
+    if content is None:
         return None
     return DrainRecord(**{name: content[key] for name, key in _KEYS.items() if key in content}, as_read=content)
 

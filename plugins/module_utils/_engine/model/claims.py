@@ -58,7 +58,8 @@ _WAY_BACK = {
     Kind.SICKNESS: "It is left as it is, until gpu_repair or gpu_hold: false releases it.",
     Kind.REJECTION: "It stays out until gpu_accept passes, or gpu_accept_waive: true waives that.",
     Kind.HOLD: "It is left as it is, until gpu_hold: false releases it.",
-    Kind.OPERATORS_DRAIN: "The host stays drained, until the gpu_drain role resumes it.",
+    Kind.OPERATORS_DRAIN: "The host stays drained, until the gpu_drain role resumes it. "
+    "Run that after a resume by hand too.",
     Kind.OTHERS_DRAIN: "Whoever drained it must resume it.",
 }
 
