@@ -149,9 +149,9 @@ def _note_updates(session: Session, _declared: Declared, left: list[dict[str, ob
     from ._resources.updates.left import read_note, save_note
 
     with session.writing():
-        save_note(
-            session.machine, left, read_note(session.machine)[1] if session.machine.exists(store.CHANGE) else None
-        )
+        # Another run may be between the kernel and the rest.
+        to_come = read_note(session.machine)[1] if session.machine.exists(store.CHANGE) else None
+        save_note(session.machine, left, to_come)
     return {}
 
 
@@ -186,11 +186,13 @@ def _benchmark(session: Session, declared: Declared) -> Reply:
     """A baseline waits until the host has been compared with the others."""
     from ._benchmark.model.wanted import parse_benchmark
     from ._benchmark.run import holding_host, measure_host
+    from ._engine.lifecycle.passing import require_no_slurm_job
 
     wanted = parse_benchmark(prefixed(declared, "benchmark_"), "gpu_benchmark_")
     session.needs_gpus = True
     with holding_host(session, wanted):
         Gate(session.machine, Verb.BENCHMARK, declared, own_run()).require_open()
+        require_no_slurm_job(session)
         result = {**measure_host(session, wanted), "tolerance": wanted.tolerance}
     standing = Outcome()
     note_claims(standing, read_claims(session.machine), word_of(declared))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from .._host.machine import wait_for
 from .._host.model.errors import Deferred, GpufleetError, Refused
 from .._host.session import Session
 from . import devices
-from .model.node import REASON, Node, Notes, Work
+from .model.node import HOLD_PREFIX, REASON, Node, Notes, Work
 from .model.slurm import SLURMS_ACTS
 from .model.wanted import NODE_NAME, WantedDrain
 from .progress import POLL_SECONDS, DrainProgress
@@ -51,7 +52,7 @@ class Conversation:
         except GpufleetError as error:
             raise Refused(f"Cannot drain the host: {error}") from error
         progress.names, progress.node = [node.name], node.name
-        if progress.is_operators and node.drained_by is None:
+        if progress.is_operators and node.drained_by is None and not self._scheduler.is_reserved(node.name):
             progress.recorded = False  # The operator has ended that drain by hand, so this is a new one.
         devices.note_sharing(self._scheduler, node.name, progress)
         progress.deadline = time.time() + busy_timeout
@@ -146,6 +147,9 @@ class Conversation:
         progress.drained_by, progress.waiting_for, was_ours = node.drained_by, [], node.drained_by == "us"
         if self._session.check_mode:
             node = Node(node.name, None) if was_ours else node
+        elif self._may_have_new_hold(node):
+            progress.ended_hold, progress.next = node.label, "recall"
+            return
         elif self._may_return(node):
             node = self._end_drain(node) if was_ours else node
             scheduler.tidy(node.name)
@@ -167,7 +171,9 @@ class Conversation:
     def _take_notes(self, node: Node) -> bool:
         """Says whether the host's record lacks anything."""
         progress, before = self._progress, self._progress.notes
-        progress.notes = self._scheduler.notes_for(node.name, is_hold=bool(progress.hold)).stored()
+        notes = self._scheduler.notes_for(node.name, is_hold=bool(progress.hold))
+        saw_others = Notes.of(before).saw_other_devices or devices.has_seen_change(self._scheduler, node.name, progress)
+        progress.notes = replace(notes, saw_other_devices=saw_others).stored()
         return progress.notes != before
 
     def _can_only_lean_on(self, node: Node) -> bool:
@@ -202,6 +208,11 @@ class Conversation:
                 "drained it just now, or gpu_drain_owner_pattern does not match."
             )
         self._go_on_to_wait(node)
+
+    def _may_have_new_hold(self, node: Node) -> bool:
+        """Away from the host's lock, a hold may have come since its claims were read. The host is then asked again."""
+        is_unchecked = node.label.startswith(HOLD_PREFIX) and node.label != self._progress.ended_hold
+        return is_unchecked and not self._scheduler.wanted.has_hosts_lock
 
     def _may_return(self, node: Node) -> bool:
         """The scheduler's half of the gate for the return. A dead agent fails the host, whoever keeps the node out."""

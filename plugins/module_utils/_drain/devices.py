@@ -30,6 +30,10 @@ def note_sharing(scheduler: Scheduler, name: str, progress: DrainProgress) -> No
         progress.devices["sharing"] = sharing_of(scheduler.allocatable(name), Devices(**progress.devices))
 
 
+def has_seen_change(scheduler: Scheduler, name: str, progress: DrainProgress) -> bool:
+    return bool(progress.devices.get("changed")) and not scheduler.why_not_ready(name, Devices(**progress.devices))
+
+
 def stop_agents(scheduler: Scheduler, name: str, progress: DrainProgress) -> None:
     if isinstance(scheduler, Kubernetes) and progress.frees_gpus and scheduler.agents(name):
         scheduler.taint(name, on=True)

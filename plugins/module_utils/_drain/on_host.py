@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import asdict, replace
 
 from .._host import store
@@ -14,6 +15,7 @@ from .._resources.workloads.model.wanted import SLURM
 from .._resources.workloads.plan.slurm import gres_value
 from .._resources.workloads.system.record import load_tracked
 from .model.devices import Devices
+from .model.node import Notes
 from .model.wanted import NODE_NAME, WantedDrain
 from .progress import DrainProgress
 from .system.boot import look_at_boot
@@ -54,7 +56,11 @@ def record(session: Session, wanted: WantedDrain, progress: DrainProgress, *, fo
         new = DrainRecord(wanted.method, progress.names[0], not for_playbook, devices, sharing)
         # Of a drain that is on record already, only the notes have changed.
         found = load_record(session.machine) if progress.recorded else None
-        save_record(session.machine, replace(found or new, notes=progress.notes))
+        save = functools.partial(save_record, session.machine, replace(found or new, notes=progress.notes))
+        if progress.hold:
+            store.with_spare_room(session.machine, save)
+        else:
+            save()
     progress.recorded, progress.next = True, "drain"
 
 
@@ -89,11 +95,15 @@ def _look_at_devices(
         profiles=[each.profile or "" for each in devices],
         gres=gres_value(devices, slurm["types"] if slurm else {}),
         owns_gres_conf=slurm is not None,
-        changed=record is not None and record.mig_devices not in (None, progress.mig_devices),
+        changed=record is not None and _differ(record, progress.mig_devices),
         changed_at=int(machine.value(store.DEVICES_CHANGED) or 0),
         sharing=record.sharing if record else 0,
     )
     progress.devices = asdict(seen)
+
+
+def _differ(record: DrainRecord, mig_devices: list[str]) -> bool:
+    return record.mig_devices not in (None, mig_devices) or Notes.of(record.notes).saw_other_devices
 
 
 def _names(machine: Machine, wanted: WantedDrain, inventory_name: str) -> list[str]:

@@ -25,6 +25,8 @@ class DrainProgress:
     # When each wait of a resume began, by the same clock.
     waits: dict[str, float] = field(default_factory=dict)
     agents_restarted: bool = False
+    # The label of a hold that the scheduler showed before the host's claims were last read.
+    ended_hold: str = ""
     # The most executions that a stage which waits can take.
     polls: int = 1
     # What ran on the node when it was inspected. After `confirm`, all that is in the way.

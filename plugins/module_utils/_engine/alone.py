@@ -31,6 +31,8 @@ def apply_alone(session: Session, options: Mapping[str, Any], *resources: Resour
             session.admit(plan)  # It raises, before any of the resources has begun.
         if plan.steps and not session.check_mode:
             require_sent(*options.values())
+        if plan.renames_devices and not session.check_mode:
+            _note_new_devices(session)
         for resource, part in parts.items():
             resource.apply(session, host, part)
         if session.steps and not session.check_mode:
@@ -44,6 +46,14 @@ def _pass_gate(session: Session, plan: Plan, allowed: bool | None) -> None:
     from .lifecycle.passing import pass_gate
 
     pass_gate(session, Verb.ALONE, {"drain_method": _DRAIN_METHOD[allowed]}, Act(plan), None, OF_A_MODULE)
+
+
+def _note_new_devices(session: Session) -> None:
+    """A hold's drain has not looked at the devices, so its resume could not tell that they are others now."""
+    from .._drain.system.record import load_record, note_new_devices
+
+    if (record := load_record(session.machine)) and record.mig_devices is None:
+        note_new_devices(session.machine)
 
 
 def _verify(session: Session, resources: tuple[Resource, ...]) -> None:

@@ -17,6 +17,7 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.status import Status
 from .._host.model.summary import summarize
+from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.base import TurnProgress
 from .._resources.reboot.plan import reasons_of, refuse_second_reboot
@@ -35,6 +36,7 @@ from .model.record import Ending, RunNotes
 from .protocol import Next, Order, TurnReply
 from .records import load_last_change
 from .request import Request, knowingly_undrained
+from .restoring import remakes_mig
 
 
 class Execution(abc.ABC):
@@ -148,6 +150,11 @@ class Execution(abc.ABC):
         if obstacle:
             raise self._gate.error(obstacle, act)
         return None
+
+    def _before_restoring(self, host: Host, request: Request) -> TurnReply | None:
+        """Somebody may have resumed the node while it rebooted, so putting its MIG layout back passes the gate too."""
+        is_needed = remakes_mig(self._session, self._journal, host, request)
+        return self._pass_gate(Act(interrupts=True), request.busy_timeout) if is_needed else None
 
     def _patience(self, host: Host, request: Request) -> float:
         """A host that is in service does not wait for a job with a driver that the turn has made unusable."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from .._drain.system.record import note_new_devices
 from .._host import store
 from .._host.model.errors import Deferred, GpufleetError
 from .._host.model.host import Host
@@ -22,19 +23,29 @@ from .request import Request
 
 def restore_saved_gpus(session: Session, journal: Journal, host: Host, request: Request) -> Host:
     """If that is owed. What the request is about to replace is left out."""
-    change, boot = journal.change, request.resource(Boot)
-    if not (change.owes_restore(host) and host.answers):
+    if not (journal.change.owes_restore(host) and host.answers):
         return host
-    managed = managed_parts(host, boot.layout, boot.settings)
-    replaced = {key: [part for part in parts if part in managed.get(key, ())] for key, parts in change.outdated.items()}
-    saved_gpus = without(change.saved_gpus, replaced)
-    if change.resetting:  # No boot restore follows a reset.
-        saved_gpus = with_record(saved_gpus, store.load_saved(session.machine))
+    note_if_remade(session, journal, host, request)
     with giving_up_at_last(session, journal, request):
-        _restore(session, host, saved_gpus, request)
+        _restore(session, host, _owed(session, journal, host, request), request)
     journal.change = journal.change.restored().end_reset()
     journal.save()
     return session.observe()
+
+
+def remakes_mig(session: Session, journal: Journal, host: Host, request: Request) -> bool:
+    """Whether what is owed takes a whole GPU away, which the scheduler may have given to a job by now."""
+    if not (journal.change.owes_restore(host) and host.answers):
+        return False
+    owed = _left_to_us(session, host, _owed(session, journal, host, request), request)
+    layouts = ((gpu, owed.get(gpu.pci_address, {}).get("mig", {})) for gpu in host.gpus if not gpu.error)
+    return any(mig.get("enabled") and (mig.get("instances") or not gpu.mig.current) for gpu, mig in layouts)
+
+
+def note_if_remade(session: Session, journal: Journal, host: Host, request: Request) -> None:
+    """After a reboot the scheduler's agent has started on the GPUs as the boot left them."""
+    if not journal.change.resetting and remakes_mig(session, journal, host, request):
+        note_new_devices(session.machine)
 
 
 def put_back(session: Session, host: Host, seen: Saved, request: Request) -> None:
@@ -64,9 +75,21 @@ def is_mig_handed_over(session: Session, request: Request) -> bool:
     return request.ignores_gpu_operator or any("mig" in each for each in store.load_saved(session.machine).values())
 
 
-def _restore(session: Session, host: Host, saved: Saved, request: Request) -> None:
+def _owed(session: Session, journal: Journal, host: Host, request: Request) -> Saved:
+    change, boot = journal.change, request.resource(Boot)
+    managed = managed_parts(host, boot.layout, boot.settings)
+    replaced = {key: [part for part in parts if part in managed.get(key, ())] for key, parts in change.outdated.items()}
+    saved_gpus = without(change.saved_gpus, replaced)
+    # No boot restore follows a reset.
+    return with_record(saved_gpus, store.load_saved(session.machine)) if change.resetting else saved_gpus
+
+
+def _left_to_us(session: Session, host: Host, saved: Saved, request: Request) -> Saved:
     owned = other_mig_owners(session.machine, ignore_gpu_operator=is_mig_handed_over(session, request))
     # Instances that exist now were made by the host's own means.
-    theirs = {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances}
-    restore(session, without(saved, theirs), request.consent)
+    return without(saved, {gpu.pci_address: ["mig"] for gpu in host.gpus if owned or gpu.instances})
+
+
+def _restore(session: Session, host: Host, saved: Saved, request: Request) -> None:
+    restore(session, _left_to_us(session, host, saved, request), request.consent)
     refresh_handover(session)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .machine import Machine
-from .model.errors import Damaged, Superseded
+from .model.errors import Damaged, GpufleetError, Superseded
 
 FORMAT = 1
 STATE = "/etc/gpufleet/state.json"
@@ -26,6 +27,8 @@ KERNEL = "/var/lib/gpufleet/kernel.json"
 MAINTENANCE = "/var/lib/gpufleet/maintenance.json"
 UPDATES = "/var/lib/gpufleet/updates.json"
 BASELINES = "/var/lib/gpufleet/baselines.json"
+# It is deleted when the disk is full, and so gives room to record that a sick or held node has been drained.
+SPARE = "/var/lib/gpufleet/monitor.spare"
 # The time of this boot's last change to the MIG devices, in seconds. A slurmd from before it has not seen them.
 DEVICES_CHANGED = "/run/gpufleet-devices.changed"
 
@@ -42,7 +45,7 @@ _CHANGE_KEYS = {
 _KEYS: dict[str, dict[str, type]] = {
     STATE: {"gpus": dict},
     HANDOVER: {},
-    KERNEL: {"release": str, "passed_over": str, "has_failed": bool},
+    KERNEL: {"release": str, "passed_over": str, "cause": str},
     CHANGE: _CHANGE_KEYS,
     LAST_CHANGE: _CHANGE_KEYS,
     CLOCKS: {"gpus": dict},
@@ -78,6 +81,17 @@ def load(machine: Machine, path: str) -> dict[str, Any] | None:
 
 def save(machine: Machine, path: str, content: Mapping[str, object]) -> None:
     machine.write(path, json.dumps({**content, "format": FORMAT}, indent=2, sort_keys=True) + "\n")
+
+
+def with_spare_room(machine: Machine, write: Callable[[], None]) -> None:
+    """For what must be written before a node can be taken out."""
+    try:
+        write()
+    except GpufleetError as error:
+        if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        machine.remove(SPARE)
+        write()
 
 
 def require_run(machine: Machine, run: str) -> None:

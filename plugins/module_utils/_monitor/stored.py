@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from .._host.machine import Machine
 from .._host.model.errors import GpufleetError
-from .._resources.monitor.model import SPARE
+from .._host.store import SPARE
 
 T = TypeVar("T")
 

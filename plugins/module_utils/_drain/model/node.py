@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 # How a scheduler's own tools show our drain. A later run knows it by these texts, so they never change.
@@ -18,6 +18,8 @@ class Node:
     drained_by: Literal["us", "others"] | None
     # What the scheduler says about a drain that is not ours.
     reason: str = ""
+    # What our own drain says, where the scheduler shows that.
+    label: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Notes:
     # The node is in Slurm's SuspendExcNodes because of us.
     is_kept_awake: bool = False
     has_dra_plugin: bool = False
+    # The agent has taken in other devices than the drain began with, so a way back to those is a change too.
+    saw_other_devices: bool = False
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Notes:

@@ -46,6 +46,11 @@ class WantedDrain:
     # Only for the method "command".
     commands: Commands | None
 
+    @property
+    def has_hosts_lock(self) -> bool:
+        """The scheduler's programs run on the host, and as root."""
+        return self.become and not self.delegate
+
 
 def parse_drain(options: Mapping[str, object]) -> WantedDrain | None:
     """`options` are the gpu_drain_* variables, without that prefix."""

@@ -189,7 +189,7 @@ class Kubernetes(Scheduler):
 def _node(found: dict[str, Any]) -> Node:
     name, cordon = found["metadata"]["name"], _cordon_of(found)
     if cordon == "us" or _is_on_top(found):
-        return Node(name, "us")
+        return Node(name, "us", label=_our_reason(found["metadata"]) or "")
     if cordon is None:
         return Node(name, None)
     others = _other_managers(found)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._host import store
@@ -26,6 +26,8 @@ class DrainRecord:
     as_read: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
 
 
+# No host's MIG devices are equal to this, so the resume takes them for changed.
+_UNKNOWN_DEVICES = "unknown"
 # By field, as format 1 has them.
 _KEYS = {"is_operators": "kept", **{name: name for name in ("method", "node", "mig_devices", "sharing", "notes")}}
 
@@ -62,6 +64,12 @@ def save_record(machine: Machine, record: DrainRecord) -> None:
     if not record.notes:
         content.pop("notes", None)
     store.save(machine, store.DRAIN, content)
+
+
+def note_new_devices(machine: Machine) -> None:
+    """Before MIG devices are made that the scheduler's agent cannot have seen, whatever the record says that it has."""
+    if record := load_record(machine):
+        save_record(machine, replace(record, mig_devices=[_UNKNOWN_DEVICES]))
 
 
 def remove_record(machine: Machine) -> None:

@@ -60,6 +60,10 @@ class Scheduler(abc.ABC):
         """What the host must have on record before the node is drained."""
         return self.notes
 
+    def is_reserved(self, name: str) -> bool:
+        """Whether `secure` still keeps the node out, though the scheduler may have ended its drain."""
+        return False
+
     def secure(self, name: str) -> list[str]:
         """See that a drain of ours does not end by itself. Returns warnings of what could not be done."""
         return []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from dataclasses import replace
 
 from ..._host.machine import Completed, wait_for
 from ..._host.model.errors import GpufleetError
@@ -28,7 +29,7 @@ class Slurm(Scheduler):
             return None
         if not shown.is_drained:
             return Node(name, None)
-        return Node(name, "us") if self.is_ours(shown) else Node(name, "others", shown.reason)
+        return Node(name, "us", label=ours.label) if (ours := self._ours(shown)) else Node(name, "others", shown.reason)
 
     def is_ours(self, shown: Shown) -> bool:
         return self._ours(shown) is not None
@@ -78,7 +79,8 @@ class Slurm(Scheduler):
         ours = self._ours(shown)
         # A held node may sleep, if it stays drained. One that is being changed must not lose its power.
         must_wake = model.suspend_ends_drain if is_hold else model.suspends_drained_nodes
-        return Notes(
+        return replace(
+            self.notes,
             earlier=ours.earlier if ours else shown.as_earlier,
             is_kept_awake=self.notes.is_kept_awake or (must_wake(self._config) and not self._is_exempt(name)),
         )
@@ -99,7 +101,7 @@ class Slurm(Scheduler):
     def secure(self, name: str) -> list[str]:
         """The exemption ends at any `scontrol reconfigure`. The reservation lasts, and every release has them."""
         problems = []
-        if model.ends_drain_itself(self._existing(name), self._config) and not self._is_reserved(name):
+        if model.ends_drain_itself(self._existing(name), self._config) and not self.is_reserved(name):
             done = self.reserve(_reservation(name), name, "UNLIMITED")
             if done.rc:
                 problems.append(
@@ -134,7 +136,7 @@ class Slurm(Scheduler):
             raise GpufleetError(f"{name} is drained again, since its slurmd does not answer Slurm. {_LOOK_AT}")
 
     def tidy(self, name: str) -> None:
-        if self._is_reserved(name):
+        if self.is_reserved(name):
             self.unreserve(_reservation(name)).check()
         if self.notes.is_kept_awake and model.is_at_least_23(self._config) and self._is_exempt(name):
             self._run("scontrol", "update", f"SuspendExcNodes-={name}").check()
@@ -180,7 +182,7 @@ class Slurm(Scheduler):
         nodes = self._config.get("SuspendExcNodes", ":")
         return ":" not in nodes and name in self._run("scontrol", "show", "hostnames", nodes).check().stdout.split()
 
-    def _is_reserved(self, name: str) -> bool:
+    def is_reserved(self, name: str) -> bool:
         shown = self._run("scontrol", "show", "reservation").check().stdout
         return f"ReservationName={_reservation(name)}" in shown.split()
 

@@ -18,7 +18,7 @@ from ..lifecycle.claims import read_claims
 from ..lifecycle.gate import Act
 from ..model.kinds import kinds_of
 from ..platform import plan_cloud_init
-from ..protocol import AskRollout, RunTasks, TurnReply
+from ..protocol import Again, AskRollout, RunTasks, TurnReply
 from ..request import AFTER, BEFORE, Request
 from ..restoring import restore_saved_gpus
 from .concluding import Concluding
@@ -35,6 +35,8 @@ class Engine(Concluding):
             return waiting
         if self._has_rebooted():
             rebooting.require_gpus(host, request)
+            if reply := self._before_restoring(host, request):
+                return reply
             host = self._host = restore_saved_gpus(session, journal, host, request)
         plan, parts = plan_host(session, host, request, journal.open_change)
         Plan(refusals=plan.refusals).raise_if_blocked()
@@ -48,6 +50,7 @@ class Engine(Concluding):
         return (
             self._before_steps(host, request, plan, parts)
             or self._tasks(BEFORE, request, plan)
+            or self._before_restoring(host, request)
             or self._walk(host, request, parts)
             or self._tasks(AFTER, request, plan)
             or self._prove(request)
@@ -59,14 +62,15 @@ class Engine(Concluding):
         frees_gpus = any(resource.needs_gpus_closed(part) for resource, part in parts.items())
         if reply := self._pass_gate(act, self._patience(host, request), frees_gpus=frees_gpus):
             return reply
-        kinds = kinds_of(host, plan.steps, request.verb)
+        kinds = kinds_of(host, plan, request.verb)
         is_permitted = order.undoing or (order.permit is not None and set(kinds) <= set(order.permit))
         if journal.run_notes.kinds is None and not is_permitted:
             return self._reply(AskRollout(kinds))
         if journal.run_notes.kinds is None or not journal.change.has_begun:
             journal.note_start(host, request)
         if request.verb is Verb.MAINTAIN:
-            has_updates = bool(parts.get(request.resource(Updates), Plan()).steps)
+            updates = request.resource(Updates)
+            has_updates = updates.scope != "none" and bool(parts.get(updates, Plan()).steps)
             journal.change = journal.change.owing([*request.tasks, *[UPDATES] * has_updates])
         journal.note(host, request, parts)
         if journal.run_notes.kinds is None:
@@ -120,18 +124,23 @@ class Engine(Concluding):
                     return reply
                 if any(step.action is not None for step in plan.steps):
                     self._apply(resource, now, plan)
+                    if resource.first_part(plan):
+                        return self._pass_gate(Act(plan)) or self._reply(Again())
                 elif not now.answers:
                     foreseen.append(resource)
         return None
 
     def _apply(self, resource: Resource, host: Host, plan: Plan) -> None:
-        journal, earlier, name = self._journal, self._journal.change, type(resource).__name__
+        journal, earlier = self._journal, self._journal.change
+        name = resource.first_part(plan) or type(resource).__name__
+        resets = any(step.resets_gpus for step in plan.steps)
         if plan.disturbs:
-            journal.change = earlier.begin_step()
+            journal.change = earlier.begin_step().begin_reset() if resets else earlier.begin_step()
             journal.save()
             self._host = None
         try:
             resource.apply(self._session, host, plan)
+            journal.change = journal.change.end_reset() if resets else journal.change
         finally:
             journal.change = journal.change.end_step(earlier, disturbed=any(s.disturbs for s in self._session.steps))
         # Only the first time counts, so that a step which keeps coming back cannot keep the turn from its end.

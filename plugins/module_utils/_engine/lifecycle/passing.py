@@ -46,6 +46,13 @@ def pass_gate(
         raise (look or NOT_ASKED).objection(wording)
 
 
+def require_no_slurm_job(session: Session) -> None:
+    """For a benchmark, which may run on a node in service. A job may have GPUs that it has not opened yet."""
+    is_slurms = (running_scheduler(session.machine) or ("", ""))[1] == "slurmd"
+    if is_slurms and (jobs := _look_from_host(session, None).jobs):
+        raise Deferred(f"The benchmark needs an idle node, and Slurm has {', '.join(jobs[:5])} on it.")
+
+
 def take_look_stage(
     session: Session, options: Mapping[str, Any], *, stage: str, inventory_name: str, progress: Mapping[str, Any]
 ) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def take_drain_stage(
 def _is_on_host(stage: str, options: Mapping[str, Any]) -> bool:
     """And as root, so that it can take the lock."""
     wanted = parse_drain(options)
-    return stage in ("recall", "forget") or bool(stage == "resume" and wanted and wanted.become and not wanted.delegate)
+    return stage in ("recall", "forget") or bool(stage == "resume" and wanted and wanted.has_hosts_lock)
 
 
 def _beside_operators_drain(machine: Machine) -> tuple[Claim, ...]:

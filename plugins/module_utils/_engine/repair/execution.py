@@ -32,7 +32,7 @@ from ..model.hold import Hold
 from ..model.sickness import faults_of, hold_for
 from ..protocol import AskRollout, TakeOut, TurnReply
 from ..request import Request
-from ..restoring import giving_up_at_last, put_back, restore_saved_gpus
+from ..restoring import giving_up_at_last, note_if_remade, put_back, restore_saved_gpus
 from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
 from .faults import identified
 from .history import forget_reboot, note_attempt
@@ -52,7 +52,8 @@ class Repair(Execution):
             host = self._host = session.observe()
             diagnosis = diagnose(session, host, request, journal.run_notes.unmade)
             session.results["findings"] = [finding.describe() for finding in diagnosis.findings]
-            if not journal.is_ours and (reply := self._open(host, request, diagnosis)):
+            reply = None if journal.is_ours else self._open(host, request, diagnosis)
+            if reply := reply or self._before_restoring(host, request):
                 return reply
             if journal.change.resetting and host.answers:  # An earlier run was cut off there.
                 self._put_back_after_reset(request)
@@ -83,6 +84,7 @@ class Repair(Execution):
         if self._order.permit is None:
             return self._reply(AskRollout(kinds_of_repair(diagnosis)))
         journal.open(host, request, Plan(), self._order.controller)
+        store.with_spare_room(self._session.machine, journal.save)
         journal.run_notes = replace(journal.run_notes, kinds=[])
         self._session.machine.remove(store.HALT)
         self._session.steps += [step for step in plan.steps if step == NEW_FINDINGS]
@@ -197,6 +199,7 @@ class Repair(Execution):
         """The case gets the findings that are left, and keeps what a lost GPU no longer tells."""
         session, first, change = self._session, hold.case or {}, self._journal.change
         if self._has_rebooted() and host.answers:
+            note_if_remade(session, self._journal, host, self._request())
             put_back(session, host, change.saved_gpus, self._request())
             answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}
             left = {address: entry for address, entry in change.saved_gpus.items() if address not in answering}

@@ -13,7 +13,7 @@ from ..._host.model.errors import GpufleetError
 from ..._host.model.plan import HarmlessStep, Plan
 from ..._host.session import Session
 from ..boot.interpreter import find_interpreter
-from .model import FILES, METRICS, SPARE, SPARE_BYTES, TIMER
+from .model import FILES, METRICS, SPARE_BYTES, TIMER
 
 
 def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
@@ -59,7 +59,7 @@ def remove_monitor(machine: Machine) -> None:
     if systemd.is_enabled(machine, TIMER):
         systemd.control(machine, "disable", TIMER)
     _remove_metrics(machine)
-    for path in (*FILES, SPARE, store.MONITOR):
+    for path in (*FILES, store.SPARE, store.MONITOR):
         machine.remove(path)
 
 
@@ -86,6 +86,6 @@ def _why_not_writable(machine: Machine, folder: str) -> str | None:
 
 
 def set_room_aside(machine: Machine) -> None:
-    if not machine.exists(SPARE):
+    if not machine.exists(store.SPARE):
         with contextlib.suppress(GpufleetError):
-            machine.write(SPARE, bytes(SPARE_BYTES))
+            machine.write(store.SPARE, bytes(SPARE_BYTES))

@@ -8,8 +8,7 @@ TIMER = "gpufleet-monitor.timer"
 METRICS = "gpufleet.prom"
 # Slurm gives its HealthCheckProgram no arguments.
 SLURM_PROGRAM = "/usr/local/sbin/gpufleet-slurm-health"
-# A check deletes this file when the disk is full, and so has room to record that it has drained the node.
-SPARE, SPARE_BYTES = "/var/lib/gpufleet/monitor.spare", 32768
+SPARE_BYTES = 32768
 
 # What may differ between hosts is in monitor.json, since systemd reads a changed unit only at a reload.
 FILES = {

@@ -1,0 +1,158 @@
+"""Histories that once broke an invariant, played move by move before the explorer's judge."""
+
+from collections import Counter
+
+import pytest
+from support.lifecycle.controller import standing_in
+from support.lifecycle.moves import hosts, scheduler
+from support.lifecycle.site import Site
+from support.lifecycle.world import World
+
+pytestmark = pytest.mark.slow
+
+CONSENT = {"allow_reboot": True, "allow_reload": True}
+REBOOTING = {"maintain": CONSENT | {"maintain_reboot": "always"}, "repair": CONSENT}
+HALVES = {"mig_layout": [{"gpus": "all", "profiles": {"3g.40gb": 2}}]}
+
+
+class Stage:
+    def __init__(self, folder, site):
+        self.world = World(folder, site, Counter())
+        self.node = self.world.nodes["n2"]
+        self.at_slurm = self.world.at_slurm(self.node)
+        self.run("setup")
+
+    def start(self, kind, variables=None):
+        return self.world.start(kind, variables, limit=[self.node.name])
+
+    def finish(self, run):
+        outcome = self.world.advance(run).outcomes[self.node.name]
+        assert not self.world.judge.violations, "\n".join(self.world.story)
+        return outcome
+
+    def run(self, kind, variables=None):
+        return self.finish(self.start(kind, variables))
+
+
+@pytest.fixture
+def stage(request, tmp_path):
+    with standing_in():
+        made = Stage(tmp_path, getattr(request, "param", Site()))
+        yield made
+        made.world.close()
+
+
+def start_rebooting(stage, kind):
+    hosts.slice_by_hand(stage.world, stage.node, 0)
+    if kind == "repair":
+        hosts.fall_sick(stage.world, stage.node, "recovery", 0)
+    return stage.start(kind, REBOOTING[kind])
+
+
+@pytest.mark.parametrize("kind", REBOOTING)
+def test_a_slurmd_that_started_before_the_layout_was_put_back_keeps_the_node_out(stage, kind):
+    outcome = stage.finish(start_rebooting(stage, kind))
+
+    assert outcome["status"] == "failed"
+    assert "The host has Gres=" in outcome["msg"]
+    assert stage.at_slurm.drain
+
+    scheduler.restart_slurmd(stage.world, stage.node)
+    assert stage.run(kind, CONSENT)["status"] == "changed"
+    assert stage.at_slurm.takes_jobs
+
+
+@pytest.mark.parametrize("kind", REBOOTING)
+def test_the_layout_is_not_put_back_under_a_job_that_came_during_the_reboot(stage, kind):
+    run = start_rebooting(stage, kind)
+    while stage.node.is_up:
+        stage.world.advance(run, moves=1)
+    stage.world.boot(stage.node)
+    scheduler.resume(stage.world, stage.node, "an administrator")
+    hosts.start_job(stage.world, stage.node, under_slurm=True, on_gpu=False)
+
+    stage.finish(run)
+
+    assert not stage.node.gpus[0].mig
+    assert stage.at_slurm.drain
+
+
+def test_a_sick_node_that_the_mig_role_has_sliced_waits_for_slurmd(stage):
+    hosts.fall_sick(stage.world, stage.node, "ecc", 0)
+    stage.run("monitor")
+    assert stage.run("gpu_mig", HALVES)["status"] == "changed"
+
+    assert stage.run("repair", CONSENT)["status"] == "failed"
+    scheduler.restart_slurmd(stage.world, stage.node)
+    assert stage.run("repair", CONSENT)["status"] == "changed"
+    assert stage.at_slurm.takes_jobs
+
+
+@pytest.mark.parametrize("stage", [Site(delegates=True)], ids=["delegate"], indirect=True)
+def test_a_hold_that_comes_just_before_the_resume_is_not_resumed(stage):
+    maintenance = stage.world.advance(stage.start("maintain", stage.world.task_files), to="resumed: recall")
+    assert stage.run("setup", {"hold": "new fan"})["status"] == "held"
+
+    stage.finish(maintenance)
+
+    assert not stage.world.counts["return"]
+    assert stage.run("setup", {"hold": False})["status"] == "changed"
+    assert stage.at_slurm.takes_jobs
+
+
+def test_a_repair_takes_a_sick_node_out_though_its_disk_is_full(stage):
+    hosts.fall_sick(stage.world, stage.node, "sram", 0)
+    hosts.fill_disk(stage.world, stage.node, keeps_filling=False)
+
+    stage.run("repair")
+
+    assert stage.at_slurm.drain
+
+
+def test_a_held_node_is_drained_again_though_its_disk_is_full(stage):
+    scheduler.drain(stage.world, stage.node, "bad DIMM")
+    stage.run("setup", {"hold": "new fan"})
+    scheduler.resume(stage.world, stage.node, "an administrator")
+    hosts.fill_disk(stage.world, stage.node, keeps_filling=False)
+
+    assert stage.run("setup")["status"] == "held"
+    assert stage.at_slurm.drain
+
+
+def test_a_benchmark_waits_for_a_job_that_has_not_opened_its_gpus(stage):
+    hosts.start_job(stage.world, stage.node, under_slurm=True, on_gpu=False)
+    assert stage.run("benchmark")["status"] == "deferred"
+
+    hosts.end_jobs(stage.world, stage.node)
+    assert stage.run("benchmark")["status"] == "ok"
+
+
+def test_a_rollback_waits_for_a_slurmd_that_has_seen_the_failed_layout(stage):
+    hosts.fall_sick(stage.world, stage.node, "sram", 0)
+    assert stage.run("setup", HALVES | stage.world.task_files)["status"] == "failed"
+    hosts.mend_gpus(stage.world, stage.node)
+
+    assert stage.run("rollback")["status"] == "failed"
+    scheduler.restart_slurmd(stage.world, stage.node)
+    assert stage.run("rollback")["status"] == "changed"
+    assert stage.at_slurm.takes_jobs
+
+
+def test_a_rollback_needs_no_restart_of_a_slurmd_that_has_not_seen_it(stage):
+    assert stage.run("setup", HALVES)["status"] == "failed"
+
+    assert stage.run("rollback")["status"] == "changed"
+    assert stage.at_slurm.takes_jobs
+
+
+@pytest.mark.parametrize("stage", [Site(saves_power=True)], ids=["power saving"], indirect=True)
+def test_the_drain_of_the_role_outlasts_a_power_down_and_a_maintenance(stage):
+    stage.run("gpu_drain", {"drain_state": "drained"})
+    scheduler.power_down(stage.world, stage.node)
+    stage.world.boot(stage.node)
+
+    assert stage.run("maintain", stage.world.task_files)["status"] == "changed"
+    assert not stage.at_slurm.takes_jobs
+
+    stage.run("gpu_drain", {"drain_state": "resumed"})
+    assert stage.at_slurm.takes_jobs
