@@ -27,10 +27,11 @@ def rdma_cards(state: State, kind: str = "infiniband", count: str = "") -> None:
     """One beside each GPU, on the next bus. More than that share the GPUs in turn."""
     prefix, vendor, device, pci_class, _, gigabits = KINDS[one_of(kind, list(KINDS))]
     state.rdma_cards = []
+    taken = {gpu.address for gpu in state.gpus}
     for index in range(number(count) if count else len(state.gpus)):
-        slot, position = divmod(index, len(state.gpus))
-        gpu = state.gpus[position]
-        address = f"0000:{int(gpu.address[5:7], 16) + 1:02x}:{slot:02x}.0"
+        gpu = state.gpus[index % len(state.gpus)]
+        slots = (f"0000:{int(gpu.address[5:7], 16) + 1:02x}:{slot:02x}.0" for slot in range(256))
+        taken.add(address := next(each for each in slots if each not in taken))
         card = PciDevice(address=address, vendor=vendor, device=device, pci_class=pci_class)
         state.rdma_cards.append(
             RdmaCard(name=f"{prefix}{index}", device=card, beside=gpu.address, kind=kind, gigabits=gigabits)

@@ -19,7 +19,10 @@ def test_each_fault_of_a_card_is_a_warning_that_names_it(fleet):
     host.inject("rdma-rate", card=2)
     host.inject("acs", card=5)
     host.inject("iommu")
-    targets = (("rdma", "mlx5_1"), ("rdma", "mlx5_2"), ("acs", "GPU 5"), ("iommu", "host"))
+    host.inject("rdma-width", card=3)
+    host.inject("rdma-no-verbs", card=4)
+    host.inject("rdma-errors", card=6, count=37)  # Long ago, for all that a look can tell.
+    targets = (*(("rdma", f"mlx5_{card}") for card in (1, 2, 3, 4)), ("acs", "GPU 5"), ("iommu", "host"))
     assert problems(examine(host)) == {(*each, "warning") for each in targets}
 
 
@@ -31,6 +34,23 @@ def test_an_instance_is_judged_by_its_type_and_never_for_acs(fleet):
     assert problems(run_module(host, "health_info")) == set()
     host.inject("rdma-cards", kind="efa", count=31)
     assert said(run_module(host, "health_info"), "rdma") == "This p5.48xlarge has 31 of 32 EFA ports."
+
+
+def test_a_bond_beside_a_gpu_is_its_card(fleet):
+    host = fleet.light("a=generic,gpus=h100-80gb-pcie*4")
+    host.inject("rdma-cards", kind="bond")
+    assert said(examine(host), "rdma") == "The host has 4 RoCE ports, up at 200 Gb/s."
+    host.inject("rdma-down", card=3)
+    assert problems(examine(host)) == {("rdma", "mlx5_bond_3", "warning")}
+
+
+@pytest.mark.parametrize("driver", ["535.104.12", "580.178.04"])
+def test_a_g_instance_has_efa_and_no_gpudirect_with_either_module(fleet, driver):
+    host = fleet.light(f"a=aws-g5,driver={driver}")
+    host.inject("rdma-cards", kind="efa")
+    result = examine(host)
+    assert problems(result) == set()
+    assert said(result, "gpudirect") == "Does not apply: AWS is not known to offer GPUDirect on this g5.xlarge."
 
 
 def test_the_proprietary_module_needs_peermem(fleet):
@@ -56,4 +76,6 @@ def test_a_driver_change_that_loses_gpudirect_fails_and_one_that_keeps_it_does_n
     host.run("modprobe", "nvidia_peermem", check=True)
     assert converge(host, change)["status"] == "changed"
     assert converge(host, change | {"driver_version": "580.178.04"})["status"] == "changed"
-    assert "peer memory" in said(run_module(host, "health_info"), "gpudirect")
+    result = run_module(host, "health_info")
+    assert "peer memory" in said(result, "gpudirect")
+    assert said(result, "rdma") == "The host has 1 InfiniBand port, up at 400 Gb/s."

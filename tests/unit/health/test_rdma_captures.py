@@ -5,7 +5,8 @@ import re
 import struct
 
 import pytest
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.rdma import check_rdma, compute_ports
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.cards import compute_ports
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.rdma import check_rdma
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.system.rdma import read_rdma
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
@@ -91,6 +92,10 @@ def build_dell(root, turn_on=()):
             with_acs += bool(control)
             struct.pack_into("<IHH", config, int(offset, 16), int(following, 16) << 20 | 1 << 16 | kind, 0, control)
         (folder / "config").write_bytes(config)
+        for line, prefix in (("LnkCap", "max"), ("LnkSta", "current")):
+            if link := re.search(rf"{line}:.*Speed ([\d.]+)GT/s.*Width x(\d+)", text):
+                write(folder / f"{prefix}_link_speed", f"{float(link[1])} GT/s PCIe")
+                write(folder / f"{prefix}_link_width", link[2])
         gpus += [folder.name] * title.startswith("3D")
         if "Mellanox" in title:
             rate = 400 if "ConnectX-7" in title else 100
@@ -121,6 +126,35 @@ def test_acs_counts_only_between_a_gpu_and_its_card(root, bridge, virtual, is_be
     assert [(check, f"0000:{bridge}" in message) for check, message in problems] == [("acs", True)] * is_between
 
 
+def test_a_card_of_the_dell_that_lost_lanes_is_named_unless_its_slot_has_no_more(root):
+    gpus, card = build_dell(root)[0], root / "sys/bus/pci/devices/0000:3c:00.0"
+    write(card / "current_link_width", 8)
+    said = "mlx5_3c:00.0 has a PCIe link of x8 at 32 GT/s, and another card of its kind has x16 at 32 GT/s."
+    assert examine(gpus)[1] == [("rdma", said)]
+    write(card.resolve().parent / "max_link_width", 8)
+    assert (examine(gpus)[1], examine(gpus, virtual=True)[1]) == ([], [("rdma", said)])
+
+
+def test_a_bond_that_is_up_on_one_leg_is_named(root):
+    gpus = build_dell(root)[0]
+    (root / "sys/class/infiniband/mlx5_3c:00.0").rename(root / "sys/class/infiniband/mlx5_bond_1")
+    leg = root / "sys/bus/pci/devices/0000:3c:00.0/net/ens2f1/bonding_slave/mii_status"
+    write(leg, "up")
+    assert (len(examine(gpus)[0]), examine(gpus)[1]) == (8, [])
+    write(leg, "down")
+    assert examine(gpus)[1] == [("rdma", "mlx5_bond_1 is a bond that has lost ens2f1.")]
+
+
+def test_a_host_without_ib_uverbs_can_use_no_card(root):
+    add_card(root, "mlx5_0", "MT4129", rate="400 Gb/sec", **UP)
+    (root / "sys/module/mlx5_core").mkdir(parents=True)
+    assert examine()[1] == [("rdma", "mlx5_0 has no verbs device, so no program can use it.")]
+    write(root / "sys/class/infiniband_verbs/uverbs3/ibdev", "mlx5_0")
+    assert examine()[1]
+    write(root / "dev/infiniband/uverbs3", "")
+    assert examine()[1] == []
+
+
 def test_bridges_that_only_root_may_read_are_no_pass(root):
     gpus = build_dell(root)[0]
     (root / "sys/bus/pci/devices/0000:17:01.0/config").write_bytes(bytes(64))
@@ -138,7 +172,7 @@ def test_the_card_below_the_default_route_is_not_for_the_gpus(root):
         (device := root / f"sys/devices/pci/0000:21:00.{function}").mkdir(parents=True)
         add_card(root, f"mlx5_{function}", "MT4125", rate="100 Gb/sec", **UP | {"state": state})
         (root / f"sys/class/infiniband/mlx5_{function}/device").symlink_to(device)
-    assert len(examine()[0]) == 2
+    assert examine() == ([("RoCE", "0000:21:00.0")], [])
     write(root / "proc/net/route", "Iface\nvlan7 00000000 0100000A 0003 0 0 0 00000000 0 0 0")
     write(root / "sys/class/net/vlan7/lower_ens1/mtu", "1500")
     write(root / "sys/class/net/ens1/mtu", "1500")

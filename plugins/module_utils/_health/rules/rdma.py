@@ -5,23 +5,28 @@ A host can work without it, so nothing here is more than a warning.
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator, Sequence
 
 from ..._host.model.gpu import Gpu, listed
 from ..._host.model.host import GPU_OPERATOR, Host
 from ..._host.model.platforms import title_of
 from ..model.finding import HOST, Advice, Finding
-from ..model.rdma import Port, Rdma
+from ..model.rdma import CardLink, Port, Rdma
+from .cards import beside_gpus, compute_ports, full_rate
+from .port_errors import CABLE
 
 GPUDIRECT = "gpudirect"
 RDMA_CHECKS = ("rdma", GPUDIRECT, "acs", "iommu")
 NO_CARD = "Does not apply: the host has no RDMA card for its GPUs."
 _EFAS = {"p4d": 4, "p4de": 4, "p5": 32, "p5e": 32, "p5en": 16, "p6-b200": 8}
-_SLOWEST_ROCE, _BOARD = 100, 8
+# The instance types for which AWS's own NCCL plugin demands GPUDirect: P from p4d on, and g7e with several GPUs.
+_EFA_WITH_GPUDIRECT = re.compile(r"(?!p5\.4xlarge)(u-)?p([4-9]|\d\d).*|g7e\.(12|24|48)xlarge")
+_BOARD = 8
 _DMA_BUF_KERNEL = (5, 12)
 _REDIRECTS = 0x04 | 0x08
-_CABLE = Advice("Check its cable, its transceiver and its port on the switch.")
+_RESEAT = Advice("Power the host off, and reseat the card and its riser. In a cloud, stop and start it.", "power_cycle")
+_LOAD_UVERBS = Advice("Load ib_uverbs, now and at every boot, and look for its files in /dev/infiniband.", "configure")
 _LOAD_PEERMEM = Advice(
     "Load nvidia_peermem now and at every boot, or use the open kernel module on Linux 5.12 or later. If "
     "nvidia_peermem refuses to load, install OFED and then build the GPU driver again.",
@@ -34,32 +39,9 @@ _ENABLE_RDMA = Advice(
 )
 
 
-def compute_ports(rdma: Rdma) -> list[Port]:
-    """Hosts have cards for storage and logins too. Those for the GPUs are of one make, and sit beside them."""
-    usable = [port for port in rdma.ports if not port.has_other_use]
-    gpus = rdma.bridges.keys() - {port.address for port in rdma.ports}
-    switches = {rdma.bridges[gpu][1:2] for gpu in gpus} - {()}
-    beside = [port for port in usable if rdma.bridges.get(port.address or "", ())[1:2] in switches]
-    makes = defaultdict(list)
-    for port in beside or usable:
-        makes[port.kind, port.model].append(port)
-    # Most servers have an Ethernet card that could do RDMA, with ports that nobody has cabled.
-    fit = (ports for ports in makes.values() if ports[0].kind != "RoCE" or _is_meant_for_rdma(ports))
-    return max(fit, key=lambda ports: (ports[0].kind != "RoCE", len(ports), full_rate(ports)), default=[])
-
-
-def full_rate(ports: Sequence[Port]) -> float:
-    return max((port.gigabits for port in ports if port.active), default=0)
-
-
-def describe_ports(ports: Sequence[Port]) -> str:
-    """For a comparison with other hosts."""
-    return f"{len(ports)} x {full_rate(ports):g} Gb/s {ports[0].kind}" if ports else "absent"
-
-
 def gpudirect_of(rdma: Rdma, host: Host) -> str | None:
     """How the cards can reach the GPUs' memory."""
-    if not compute_ports(rdma):
+    if not (ports := compute_ports(rdma)) or _why_no_gpudirect(ports, host):
         return None
     has_dma_buf = host.driver.kernel_module == "open" and rdma.kernel >= _DMA_BUF_KERNEL
     return "a peer memory module" if rdma.has_peer_memory else "DMA-BUF" if has_dma_buf else None
@@ -70,11 +52,14 @@ def check_rdma(rdma: Rdma, host: Host) -> list[Finding]:
     problems = list(_port_problems(rdma, ports, host))
     if not ports:
         passes = [Finding(check, HOST, "pass", NO_CARD) for check in RDMA_CHECKS]
-        return [*(problems or passes[:1]), *passes[1:]]
+        return [*(problems or [Finding("rdma", HOST, "pass", NO_CARD + _also_seen(rdma, ports))]), *passes[1:]]
     all_well = (
         f"The host has {len(ports)} {ports[0].kind} port{'s' * (len(ports) > 1)}, up at {full_rate(ports):g} Gb/s."
     )
-    found = [*(problems or [Finding("rdma", HOST, "pass", all_well)]), _check_gpudirect(rdma, host)]
+    found = problems or [Finding("rdma", HOST, "pass", all_well + _also_seen(rdma, ports))]
+    if why := _why_no_gpudirect(ports, host):
+        return [*found, *(Finding(check, HOST, "pass", f"Does not apply: {why}.") for check in RDMA_CHECKS[1:])]
+    found.append(_check_gpudirect(rdma, host))
     if why := _why_not_judged(rdma, host):
         return [*found, *(Finding(check, HOST, "pass", f"Does not apply: {why}.") for check in ("acs", "iommu"))]
     acs = list(filter(None, (_acs_problem(rdma, gpu, ports) for gpu in host.working_gpus)))
@@ -82,8 +67,24 @@ def check_rdma(rdma: Rdma, host: Host) -> list[Finding]:
     return [*found, *dict.fromkeys(acs), _check_iommu(rdma, host, ports)]
 
 
-def _is_meant_for_rdma(ports: Sequence[Port]) -> bool:
-    return len(ports) >= _BOARD or full_rate(ports) >= _SLOWEST_ROCE
+def _also_seen(rdma: Rdma, ports: Sequence[Port]) -> str:
+    """What there is no evidence against."""
+    others = [port for port in beside_gpus(rdma, rdma.ports) if port not in ports]
+    remarks = {
+        "Beside a GPU, and not taken for the GPUs' own": [f"{p.label}{' (down)' * (not p.active)}" for p in others],
+        "Times that a link was lost since the boot": [f"{p.label} {p.times_lost}" for p in ports if p.times_lost],
+        "Verbs devices cannot be seen for": [port.label for port in ports if port.has_verbs is None],
+    }
+    return "".join(f" {title}: {listed(those)}." for title, those in remarks.items() if those)
+
+
+def _why_no_gpudirect(ports: Sequence[Port], host: Host) -> str | None:
+    """Whichever kernel module the GPUs have."""
+    if ports[0].kind == "EFA" and not _EFA_WITH_GPUDIRECT.fullmatch(host.platform.instance_type or ""):
+        return f"AWS is not known to offer GPUDirect on this {title_of(host.platform)}"
+    if host.working_gpus and all("GeForce" in (gpu.name or "") for gpu in host.working_gpus):
+        return "GeForce cards have no GPUDirect"
+    return None
 
 
 def _port_problems(rdma: Rdma, ports: Sequence[Port], host: Host) -> Iterator[Finding]:
@@ -91,11 +92,8 @@ def _port_problems(rdma: Rdma, ports: Sequence[Port], host: Host) -> Iterator[Fi
         message = f"No driver has made an RDMA device of {listed(rdma.driverless)}."
         yield Finding("rdma", HOST, "warning", message, "Load mlx5_ib or efa, and read the kernel's log.", "configure")
     for port in ports:
-        if not port.active:
-            yield Finding("rdma", port.label, "warning", f"{port.label} is not up ({port.state}).", *_CABLE)
-        elif port.gigabits < full_rate(ports):
-            message = f"{port.label} runs at {port.gigabits:g} Gb/s, and the other ports at {full_rate(ports):g}."
-            yield Finding("rdma", port.label, "warning", message, *_CABLE)
+        for words, advice in _faults_of(port, ports, host):
+            yield Finding("rdma", port.label, "warning", f"{port.label} {words}.", *advice)
     platform, expected = host.platform, 0
     kind = ports[0].kind if ports and len(host.gpus) == _BOARD else None
     if kind == "EFA":
@@ -106,6 +104,43 @@ def _port_problems(rdma: Rdma, ports: Sequence[Port], host: Host) -> Iterator[Fi
     if len(ports) < expected:
         message = f"This {title_of(platform)} has {len(ports)} of {expected} {kind} ports."
         yield Finding("rdma", HOST, "warning", message, advice)
+
+
+def _faults_of(port: Port, ports: Sequence[Port], host: Host) -> Iterator[tuple[str, Advice]]:
+    if not port.active:
+        yield f"is not up ({port.state})", CABLE
+    elif port.kind != ports[0].kind:
+        advice = Advice("Set the port's link type. NCCL cannot join ports of two types.", "configure")
+        yield f"is {port.kind}, and the other GPUs' ports are {ports[0].kind}", advice
+    elif port.gigabits < full_rate(ports):
+        yield f"runs at {port.gigabits:g} Gb/s, and the other ports at {full_rate(ports):g}", CABLE
+    elif port.dead_members:
+        yield f"is a bond that has lost {listed(port.dead_members)}", CABLE
+    if port.has_verbs is False:
+        yield "has no verbs device, so no program can use it", _LOAD_UVERBS
+    if words := _why_link_is_degraded(port, ports, host):
+        yield words, _RESEAT
+
+
+def _why_link_is_degraded(port: Port, ports: Sequence[Port], host: Host) -> str | None:
+    """Being below the card's most is no fault by itself. It takes a sibling that has more, or a port that starves."""
+    slot = CardLink() if any(gpu.passthrough for gpu in host.gpus) else port.slot_link  # A guest's is made up.
+    link, card = port.link, port.card_link
+    most = CardLink(min(card.lanes, slot.lanes or card.lanes), min(card.speed, slot.speed or card.speed))
+    is_narrow, is_slow = 0 < link.lanes < most.lanes, 0 < link.speed < most.speed
+    has = f"has a PCIe link of {_describe(link)}"
+    for other in (each.link for each in ports if each.model == port.model):
+        if (is_narrow and other.lanes > link.lanes) or (is_slow and other.speed > link.speed):
+            return f"{has}, and another card of its kind has {_describe(other)}"
+    # A slot that cannot be seen may be a generation older than the card.
+    needed = port.gigabits if is_narrow or slot.speed else port.gigabits / 2
+    if (is_narrow or is_slow) and port.active and 0 < link.lanes * link.speed < needed:
+        return f"{has} in place of {_describe(most)}, which cannot carry its {port.gigabits:g} Gb/s"
+    return None
+
+
+def _describe(link: CardLink) -> str:
+    return f"x{link.lanes}" + f" at {link.speed:g} GT/s" * bool(link.speed)
 
 
 def _check_gpudirect(rdma: Rdma, host: Host) -> Finding:

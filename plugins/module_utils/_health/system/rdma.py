@@ -10,18 +10,22 @@ from collections.abc import Iterator
 from ..._host.machine import Machine
 from ..._host.model.host import Host
 from ..._host.platform import default_interface
-from ..model.rdma import Port, Rdma
+from ..model.rdma import ERROR_LIMITS, CardLink, Port, Rdma
 
 _CARDS, _PCI = "/sys/class/infiniband", "/sys/bus/pci/devices"
+_VERBS = "/sys/class/infiniband_verbs"
 _ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _PEER_MEMORY = ("nvidia_peermem", "nv_peer_mem", "efa_nv_peermem")
 _INFINIBAND_CLASS, _AMAZON, _EFA = "0x0207", "0x1d0f", "0xefa"
+_MOST_LANES = 32
 _ACS, _EXTENDED, _UNPRIVILEGED_BYTES = 0x0D, 0x100, 64
 
 
 def read_rdma(machine: Machine, host: Host) -> Rdma:
     ordinary = set(_slots_below(machine, default_interface(machine)))
-    ports = tuple(filter(None, (_port(machine, folder, ordinary) for folder in machine.glob(f"{_CARDS}/*/ports/*"))))
+    folders = machine.glob(f"{_CARDS}/*/ports/*")
+    with_verbs = _cards_with_verbs(machine) if folders else None
+    ports = tuple(filter(None, (_port(machine, folder, ordinary, with_verbs) for folder in folders)))
     served = {port.address for port in ports}
     on_bus = (folder.rpartition("/")[2] for folder in machine.glob(f"{_PCI}/*"))
     driverless = tuple(each for each in on_bus if each not in served and _lacks_driver(machine, each))
@@ -39,7 +43,7 @@ def read_rdma(machine: Machine, host: Host) -> Rdma:
     )
 
 
-def _port(machine: Machine, folder: str, ordinary_slots: set[str]) -> Port | None:
+def _port(machine: Machine, folder: str, ordinary_slots: set[str], with_verbs: set[str | None] | None) -> Port | None:
     def said(name: str) -> str:
         return (machine.value(f"{folder}/{name}") or "").rpartition(": ")[2]
 
@@ -58,8 +62,43 @@ def _port(machine: Machine, folder: str, ordinary_slots: set[str]) -> Port | Non
         model=machine.value(f"{top}/hca_type") or machine.value(f"{top}/device/device"),
         firmware=machine.value(f"{top}/fw_ver"),
         address=address,
-        has_other_use=is_part or (kind == "RoCE" and ("_bond_" in card or (address or "")[:-2] in ordinary_slots)),
+        has_other_use=is_part or (kind == "RoCE" and (address or "")[:-2] in ordinary_slots),
+        has_verbs=None if with_verbs is None else card in with_verbs,
+        dead_members=tuple(_dead_members(machine, address)) if address and "_bond_" in card else (),
+        link=_link(machine, f"{top}/device/current"),
+        card_link=_link(machine, f"{top}/device/max"),
+        slot_link=_link(machine, f"{top}/device/../max"),
+        errors=dict(_errors(machine, folder)),
     )
+
+
+def _cards_with_verbs(machine: Machine) -> set[str | None] | None:
+    """Without ib_uverbs the class is absent, and no card has any. None where sysfs shows no modules at all."""
+    if not (machine.exists(_VERBS) or machine.exists("/sys/module")):
+        return None
+    names = (folder.rpartition("/")[2] for folder in machine.glob(f"{_VERBS}/uverbs*"))
+    return {machine.value(f"{_VERBS}/{name}/ibdev") for name in names if machine.exists(f"/dev/infiniband/{name}")}
+
+
+def _dead_members(machine: Machine, address: str) -> Iterator[str]:
+    """A bond's port stays up for as long as one of them is."""
+    for file in machine.glob(f"{_PCI}/{address[:-1]}*/net/*/bonding_slave/mii_status"):
+        if machine.value(file) == "down":
+            yield file.split("/")[-3]
+
+
+def _link(machine: Machine, prefix: str) -> CardLink:
+    """A virtual function has no link of its own, and shows 0 or 255 lanes."""
+    lanes, speed = (re.match(r"\d+(\.\d+)?", machine.value(f"{prefix}_link_{n}") or "") for n in ("width", "speed"))
+    width = int(float(lanes[0])) if lanes else 0
+    return CardLink(width, float(speed[0]) if speed else 0) if 0 < width <= _MOST_LANES else CardLink()
+
+
+def _errors(machine: Machine, port: str) -> Iterator[tuple[str, int]]:
+    for name in ERROR_LIMITS:
+        count = machine.value(f"{port}/counters/{name}") or machine.value(f"{port}/hw_counters/{name}") or ""
+        if count.isdecimal():
+            yield name, int(count)
 
 
 def _route(machine: Machine, path: str) -> list[str]:
