@@ -8,29 +8,32 @@ from datetime import date
 
 from .._health.check import check_health
 from .._health.model.finding import explained, failures
-from .._health.rules.rdma import compute_ports, describe_ports
-from .._health.system.rdma import read_rdma
 from .._host import store, systemd
+from .._host.kernels import running_release
 from .._host.model.driver_support import advisories
 from .._host.model.errors import Refused
 from .._host.model.host import GPU_OPERATOR, Host
+from .._host.model.plan import Plan
 from .._host.model.status import Status
-from .._host.model.summary import summarize
 from .._host.model.verb import Verb
 from .._host.session import Session
 from .._resources.boot.files import read_boot_files
 from .._resources.boot.plan.adoption import as_variables, ecc_changed_at_boot, lost_at_boot
 from .._resources.mig.owners import other_mig_owners
 from .._resources.reboot.plan import reasons_of
+from .._resources.updates.left import plan_left, still_left, unbooted_kernel
 from .._resources.updates.owed import owed_reboots
 from .._variables import Declared, value_of
+from .comparable import summarize_for_peers
 from .describing import describe_plan
 from .lifecycle.claims import read_claims, word_of
-from .lifecycle.hold_file import load_holds
+from .lifecycle.hold_file import load_holds, owes_resume
 from .lifecycle.holding import hold_step
 from .model.claims import Kind, explain
 from .protocol import HostPlan
 from .request import knowingly_undrained
+
+_NOT_RETURNED = "An earlier run has drained it, and has not resumed it. gpu_setup checks it, and does that."
 
 
 def audit(session: Session, declared: Declared, tags: Collection[str]) -> HostPlan:
@@ -48,7 +51,8 @@ def audit(session: Session, declared: Declared, tags: Collection[str]) -> HostPl
         plan["steps"].insert(0, hold_step(reason).describe())
         if plan["status"] in (Status.OK, Status.REBOOT_REQUIRED):
             plan["status"] = Status.WOULD_CHANGE
-    plan.update({"msg": f"{explain(claims)} {plan['msg']}".strip(), "case": holds.case})
+    why_out = explain(claims) or _NOT_RETURNED * owes_resume(session.machine)
+    plan.update({"msg": f"{why_out} {plan['msg']}".strip(), "case": holds.case})
     return plan
 
 
@@ -57,8 +61,9 @@ def _examine(session: Session, host: Host, plan: HostPlan, declared: Declared) -
         session.warnings += advisories(host.driver.loaded, host.device_ids, date.today())
     ignored, findings = value_of(declared, "health_ignore") or (), check_health(session, host)
     plan["findings"] = [finding.describe() for finding in findings]
-    plan["host"] = {**summarize(host), "rdma": describe_ports(compute_ports(read_rdma(session.machine, host)))}
+    plan["host"] = summarize_for_peers(session, host, declared)
     _look_for_handwork(session, host, plan, declared)
+    session.warnings += _unpatched(session, declared)
     if value_of(declared, "ecc_enabled") is None:
         session.warnings += ecc_changed_at_boot(host)
     if failed := failures(findings, ignored):
@@ -72,6 +77,24 @@ def _examine(session: Session, host: Host, plan: HostPlan, declared: Declared) -
             plan.update({"status": Status.REBOOT_REQUIRED, "msg": said})
         else:
             session.warnings.append(said)
+
+
+def _unpatched(session: Session, declared: Declared) -> list[str]:
+    """It asks no repository, so it knows only what the last maintenance has left out."""
+    machine, named = session.machine, value_of(declared, "maintain_kernel")
+    if named is None:
+        kernel = unbooted_kernel(machine)
+    else:
+        running = running_release(machine)
+        kernel = f"The host runs kernel {running}, and gpu_maintain_kernel is {named}." * (running != named)
+    try:
+        left = plan_left(still_left(machine))
+    except Refused as refusal:
+        left = Plan(warnings=(str(refusal),))
+    return [
+        *filter(None, [kernel]),
+        *(f"From the last maintenance: {each}" for each in left.shortfalls + left.warnings),
+    ]
 
 
 def _look_for_handwork(session: Session, host: Host, plan: HostPlan, declared: Declared) -> None:

@@ -10,30 +10,35 @@ from typing import Any
 from ...module_utils._health.model.finding import HOST, Finding
 from ...module_utils._host.model.host import FOREIGN_SOURCES, GPU_OPERATOR
 from .outcomes import Entries, Entry, gpu_model, gpus_of, host_of, name_gpus
+from .peer_hardware import is_as_declared, lacking_hardware
 
 _Gpu = Mapping[str, Any]
 _ADVICE = "If that is not intended, give these hosts the same wanted state and run gpu_setup."
-_OF_THE_DRIVER = ("The driver", "The kernel module", "Fabric Manager")
-_OF_HARDWARE = {
-    "GPU count": "Look for the GPUs in `lspci -d 10de:`, and for Xid errors in the kernel log.",
-    "RDMA": "Look for the cards in `lspci` and in /sys/class/infiniband, and check their cables.",
+# By the key in a host's summary.
+_TITLES = {
+    "driver": "The driver",
+    "kernel_module": "The kernel module",
+    "fabric_manager": "Fabric Manager",
+    "ecc": "ECC",
+    "mig": "The MIG layout",
+    "power_limit": "The power limit",
 }
+_OF_THE_DRIVER = ("driver", "kernel_module", "fabric_manager")
 
 
 def with_peer_findings(outcomes: Entries) -> dict[str, Entry]:
-    # The hosts of each kind that have a known value of each trait.
-    groups: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    kinds: defaultdict[tuple[str | None, ...], dict[str, Entry]] = defaultdict(dict)
     for name, outcome in outcomes.items():
         if model := gpu_model(outcome):
-            kind = (host_of(outcome).get("platform") or "", host_of(outcome).get("instance_type") or "", model)
-            for trait, value in _traits(outcome).items():
-                if value is not None:
-                    groups[(*kind, trait)][name] = value
+            kinds[host_of(outcome).get("platform"), host_of(outcome).get("instance_type"), model][name] = outcome
     found = defaultdict(list)
-    for (*_kind, trait), values in groups.items():
-        for name, message in _disagreements(trait, values):
-            advice = _advice(trait, host_of(outcomes[name]).get("driver_source"))
-            found[name].append(Finding("peers", HOST, "warning", message, advice, "configure").describe())
+    for peers in kinds.values():
+        for name, finding in lacking_hardware(peers):
+            found[name].append(finding.describe())
+        for key in _TITLES:
+            for name, message in _unintended_differences(peers, key):
+                advice = _advice(key, host_of(peers[name]).get("driver_source"))
+                found[name].append(Finding("peers", HOST, "warning", message, advice, "configure").describe())
     return {name: {**outcome, "findings": outcome["findings"] + found[name]} for name, outcome in outcomes.items()}
 
 
@@ -47,12 +52,33 @@ def describe_host(outcome: Entry) -> str:
     return ", ".join([*parts, *(f"{name} {value}" for name, value in traits.items() if value)]) + "."
 
 
-def _advice(trait: str, source: str | None) -> str:
-    if source == GPU_OPERATOR and trait in (*_OF_THE_DRIVER, "The MIG layout"):
+def _advice(key: str, source: str | None) -> str:
+    if source == GPU_OPERATOR and key in (*_OF_THE_DRIVER, "mig"):
         return "If that is not intended, change it through the GPU Operator."
-    if source in FOREIGN_SOURCES and trait in _OF_THE_DRIVER:
+    if source in FOREIGN_SOURCES and key in _OF_THE_DRIVER:
         return "If that is not intended, change it in the way that the driver was installed."
-    return _OF_HARDWARE.get(trait, _ADVICE)
+    return _ADVICE
+
+
+def _unintended_differences(peers: Entries, key: str) -> Iterator[tuple[str, str]]:
+    """What is as declared differs from nothing, and sets the bar only for hosts that miss a declared state."""
+    groups: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
+    everything, astray = {}, set()
+    for name, outcome in peers.items():
+        gpus = gpus_of(outcome)
+        if (value := _value(outcome, key, gpus)) is None:
+            continue
+        everything[name] = value
+        if any(gpu.get("as_declared", {}).get(key) is False for gpu in gpus):
+            astray.add(name)
+        rest = [gpu for gpu in gpus if not gpu.get("as_declared", {}).get(key)]
+        # A declared driver brings its own kernel module and Fabric Manager.
+        driver = host_of(outcome).get("driver") if key in _OF_THE_DRIVER and is_as_declared(outcome, "driver") else None
+        if rest and (value := _value(outcome, key, rest)) is not None:
+            groups[driver][name] = value
+    found = {name: message for values in groups.values() for name, message in _disagreements(_TITLES[key], values)}
+    found.update((name, message) for name, message in _disagreements(_TITLES[key], everything) if name in astray)
+    yield from found.items()
 
 
 def _disagreements(trait: str, values: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -70,19 +96,11 @@ def _disagreements(trait: str, values: Mapping[str, str]) -> Iterator[tuple[str,
             yield name, f"{here} {first} on {most} of {len(values)} similar hosts."
 
 
-def _traits(outcome: Entry) -> dict[str, str | None]:
-    """None where a value is unknown, which is no difference."""
-    host, gpus = host_of(outcome), gpus_of(outcome)
-    return {
-        "GPU count": str(len(gpus)),
-        "The driver": host.get("driver") or "absent",
-        "The kernel module": host.get("kernel_module") or None,
-        "Fabric Manager": host.get("fabric_manager") or "absent",
-        "RDMA": host.get("rdma"),
-        "ECC": _across(gpus, _ecc),
-        "The MIG layout": _across(gpus, _layout),
-        "The power limit": _across(gpus, _power_limit),
-    }
+def _value(outcome: Entry, key: str, gpus: list[dict[str, Any]]) -> str | None:
+    """None where it is unknown, which is no difference."""
+    if key in _OF_THE_DRIVER:
+        return host_of(outcome).get(key) or (None if key == "kernel_module" else "absent")
+    return _across(gpus, {"ecc": _ecc, "mig": _layout, "power_limit": _power_limit}[key])
 
 
 def _across(gpus: list[dict[str, Any]], read: Callable[[_Gpu], str | None]) -> str | None:
