@@ -140,5 +140,7 @@ class ActionModule(PlaybookAction):
             seconds = 0 if is_in_vain else max(deadline - time.time(), 0)
             reply = self.call_reconnecting(RECONNECT, "collect", token=order["token"], seconds=seconds)
         host.stages.update(reply.get("stages", {}))
+        if "port_errors" in reply:
+            host.note_port_errors(reply["port_errors"])
         host.answer = reply if "samples" in reply else None
         return reply

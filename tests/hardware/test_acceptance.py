@@ -52,8 +52,12 @@ def test_the_stage_passes_and_leaves_the_gpus_idle(machine, state, name):
     result = finish(machine, start(machine, alone(state, name)))
     assert not result["failed"], result["msg"]
     stage = result["stages"][name]
-    print(stage["message"], *(f"{each['label']}: {each['median']} {each['unit']}" for each in stage["results"]))
+    print(stage["message"])
+    for each in stage["results"]:
+        print(f"{each['label']}: {each['median']} {each['unit']}, floor {each['floor']}")
     assert stage["status"] == "pass", stage["message"]
+    measured = all(gpu["device_id"] in ("2330", "2335") for gpu in machine.facts()["gpus"])
+    assert name != "burn" or not measured or all(each["floor"] for each in stage["results"])
     assert not any(gpu["busy"] for gpu in machine.facts()["gpus"])
 
 

@@ -4,6 +4,7 @@ import json
 import secrets
 from pathlib import Path
 
+from gpusim.host.guest.paths import MACHINE
 from support.modules import execute, run_playbook
 from support.workloads import make_environment
 
@@ -25,7 +26,9 @@ def failed_checks(outcome):
 
 
 def install_stand_in(host):
-    make_environment(host, "/opt/torch").write_text(Path(__file__).with_name("stand_in_torch.py").read_text())
+    source = Path(__file__).with_name("stand_in_torch.py").read_text()
+    state = f"{host.machine.folder if host.light else MACHINE}/state.json"
+    make_environment(host, "/opt/torch").write_text(source.replace("STATE = None", f"STATE = {state!r}"))
 
 
 class Steps:
@@ -34,14 +37,17 @@ class Steps:
     def __init__(self, host, faults=None, **declared):
         self._host, self._token = host, secrets.token_hex(8)
         self._declared = {"accept_pytorch": "/opt/torch", "accept_burn_seconds": 2, **declared}
-        self._declared["accept_environment"] = {"STAND_IN": json.dumps(faults or {})}
+        self._declared["accept_environment"] = {
+            "STAND_IN": json.dumps(faults or {}),
+            **declared.get("accept_environment", {}),
+        }
 
     def ask(self, operation, **details):
         request = {"operation": operation, "declared": self._declared, "details": details}
         return execute(self._host, "_accept", {"request": json.dumps(request)})["reply"]
 
     def start(self, *stages):
-        state = self.ask("examine")["state"]
+        assert (state := (reply := self.ask("examine")).get("state")), reply
         order = {"stages": stages, "mib": state["mib"], "floor": state["floors"]["within_host"]}
         assert not self.ask("start", token=self._token, order=order).get("failed")
 

@@ -16,6 +16,8 @@ version = SimpleNamespace(cuda="13.0", hip=None)
 _C = SimpleNamespace(_cuda_getArchFlags=lambda: "sm_75 sm_80 sm_90")
 bfloat16, float16 = "bfloat16", "float16"
 FAULTS = json.loads(os.environ.get("STAND_IN", "{}"))
+# The simulated GPUs' state, once this is installed on a host.
+STATE = None
 DEVICE = os.environ["CUDA_VISIBLE_DEVICES"]
 if DEVICE and "notes" in FAULTS:
     Path(FAULTS["notes"], str(os.getpid())).write_text(str(os.getuid()))
@@ -56,6 +58,8 @@ zeros = empty
 
 
 def allclose(*_tensors, **_limits):
+    if "burn_gate" in FAULTS:
+        Path(FAULTS["burn_gate"]).read_text()
     return True
 
 
@@ -69,11 +73,17 @@ class Event(SimpleNamespace):
         pass
 
     def elapsed_time(self, _end):
-        return 3.2 if FAULTS.get("slow") == DEVICE else 1.6
+        return 3.2 if FAULTS.get("slow") in (DEVICE, "all") else 1.6
 
 
 def init_process_group(_backend, *, rank, world_size, **_options):
     group.ranks, group.rank = world_size, rank
+    if "cards" in FAULTS:
+        Path(FAULTS["cards"]).write_text(os.environ.get("NCCL_IB_HCA", "unset"))
+    # NCCL sets up NVLink multicast from three GPUs on.
+    if STATE and world_size > 2 and any(gpu.get("stale_fabric") for gpu in json.loads(Path(STATE).read_text())["gpus"]):
+        print("node:1:1 [0] transport/nvls.cc:244 NCCL WARN Cuda failure 1 'invalid argument'", flush=True)
+        raise RuntimeError("NCCL error")
     if "broken_rank" in FAULTS:
         time.sleep(0 if FAULTS["broken_rank"] == rank else 600)
         print("node:1:1 [1] transport/p2p.cc:290 NCCL WARN Cuda failure 'invalid device ordinal'", flush=True)

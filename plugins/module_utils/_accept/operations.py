@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 from .._benchmark.model.wanted import Benchmark, parse_benchmark
 from .._benchmark.run import measure_host
+from .._engine.comparable import summarize_for_peers
 from .._engine.lifecycle.gate import Act
 from .._engine.lifecycle.hold_file import load_holds
 from .._engine.lifecycle.look import OF_AN_ACCEPTANCE, SchedulerLook
 from .._engine.lifecycle.passing import pass_gate, take_look_stage
 from .._health.check import check_health
-from .._health.gpu.links import NVLINK
 from .._health.model.finding import Finding, failures
-from .._health.rules.rdma import compute_ports, describe_ports, full_rate
-from .._health.system.probes import read_health
+from .._health.rules.cards import compute_ports
 from .._health.system.rdma import read_rdma
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.host import Host
@@ -35,6 +34,8 @@ from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, SPEED, WITHIN, Accept
 from .rules.readiness import all_reduce_floors, message_mib, obstacles
 from .stages import AllReducePart, Stages
 from .system import background
+from .system.cards import count_errors, ports_for_nccl
+from .system.multiprocessors import count_multiprocessors
 from .system.network import interface_of
 from .system.rejection import record_verdict, standing
 from .system.watch import require_idle
@@ -42,6 +43,10 @@ from .system.watch import require_idle
 Reply = dict[str, Any]
 _UNFIT = "It needs a host that is fit for work."
 _LONGEST_WAIT = 60
+_OF_A_PORT = (
+    *("label", "card", "number", "kind", "active", "state", "gigabits"),
+    *("model", "firmware", "address", "has_other_use"),
+)
 
 
 def _examine(session: Session, declared: Declared, look: Reply | None = None) -> Reply:
@@ -50,11 +55,11 @@ def _examine(session: Session, declared: Declared, look: Reply | None = None) ->
     session.results.update(standing(session.machine))
     host = session.observe()
     session.results["host"] = summarize(host)
+    errors_at_first = count_errors(session.machine, host)
     findings, ignored = check_health(session, host), value_of(declared, "health_ignore") or []
     if not (host.working_gpus or failures(findings)):
         return {**session.results, "status": Status.SKIPPED, "msg": "No NVIDIA GPU."}
-    ports = compute_ports(read_rdma(session.machine, host))
-    session.results["host"]["rdma"] = describe_ports(ports)
+    session.results["host"] = summary = summarize_for_peers(session, host, declared)
     session.results["findings"] = [finding.describe() for finding in findings]
     if holds := load_holds(session.machine):
         session.warnings.append(holds.sentence)
@@ -69,13 +74,19 @@ def _examine(session: Session, declared: Declared, look: Reply | None = None) ->
         is_fit = not failures(findings, ignored)
     address, has_dcgm = host.platform.private_ip, bool(session.machine.which("dcgmi"))
     lacks = obstacles(host, wanted, pytorch, has_dcgm=has_dcgm, interface=interface_of(address))
+    rdma = read_rdma(session.machine, host)
+    ports, used = compute_ports(rdma), ports_for_nccl(session.machine, rdma, wanted) if pytorch else []
+    nvlinks = max((gpu["nvlinks"] or 0 for gpu in summary["gpus"]), default=0)
+    # MIG without instances is worth a warning, and is no reason to reject a host that is declared so.
+    is_mig_meant = {gpu["as_declared"].get("mig") for gpu in summary["gpus"] if gpu["mig"]} == {True}
     state = {
         "lacks": lacks if is_fit else dict.fromkeys((SPEED, BURN, WITHIN, DCGM, PAIRS), _UNFIT),
         "speed": speed,
-        "ignored": ignored,
+        "ignored": [*ignored, "mig"] if is_mig_meant and is_fit else ignored,
+        "port_errors": [errors_at_first, count_errors(session.machine, host)],
         "address": address,
         "mib": message_mib(host, wanted),
-        "floors": all_reduce_floors(host, wanted, _most_nvlinks(session, host), full_rate(ports) * len(ports)),
+        "floors": all_reduce_floors(host, wanted, nvlinks, sum(port.gigabits for port in used if port.active)),
         "ranks": len(host.working_gpus),
         "has_rdma": bool(ports),
         **{name: getattr(wanted, name) for name in ("backend", "port", "timeout", "tolerance")},
@@ -86,7 +97,7 @@ def _examine(session: Session, declared: Declared, look: Reply | None = None) ->
         "kernel": session.machine.value("/proc/sys/kernel/osrelease"),
         "pytorch": pytorch and pytorch.build.version,
         "gpus": [{"label": gpu.label, "address": gpu.pci_address, "uuid": gpu.uuid} for gpu in host.gpus],
-        "ports": [{**asdict(port), "label": port.label} for port in ports],
+        "ports": [{name: getattr(port, name) for name in _OF_A_PORT} for port in ports],
     }
     return {**session.results, "status": Status.OK, "state": state, "parts": parts, "tolerance": benchmark.tolerance}
 
@@ -96,13 +107,19 @@ def _start(session: Session, declared: Declared, token: str, order: Reply, look:
         stages = Stages(session, wanted, benchmark, value_of(declared, "health_ignore") or [], is_called_off)
         try:
             if "place" in order:
-                return stages.between_hosts(AllReducePart(**order["place"]), order["deadline"])
-            return _alone(stages, order["stages"], order["mib"], order["floor"])
+                reply = stages.between_hosts(AllReducePart(**order["place"]), order["deadline"])
+            else:
+                reply = _alone(stages, order["stages"], order["mib"], order["floor"], multiprocessors)
+            return {**reply, "port_errors": count_errors(session.machine, host)}
         finally:
             session.close()
 
     wanted, benchmark = _parse(declared)
     _pass_gate(session, declared, look, loads=True)
+    host = session.observe()
+    needs_floor = BURN in order.get("stages", ()) and benchmark.floors and host.answers
+    multiprocessors = count_multiprocessors(session, host) if needs_floor else {}
+    session.gpus.close()  # The work outlives this process, and needs its own way to the GPUs.
     background.launch(session.machine, token, work)
     return {}
 
@@ -131,8 +148,14 @@ def _pass_gate(session: Session, declared: Declared, look: Reply | None, *, load
     )
 
 
-def _alone(stages: Stages, names: Sequence[str], mib: int, floor: float | None) -> Reply:
-    work = {BURN: stages.burn, WITHIN: lambda: stages.within_host(mib, floor), DCGM: stages.dcgm}
+def _alone(
+    stages: Stages, names: Sequence[str], mib: int, floor: float | None, multiprocessors: dict[str, int]
+) -> Reply:
+    work = {
+        BURN: lambda: stages.burn(multiprocessors),
+        WITHIN: lambda: stages.within_host(mib, floor),
+        DCGM: stages.dcgm,
+    }
     done: dict[str, Stage] = {}
     try:
         for name in (each for each in names if not stages.is_called_off()):
@@ -163,13 +186,6 @@ def _usable_pytorch(session: Session, host: Host, wanted: Acceptance) -> Install
         if verdict.can_run is False and (wanted.uses_gpus or verdict.cause != "no_cuda"):
             raise Refused(f"PyTorch in {wanted.pytorch} cannot run on {gpu.label}: {verdict.reason}.")
     return installation
-
-
-def _most_nvlinks(session: Session, host: Host) -> int:
-    session.gpus.close()
-    readings = read_health(session, host) if host.answers else {}
-    links = () if isinstance(readings, str) else (each.values.get(NVLINK.name) for each in readings.values())
-    return max((each.up for each in links if each), default=0)
 
 
 OPERATIONS: dict[str, Callable[..., Reply]] = {

@@ -5,27 +5,29 @@ from __future__ import annotations
 import contextlib
 import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from .._benchmark.model.series import Metric, Series
 from .._benchmark.model.wanted import Benchmark
 from .._benchmark.rules.figures import figure
-from .._benchmark.rules.judge import judge_siblings, judge_steadiness
+from .._benchmark.rules.judge import judge_floors, judge_siblings, judge_steadiness
 from .._benchmark.rules.results import describe_series
 from .._benchmark.rules.targets import choose_devices
-from .._health.model.finding import HOST, Finding
+from .._health.model.finding import HOST, Finding, failures
 from .._host.model.advice import with_hosts_commands
 from .._host.model.selector import parse_selector
 from .._host.model.versions import numeric
 from .._host.program import run_programs
 from .._host.session import Session
 from .._host.store import load_clocks
-from .model.stage import Stage, all_reduce_result, not_run, stage
+from .model.stage import Stage, all_reduce_result, stage
 from .model.wanted import BURN, DCGM, DCGM_SECONDS, PAIRS, WITHIN, Acceptance
+from .rules.burn_floor import burn_floor
 from .rules.dcgm import judge_dcgm
 from .system.background import IsCalledOff
+from .system.cards import card_variables
 from .system.network import interface_of, listen
 from .system.ranks import Answer, run_ranks
 from .system.watch import Watch
@@ -54,11 +56,12 @@ class Stages:
     ignored: Sequence[str]
     is_called_off: IsCalledOff
 
-    def burn(self) -> Stage:
+    def burn(self, multiprocessors: Mapping[str, int]) -> Stage:
+        """A device has a floor only if its shape is in `multiprocessors`."""
         watch, machine, host = Watch(self.session, self.is_called_off), self.session.machine, self.session.observe()
-        devices, seconds = choose_devices(host, parse_selector(None, "gpus"))[0], self.wanted.burn_seconds
+        (devices, unusable), seconds = choose_devices(host, parse_selector(None, "gpus")), self.wanted.burn_seconds
         if not devices:
-            return not_run("It needs a GPU or a MIG instance that CUDA can use.")
+            return stage("not_run", "It needs a GPU or a MIG instance that CUDA can use.", failures(unusable))
         # Tensor cores from before Ampere have no BF16.
         kinds = ["bfloat16" if numeric(each.gpu.compute_capability or "8") >= (8,) else "float16" for each in devices]
         ranks = [
@@ -67,12 +70,14 @@ class Stages:
         ]
         answers = run_ranks(machine, self.wanted, ranks, seconds + self.wanted.timeout, watch)
         findings, measured, clocks = watch.findings(BURN, self.ignored), [], load_clocks(machine, host.boot_id)
+        findings += failures(unusable)
         for device, kind, answer in zip(devices, kinds, answers):
             if answer.problem:
                 findings.append(Finding(BURN, device.label, "failure", f"{device.label}: {answer.problem}", _BY_HAND))
             else:
-                measured.append(Series(device, Metric(f"{kind}_matmul", "TFLOPS"), tuple(answer.samples)))
-        judged = judge_siblings(measured, self.wanted.tolerance, clocks)
+                floor = burn_floor(device, multiprocessors.get(device.shape), clocks.get(device.gpu.pci_address))
+                measured.append(Series(device, Metric(f"{kind}_matmul", "TFLOPS"), tuple(answer.samples), floor=floor))
+        judged = judge_siblings(measured, self.wanted.tolerance, clocks) + judge_floors(measured, "failure")
         judged += judge_steadiness(measured, self.benchmark.unsteadiness)
         results = [
             {**describe_series(each, host, BURN, clocks), "temperature": watch.hottest.get(each.device.gpu.label)}
@@ -119,7 +124,8 @@ class Stages:
 
     def _all_reduce(self, name: str, place: AllReducePart, deadline: int) -> tuple[Answer, list[Finding]]:
         watch, interface = Watch(self.session, self.is_called_off), interface_of(place.address)
-        uuids = [str(gpu.uuid) for gpu in self.session.observe().working_gpus]
+        host = self.session.observe()
+        uuids = [str(gpu.uuid) for gpu in host.working_gpus]
         devices: Sequence[int | None] = range(len(uuids)) if self.wanted.uses_gpus else [None]
         environment = {
             "CUDA_VISIBLE_DEVICES": ",".join(uuids) if self.wanted.uses_gpus else "",
@@ -131,6 +137,7 @@ class Stages:
             # /etc/nccl.conf could send the log elsewhere, or leave the network out of it.
             "NCCL_DEBUG_FILE": "",
             "NCCL_DEBUG_SUBSYS": "INIT,NET",
+            **card_variables(self.session.machine, host, self.wanted),
         }
         request = {"work": "all_reduce", "backend": self.wanted.backend, "mib": place.mib}
         request.update(ranks=place.hosts * len(devices), address=place.leader, port=place.port)

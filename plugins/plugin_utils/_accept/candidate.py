@@ -12,6 +12,7 @@ from ...module_utils._accept.model.verdict import Verdict
 from ...module_utils._accept.model.wanted import HEALTH, PAIRS, RDMA, SPEED, STAGES, TOGETHER
 from ...module_utils._engine.model.claims import Kind
 from ...module_utils._health.model.finding import Finding
+from ...module_utils._health.rules.port_errors import ErrorCounts, rising_errors
 from ...module_utils._health.rules.rdma import RDMA_CHECKS
 from ...module_utils._health.rules.xids import JOBS_DOING
 from ...module_utils._host.model.gpu import listed
@@ -28,6 +29,9 @@ class Candidate:
     # Its answer in the latest round between hosts, and all of its pairs.
     answer: dict[str, Any] | None = None
     pairs: list[dict[str, Any]] = field(default_factory=list)
+    # The latest reading of its RDMA ports' counters, and the ports whose counters have risen.
+    port_errors: ErrorCounts | None = None
+    failing_ports: list[str] = field(default_factory=list)
 
     @property
     def state(self) -> dict[str, Any]:
@@ -51,6 +55,8 @@ class Candidate:
         of_rdma = [finding for finding in strict if finding.check in RDMA_CHECKS]
         self._note(HEALTH, "Every check passed.", [finding for finding in strict if finding not in of_rdma])
         self._note(RDMA, next((finding.message for finding in of_rdma), ""), of_rdma)
+        for counts in state.get("port_errors", ()):
+            self.note_port_errors(counts)
         if speed := state["speed"]:
             found = [Finding(**each) for each in speed["findings"]]
             self._note(SPEED, speed["msg"], found, speed["results"])
@@ -65,6 +71,14 @@ class Candidate:
         known = self.stages[name]
         found = [*(Finding(**each) for each in known["findings"]), *findings]
         self.stages[name] = stage(known["status"], known["message"], found, known["results"])
+
+    def note_port_errors(self, counts: ErrorCounts) -> None:
+        """Since the acceptance began, and since the last reading, in which a burst counts for more."""
+        for earlier in (self.state["port_errors"][0], self.port_errors or counts):
+            new = [each for each in rising_errors(earlier, counts) if each.target not in self.failing_ports]
+            self.failing_ports += [each.target for each in new]
+            self.add_findings(RDMA, (_strictly(each, self.state["ignored"]) for each in new))
+        self.port_errors = counts
 
     def note_unjudged(self, name: str) -> None:
         """A figure proves nothing without a floor, or a like on this host or another."""

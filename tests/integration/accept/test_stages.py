@@ -45,6 +45,36 @@ def test_the_burn_names_the_gpu_that_miscalculates_and_never_runs_as_root(host):
     assert leftovers(host) == []
 
 
+def test_a_burn_that_is_slow_on_every_gpu_is_below_its_floor_unless_the_power_limit_explains_it(host):
+    def burn(faults, **declared):
+        found = Steps(host, faults, **declared).run("burn")
+        failed = [(each["check"], each["target"]) for each in found["findings"] if each["status"] == "failure"]
+        return failed, {each["floor"] for each in found["results"]}
+
+    assert burn({}, backend="nvidia-smi") == ([], {535.3})
+    assert burn({"slow": "all"}) == ([("floor", "GPU 0"), ("floor", "GPU 1")], {535.3})
+    host.run("nvidia-smi", "-pm", "1", check=True)
+    host.run("nvidia-smi", "-pl", "350", check=True)
+    assert burn({"slow": "all"}) == ([], {189.2})
+
+
+def test_nccl_gets_the_gpus_own_cards_unless_the_operator_names_others(host):
+    def given(**environment):
+        steps = Steps(host, {"cards": str(host.notes / "cards")}, accept_environment=environment)
+        floor = steps.ask("examine")["state"]["floors"]["pairs"]
+        steps.start("within_host")
+        assert set(steps.collect()["port_errors"]["ports"]) == {"mlx5_0", "mlx5_1"}
+        return (host.notes / "cards").read_text(), floor
+
+    host.inject("rdma-cards")
+    for name, text in {"state": "4: ACTIVE", "link_layer": "Ethernet", "rate": "100 Gb/sec"}.items():
+        write(host, f"/sys/class/infiniband/mlx5_10/ports/1/{name}", text)
+    assert given() == ("=mlx5_0:1,mlx5_1:1", 30)
+    assert given(NCCL_IB_HCA="=mlx5_1") == ("=mlx5_1", 15)
+    write(host, "/etc/nccl.conf", "NCCL_IB_HCA=^mlx5_1\n")
+    assert given() == ("unset", 15)
+
+
 def test_heat_that_passes_and_an_xid_under_load_fail_the_burn(host):
     steps = Steps(host, {"notes": str(host.notes)}, accept_burn_seconds=8, backend="nvidia-smi")
     steps.start("burn")
@@ -142,6 +172,8 @@ def test_dcgm_runs_at_the_level_asked_for_unless_it_would_refuse_the_layout(host
     write(host, "/usr/bin/dcgmi", script).chmod(0o755)
     steps = Steps(host, accept_dcgm_level=2)
     assert "memory failed on GPU 1" in steps.run("dcgm")["message"]
+    write(host, "/usr/bin/dcgmi", "#!/bin/sh\nkill -SEGV $$\n").chmod(0o755)
+    assert steps.run("dcgm")["status"] == "failure"
     for command in (("-mig", "1"), ("mig", "-cgi", "7g.80gb", "-C")):
         host.run("nvidia-smi", *command, "-i", "0", check=True)
     lacks = steps.ask("examine")["state"]["lacks"]

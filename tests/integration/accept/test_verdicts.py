@@ -59,7 +59,7 @@ def test_the_long_stages_run_where_they_can_and_hosts_are_compared(fleet):
     }
     wanted = {"gpu_accept_pytorch": "/opt/torch", "gpu_accept_burn_seconds": 2, "gpu_accept_dcgm_level": 1}
     _run, report = accept(fleet, "--forks=1", hosts=own, **wanted)
-    assert [each["status"] for each in report.values()] == ["ok", "failed", "refused", "ok"]
+    assert [each["status"] for each in report.values()] == ["ok", "failed", "refused", "ok"], report["ignored"]["msg"]
     assert "bfloat16_matmul at 344 TFLOPS, which is 50% slower than the fleet's median" in report["b"]["msg"]
     assert "CPU-only build" in report["cpu"]["msg"]
     needs = {
@@ -69,7 +69,7 @@ def test_the_long_stages_run_where_they_can_and_hosts_are_compared(fleet):
     assert "dcgmi is not installed" in needs["dcgm"]
     assert stages(report["a"])["burn"] == "pass"
     run, alone = accept(fleet, "--limit=a", "-vvv", gpu_accept_environment={"TOKEN": "s3cret"}, **wanted)
-    assert (stages(alone["a"])["burn"], "s3cret" in run.output + json.dumps(alone)) == ("partial", False)
+    assert (stages(alone["a"])["burn"], "s3cret" in run.output + json.dumps(alone)) == ("pass", False)
     contexts = hosts[0].machine.cuda_contexts()
     run, report = accept(fleet, "--check", "--limit=a", **wanted)
     assert (run.rc, stages(report["a"])["burn"], hosts[0].machine.cuda_contexts()) == (0, "not_run", contexts)

@@ -134,3 +134,12 @@ def test_the_role(fleet):
     assert [name for name in names if f"{name} went on" in run.output] == ["lenient", "command"], run.output
     for words in ("lenient went on: False", "command went on: True", "is unsteady", "Use true or false"):
         assert words in run.output
+
+
+@pytest.mark.parametrize("backend", ["nvml", "nvidia-smi"])
+def test_a_guests_floor_for_copies_is_lower_than_bare_metals(fleet, backend):
+    floors = []
+    for host in fleet.light("guest=cloud,gpus=h100-80gb-pcie", "metal=generic,gpus=h100-80gb-pcie"):
+        results = run_module(host, "benchmark", baseline="ignore", samples=5, backend=backend)["results"]
+        floors += [each["floor"] for each in results if each["metric"] == "host_to_device"]
+    assert floors == [5.3, 21.0]

@@ -123,3 +123,29 @@ def test_only_like_hosts_with_their_own_addresses_meet():
 )
 def test_nccls_log_names_the_network(lines, network):
     assert network_of("".join(f"node:71:71 [0] NCCL INFO {line}\n" for line in lines)) == network
+
+
+@pytest.mark.parametrize(
+    ("counter", "rise", "seconds", "status"),
+    [
+        ("link_downed", 0, 60, "p"),
+        ("link_downed", 1, 60, "f"),
+        ("link_downed", -37, 60, "p"),
+        ("symbol_error", 3, 5, "p"),
+        ("symbol_error", 200, 1800, "f"),
+        ("symbol_error", 200, 7200, "p"),
+        ("port_rcv_errors", 14, 60, "p"),
+        ("port_rcv_errors", 900, 60, "f"),
+    ],
+)
+def test_a_port_is_judged_by_the_rise_of_its_counters_and_named_once(counter, rise, seconds, status):
+    def counts(time, count):
+        return {"time": time, "ports": {"mlx5_5": {counter: 255}, "mlx5_6": {counter: count}}}
+
+    first, last = counts(100, 37), counts(100 + seconds, 37 + rise)
+    early, late = candidate(0, port_errors=[first, last]), candidate(1, port_errors=[first, first])
+    outcomes, _rounds = run(
+        [early, late], lambda name, _order: {"a": early, "b": late}[name].note_port_errors(last) or {}
+    )
+    assert stages(outcomes, "rdma") == status * 2
+    assert [each["target"] for each in outcomes["b"]["findings"]] == ["mlx5_6"] * (status == "f")

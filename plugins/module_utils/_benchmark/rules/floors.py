@@ -12,10 +12,14 @@ _PCIE_SHARE = 1 / 3
 # All GPUs copy at once, and up to this many may sit behind one link.
 _BEHIND_ONE_LINK = 4
 _LANE_GB_S = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
+# A guest sees only its GPU's own link. The one above it may be as slow as generation 3 at x16, or half of that.
+_UNSEEN_LINK_GB_S = 16 * _LANE_GB_S[3]
 
 
-def pcie_peak(generation: int | None, lanes: int) -> float | None:
-    return _LANE_GB_S.get(generation or 0, 0) * lanes or None
+def pcie_peak(generation: int | None, lanes: int, *, is_guest: bool = False) -> float | None:
+    """What the way from the host can be counted on to carry."""
+    peak = _LANE_GB_S.get(generation or 0, 0) * lanes
+    return (min(peak, _UNSEEN_LINK_GB_S) if is_guest else peak) or None
 
 
 def floor_of(series: Series, running: Sequence[Device], locked_clocks: Mapping[str, object]) -> float | None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..._health.gpu.links import PCIE, full_width
+from ..._health.gpu.pcie import PCIE, full_width, is_guest
 from ..._health.system.probes import read_health
 from ..._host.driver_files import load_libraries
 from ..._host.machine import Machine
@@ -78,7 +78,8 @@ def _link_peaks(session: Session, host: Host, devices: Sequence[Device]) -> dict
     for device in devices:
         read = None if isinstance(readings, str) else readings.get(device.gpu.pci_address)
         if link := read and read.values.get(PCIE.name):
-            peaks[device.uuid] = pcie_peak(link.generation, full_width(link, host, device.gpu))
+            lanes = full_width(link, host, device.gpu)
+            peaks[device.uuid] = pcie_peak(link.generation, lanes, is_guest=is_guest(host, device.gpu))
     return peaks
 
 
