@@ -12,7 +12,7 @@ INFOROM_VERSION = "G520.0200.00.05"
 PART_NUMBER = "692-2G520-0200-000"
 CELSIUS = 30
 # NVML's numbers. It calls any other architecture unknown.
-ARCHITECTURES = {"Pascal": 4, "Volta": 5, "Turing": 6, "Ampere": 7, "Hopper": 9, "Blackwell": 10}
+ARCHITECTURES = {"Pascal": 4, "Volta": 5, "Turing": 6, "Ampere": 7, "Ada Lovelace": 8, "Hopper": 9, "Blackwell": 10}
 
 
 def bar1_mib(driver: Driver, minor: int) -> list[int]:

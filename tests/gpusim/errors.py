@@ -8,6 +8,7 @@ NO_PERMISSION = 4
 NOT_FOUND = 6
 DRIVER_NOT_LOADED = 9
 FUNCTION_NOT_FOUND = 13
+CORRUPTED_INFOROM = 14
 GPU_IS_LOST = 15
 RESET_REQUIRED = 16
 VERSION_MISMATCH = 18
@@ -25,6 +26,7 @@ WORDING = {
     NOT_FOUND: "Not Found",
     DRIVER_NOT_LOADED: "Driver Not Loaded",
     FUNCTION_NOT_FOUND: "Function Not Found",
+    CORRUPTED_INFOROM: "Corrupted infoROM",
     GPU_IS_LOST: "GPU is lost",
     RESET_REQUIRED: "GPU requires reset",
     VERSION_MISMATCH: "Driver/library version mismatch",

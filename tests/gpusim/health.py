@@ -14,6 +14,7 @@ SLOWDOWN_BITS = {
     "hw_power_brake_slowdown": 0x80,
 }
 GPU_IDLE = 0x01
+SPARE_ROWS = 8  # of each bank
 REPAIR_FLAGS = ("channel_repair_pending", "tpc_repair_pending", "unrepairable_memory")
 # By NVML's number: as nvidia-smi's manual names it, and as the kernel does.
 RECOVERY_ACTIONS = {
@@ -40,13 +41,14 @@ def pcie_link(driver: Driver, minor: int) -> list[int]:
 
 
 def nvlinks(driver: Driver, minor: int) -> list[bool]:
-    """Whether each link is up. Without NVSwitches there is nothing at the other end."""
+    """Whether each link is up. Without NVSwitches or a bridge there is nothing at the other end."""
     gpu, state = driver.gpu(minor, "health"), driver.state
     if gpu.mig or not gpu.type.nvlinks or state.nvlink_disabled:
         raise DeviceError(errors.NOT_SUPPORTED)
     # Fabric Manager trains the links of an A100. Later GPUs train their own.
     trained = gpu.type.rack_scale or (has_switches(state) and (state.fabric_manager or gpu.type.reports_fabric))
-    return [trained and link not in (gpu.links_down or ()) for link in range(gpu.type.nvlinks)]
+    wired = range(gpu.type.nvlinks) if trained else gpu.bridged_links or ()
+    return [link in wired and link not in (gpu.links_down or ()) for link in range(gpu.type.nvlinks)]
 
 
 def ecc_errors(driver: Driver, minor: int, uncorrected: bool, aggregate: bool) -> list[int]:
@@ -67,14 +69,15 @@ def remapped_rows(driver: Driver, minor: int) -> list[int]:
 
 def spare_rows(driver: Driver, minor: int) -> list[int]:
     """How many banks have all, most, some, few and none of their spare rows left. Each repair hits another bank."""
-    repairs, banks = remapped_rows(driver, minor)[1], driver.gpu(minor).type.family.memory_banks
-    return [max(banks - repairs, 0), min(repairs, banks), 0, 0, 0]
+    gpu = driver.gpu(minor)
+    repairs, banks = remapped_rows(driver, minor)[1] - SPARE_ROWS * gpu.spent_banks, gpu.type.family.memory_banks
+    return [max(banks - repairs - gpu.spent_banks, 0), min(repairs, banks), 0, 0, gpu.spent_banks]
 
 
 def repair_flags(driver: Driver, minor: int) -> dict[str, bool]:
-    gpu = driver.gpu(minor, "health")
-    if gpu.type.capability < [8]:
+    if driver.gpu(minor).type.capability < [8]:
         raise DeviceError(errors.NOT_SUPPORTED)
+    gpu = driver.gpu(minor, "health")
     return {name: name in (gpu.repair_flags or ()) for name in REPAIR_FLAGS}
 
 

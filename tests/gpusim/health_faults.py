@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from gpusim.cuda.codes import NAMES
+from gpusim.dmesg import FLOOD, LINE_BREAK, WRAPPED
 from gpusim.errors import SimulatorError
 from gpusim.fault_options import gpu_at, number, one_of
-from gpusim.health import FABRIC_FIELDS, RECOVERY_ACTIONS, REPAIR_FLAGS
+from gpusim.health import FABRIC_FIELDS, RECOVERY_ACTIONS, REPAIR_FLAGS, SPARE_ROWS
 from gpusim.spec import checked_version
 from gpusim.state import Gpu, State
 
@@ -38,6 +39,14 @@ def nvlink_down(state: State, gpu: str, link: str = "0") -> None:
     device.links_down = [*(device.links_down or ()), *map(int, chosen)]
 
 
+def bridge(state: State, gpus: str = "0+1", links: str = "") -> None:
+    for device in (gpu_at(state, gpu) for gpu in gpus.split("+")):
+        wired = [link for link in range(device.type.nvlinks) if link not in (device.type.unwired_links or ())]
+        if not wired or (links and number(links) > len(wired)):
+            raise SimulatorError(f"a bridge connects {len(wired)} links of {device.type.name}")
+        device.bridged_links = wired[: number(links)] if links else wired
+
+
 def nvlink_disabled(state: State) -> None:
     """As the module's option NvLinkDisable=1 does."""
     state.nvlink_disabled = True
@@ -61,6 +70,16 @@ def memory_repair(state: State, gpu: str, status: str = "pending", count: str = 
 def repair_flag(state: State, gpu: str, field: str = REPAIR_FLAGS[0]) -> None:
     device = gpu_at(state, gpu)
     device.repair_flags = [*(device.repair_flags or ()), one_of(field, list(REPAIR_FLAGS))]
+
+
+def spent_bank(state: State, gpu: str) -> None:
+    device = gpu_at(state, gpu)
+    device.repairs += SPARE_ROWS
+    device.spent_banks += 1
+
+
+def inforom_corrupt(state: State, gpu: str) -> None:
+    gpu_at(state, gpu).inforom_corrupt = True
 
 
 def slowdown(state: State, gpu: str, cause: str = "thermal") -> None:
@@ -133,6 +152,21 @@ def vgpu(state: State, gpu: str, licensed: str = "no") -> None:
     gpu_at(state, gpu).licensed = _is_yes(licensed)
 
 
+def crash_log(state: State, file: str) -> None:
+    """The kernel prints the first 15 characters of a crashed program's name, and all of its file's name."""
+    fault = "segfault at 0 ip 000055d1c0a01139 sp 00007ffd2c3b1e40 error 6"
+    message = f"{file[:15]}[4242]: {fault} in {file}[55d1c0a01000+1000]"
+    state.kernel_log += message.replace("\n", LINE_BREAK) + "\n"
+
+
+def log_flood(state: State, lines: str = "500000") -> None:
+    state.kernel_log += f"{FLOOD}{number(lines)}\n"
+
+
+def log_wrapped(state: State) -> None:
+    state.kernel_log += f"{WRAPPED}\n"
+
+
 def log_restricted(state: State) -> None:
     state.faults.log_restricted = True
 
@@ -161,11 +195,13 @@ def miscompute(state: State, gpu: str) -> None:
 def repair(gpu: Gpu) -> None:
     gpu.links_down = gpu.narrowed_to = gpu.slowdown = gpu.fabric_state = gpu.repair_flags = None
     gpu.uncorrectable_errors = gpu.repairs = gpu.read_error = gpu.recovery_action = gpu.fabric_mask = 0
+    gpu.spent_banks, gpu.inforom_corrupt = 0, False
     gpu.repair_pending = gpu.repair_failed = gpu.miscomputes = gpu.sram_exceeded = False
 
 
 FUNCTIONS: list[Callable[..., None]] = [
     *(nvlink_down, pcie_width, ecc_errors, memory_repair, slowdown, xid, log_restricted),
     *(sxid, recovery, read_error, sram_threshold, fabric_state, fabric_health, vgpu, nvlink_disabled, repair_flag),
+    *(bridge, spent_bank, inforom_corrupt, crash_log, log_flood, log_wrapped),
     *(cuda_error, cuda_hang, slow, unsteady, miscompute),
 ]

@@ -83,6 +83,7 @@ def load_gpu_type(key: str) -> GpuType:
         reports_fabric=entry.get("fabric", False),
         profiles=profiles,
         nvlinks=entry.get("nvlinks", 0),
+        unwired_links=entry.get("unwired_links"),
         pcie_width=entry.get("pcie_width", 16),
         pci_class=entry.get("pci_class", 0x030200),
         has_ecc=entry.get("ecc", True),

@@ -65,6 +65,7 @@ class GpuType:
     reports_fabric: bool
     profiles: list[Profile]
     nvlinks: int = 0
+    unwired_links: list[int] | None = None
     pcie_width: int = 16  # as the slot has it; every GPU can do 16
     port_width: int | None = None  # of the bridge above it, where the host shows one
     pci_class: int = 0x030200
@@ -142,12 +143,15 @@ class Gpu:
     lost: bool = False
     missing: bool = False
     refuses_ecc: bool = False
+    bridged_links: list[int] | None = None
+    inforom_corrupt: bool = False
     links_down: list[int] | None = None
     narrowed_to: int | None = None
     uncorrectable_errors: int = 0
     repairs: int = 0  # remapped rows or, before Ampere, retired pages
     repair_pending: bool = False
     repair_failed: bool = False
+    spent_banks: int = 0
     repair_flags: list[str] | None = None  # those of health.REPAIR_FLAGS that are set
     slowdown: str | None = None
     miscomputes: bool = False

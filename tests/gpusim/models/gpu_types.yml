@@ -40,7 +40,7 @@ families:
     temperature_limits: [96, 93, 0, 85]
     memory_banks: 0
     dma_bits: 47
-  Ampere:
+  Ampere: &ampere
     lowest_graphics_clock: 210
     video_clocks: [585, 1290]
     temperature_limits: [92, 89, 95, 85]
@@ -60,6 +60,7 @@ families:
     dma_bits: 52
   Pascal: *turing
   Volta: *turing
+  Ada Lovelace: *ampere
   Rubin: *blackwell
 
 # pci: [device, subsystem]. memory and ecc_cost: MiB. watts: [least, default, most].
@@ -67,6 +68,7 @@ families:
 # lower_memory_clocks: the others that it supports, where a capture shows them.
 # buses: [the bits of the memory bus, the PCIe generation].
 # nvlinks: how many it has. pcie_width: the lanes of its usual slot, if not 16.
+# unwired_links: those that its bridges do not connect.
 # rack_scale: its NVLink switches are in another tray. pci_class: if it is not a 3D controller.
 # profiles: ID: [name, GiB, SMs], in the order that nvidia-smi lists them.
 types:
@@ -174,7 +176,8 @@ types:
     watts: [200, 400, 400]
     clocks: [2619, 1785, 1785]
     buses: [6016, 5]
-    nvlinks: 12
+    nvlinks: 18
+    unwired_links: [4, 5, 10, 11, 16, 17]
     shapes: seven
     profiles:
       19: [1g.12gb, 10.75, 16]
@@ -433,6 +436,16 @@ types:
     clocks: [6251, 1710, 1710]
     buses: [384, 4]
     pcie_width: 8
+  l4:
+    name: NVIDIA L4
+    architecture: Ada Lovelace
+    capability: [8, 9]
+    pci: [0x27b8, 0x16ca]
+    memory: 24570
+    ecc_cost: 1536
+    watts: [40, 72, 72]
+    clocks: [6251, 2040, 2040]
+    buses: [192, 4]
   # The watts and clocks of these two display cards are estimated.
   dgx-display:
     name: NVIDIA DGX Display

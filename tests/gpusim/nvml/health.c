@@ -17,6 +17,8 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(
 nvmlReturn_t nvmlDeviceGetRetiredPagesPendingStatus(nvmlDevice_t d, nvmlEnableState_t *out)
     GET(out, 2, "retired_pages", ID(d))
 
+nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t d) DO("validate_inforom", ID(d))
+
 nvmlReturn_t nvmlDeviceGetRetiredPages(
     nvmlDevice_t d, nvmlPageRetirementCause_t cause, unsigned *count, unsigned long long *addresses
 ) {

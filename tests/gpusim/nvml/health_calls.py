@@ -39,6 +39,10 @@ class HealthCalls(MigCalls):
     def repair_flags(self, device: int) -> Values:
         return [*health.repair_flags(self.driver, minor_of(device)).values()]
 
+    def validate_inforom(self, device: int) -> None:
+        if self.driver.gpu(minor_of(device)).inforom_corrupt:
+            raise DeviceError(errors.CORRUPTED_INFOROM)
+
     def fabric(self, device: int) -> Values:
         return [self.driver.fabric_state(minor_of(device)), *health.fabric_health(self.driver, minor_of(device))]
 

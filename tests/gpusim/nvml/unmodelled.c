@@ -12,7 +12,6 @@ UNMODELLED(nvmlDeviceGetP2PStatus)
 UNMODELLED(nvmlDeviceGetTopologyCommonAncestor)
 UNMODELLED(nvmlDeviceResetMemoryLockedClocks)
 UNMODELLED(nvmlDeviceSetMemoryLockedClocks)
-UNMODELLED(nvmlDeviceValidateInforom)
 UNMODELLED(nvmlGpuInstanceCreateComputeInstanceWithPlacement)
 UNMODELLED(nvmlGpuInstanceGetComputeInstancePossiblePlacements)
 

@@ -66,7 +66,7 @@ def run(driver: Driver, ids: str | None, options: dict[str, str]) -> int:
 
 
 def summary(driver: Driver, gpus: list[Gpu]) -> int:
-    """A shorter table than the real one, for people only."""
+    """A shorter table than the real one."""
     cuda = f"{driver.cuda // 1000}.{driver.cuda % 1000 // 10}"
     labels = ("KMD Version", "CUDA UMD Version") if driver.branch >= 610 else ("Driver Version", "CUDA Version")
     layout = "{:>3}  {:<28.28} {:<17} {:>10} {:>10}  {:<8} {:<8}"
@@ -82,4 +82,7 @@ def summary(driver: Driver, gpus: list[Gpu]) -> int:
     print(time.ctime(), rule, sep="\n")
     for section in sections:
         print(*(f"| {line:<92} |" for line in section), rule, sep="\n")
-    return 0
+    corrupted = [gpu for gpu in gpus if gpu.inforom_corrupt]
+    for gpu in corrupted:
+        print(f"WARNING: infoROM is corrupted at gpu {gpu.address.upper()}")
+    return errors.CORRUPTED_INFOROM if corrupted else 0
