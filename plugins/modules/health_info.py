@@ -48,8 +48,8 @@ findings:
     check:
       description:
         - One of V(gpu_count), V(driver), V(fabric), V(cuda), V(mig), V(recovery), V(fabric_health), V(nvlink), V(pcie),
-          V(ecc), V(sram), V(row_remapping), V(retired_pages), V(slowdown), V(license), V(xid), V(sxid),
-          V(rdma), V(gpudirect), V(acs) and V(iommu).
+          V(ecc), V(sram), V(row_remapping), V(retired_pages), V(repairs), V(inforom), V(slowdown), V(license),
+          V(xid), V(sxid), V(rdma), V(gpudirect), V(acs) and V(iommu).
         - A host without GPUs for its own work gets only the first.
       type: str
     target: {description: "V(host), a GPU such as V(GPU 3), or an NVSwitch.", type: str}

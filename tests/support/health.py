@@ -11,6 +11,8 @@ GPU_CHECKS = [
     "sram",
     "row_remapping",
     "retired_pages",
+    "repairs",
+    "inforom",
     "slowdown",
     "license",
 ]

@@ -21,14 +21,20 @@ from .request import Request
 
 def failed_checks(session: Session, host: Host, ignored: Collection[str], change: ChangeRecord) -> tuple[Finding, ...]:
     """What keeps the host from passing the gate for the return: a sickness, or something that it has lost."""
-    findings = judged_findings(session, host, change)
+    if host.answers:
+        bring_back(session, change)
+    findings = judged_findings(session, host, change, remembers=True)
     session.results["findings"] = [finding.describe() for finding in findings]
     return failures(findings, ignored)
 
 
-def judged_findings(session: Session, host: Host, change: ChangeRecord) -> tuple[Finding, ...]:
+def judged_findings(
+    session: Session, host: Host, change: ChangeRecord, *, remembers: bool = False
+) -> tuple[Finding, ...]:
     """The health check's, with a failure for whatever the host had before the change and has lost."""
-    return tuple(_judge_loss(finding, change) for finding in check_health(session, host))
+    judged = tuple(_judge_loss(finding, change) for finding in check_health(session, host, remembers=remembers))
+    # Without the driver, what rests on it cannot be loaded.
+    return judged + (findings_of_loss(session.machine, change) if host.answers else ())
 
 
 def has_losses(session: Session, change: ChangeRecord) -> bool:

@@ -8,7 +8,7 @@ import os
 import shutil
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,6 +109,8 @@ class DriverPrograms(Machine):
         timeout: float = 120,
         environment: Mapping[str, str] | None = None,
         cwd: Path | None = None,
+        starts_daemons: bool = False,
+        take: Callable[[bytes], None] | None = None,
     ) -> Completed:
         if argv[0] == SMI and self._can_enter_container():
             # Only in there does a reset reach the persistence daemon, which must let go of the GPU.
@@ -120,7 +122,7 @@ class DriverPrograms(Machine):
             added["LD_PRELOAD"] = ":".join(preloaded)
         if self._own(argv[0]) or self._own(SMI):  # The bug report runs nvidia-smi, and nvidia-ctk looks for it.
             added["PATH"] = f"{os.environ.get('PATH', os.defpath)}:{self.path(self._own_folder or '')}"
-        return super().run(argv, timeout=timeout, environment=added, cwd=cwd)
+        return super().run(argv, timeout=timeout, environment=added, cwd=cwd, starts_daemons=starts_daemons, take=take)
 
     def smi_command(self) -> str | None:
         """As an administrator types it."""

@@ -48,6 +48,12 @@ class GpuAccess:
                 self.name = "nvidia-smi"
         return cast("Backend", self._worker) if self.name == "nvml" else self._smi
 
+    def limit_calls(self, timeout: float) -> None:
+        self._timeout = timeout
+        vars(self).pop("_smi", None)
+        if self._worker:
+            self._worker.timeout = timeout
+
     def prefer_nvml(self) -> None:
         """For a host that has just been given nvidia-ml-py."""
         if not self._forced:
@@ -58,7 +64,7 @@ class GpuAccess:
         if self._worker:
             self._worker.close()
 
-    def reset(self, address: str) -> None:
-        """NVML has no such call."""
+    def reset(self, *addresses: str) -> None:
+        """In one command. NVML has no such call."""
         self.close()
-        self._smi.reset(address)
+        self._smi.reset(*addresses)

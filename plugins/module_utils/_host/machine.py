@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from .files import Files
 from .model.errors import GpufleetError, Locked, NoProgram, Refused, Unresponsive
@@ -66,30 +67,38 @@ class Machine(Files):
         timeout: float = 120,
         environment: Mapping[str, str] | None = None,
         cwd: Path | None = None,
+        starts_daemons: bool = False,
+        take: Callable[[bytes], None] | None = None,
     ) -> Completed:
-        """Run a program in the C locale. One that outlives the timeout, or floods us, is killed and not waited for."""
+        """Run a program in the C locale. One that outlives the timeout, or floods us, is killed and not waited for.
+
+        A daemon may inherit the output. It would keep a pipe open for ever, or die of one that is closed, so a program
+        that `starts_daemons` writes to files. `take` gets output of any size, in pieces of which the last is empty.
+        """
         program = self.which(argv[0])
         if program is None:
             raise NoProgram(f"{argv[0]} is not installed.")
-        try:
-            process = subprocess.Popen(
-                [str(program), *argv[1:]],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env={**os.environ, "LC_ALL": "C", "LANGUAGE": "", **(environment or {})},
-                cwd=cwd,
-                start_new_session=True,  # A package transaction must outlast a connection that drops.
-            )
-        except OSError as error:
-            raise GpufleetError(f"{argv[0]} cannot be started: {error.strerror}.") from error
-        try:
-            stdout, stderr = _collect(process, timeout)
-        except Unresponsive as error:
-            # subprocess.run would wait here, for ever if the program is stuck inside the driver.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            raise Unresponsive(f"`{' '.join(argv)}` {error}.") from None
+        with contextlib.ExitStack() as stack:
+            files = _output_files(stack) if starts_daemons else []
+            try:
+                process = subprocess.Popen(
+                    [str(program), *argv[1:]],
+                    stdin=subprocess.DEVNULL,
+                    stdout=files[0] if files else subprocess.PIPE,
+                    stderr=files[1] if files else subprocess.PIPE,
+                    env={**os.environ, "LC_ALL": "C", "LANGUAGE": "", **(environment or {})},
+                    cwd=cwd,
+                    start_new_session=True,  # A package transaction must outlast a connection that drops.
+                )
+            except OSError as error:
+                raise GpufleetError(f"{argv[0]} cannot be started: {error.strerror}.") from error
+            try:
+                stdout, stderr = _read_at_exit(process, timeout, files) if files else _collect(process, timeout, take)
+            except Unresponsive as error:
+                # subprocess.run would wait here, for ever if the program is stuck inside the driver.
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                raise Unresponsive(f"`{' '.join(argv)}` {error}.") from None
         return Completed(tuple(argv), process.returncode, stdout, stderr)
 
     @contextlib.contextmanager
@@ -119,7 +128,7 @@ def wait_for(condition: Callable[[], object], timeout: float, interval: float = 
     return True
 
 
-def _collect(process: subprocess.Popen[bytes], timeout: float) -> list[str]:
+def _collect(process: subprocess.Popen[bytes], timeout: float, take: Callable[[bytes], None] | None) -> list[str]:
     """Like `communicate`, with a limit on the output too."""
     deadline = time.monotonic() + timeout
     late = Unresponsive(f"did not finish within {timeout:g} s")
@@ -130,7 +139,9 @@ def _collect(process: subprocess.Popen[bytes], timeout: float) -> list[str]:
         if time.monotonic() >= deadline:
             raise late
         for descriptor in ready:
-            outputs[descriptor] += (chunk := os.read(descriptor, 2**20))
+            chunk = os.read(descriptor, 2**20)
+            is_output = process.stdout and descriptor == process.stdout.fileno()
+            (take if take and is_output else outputs[descriptor].extend)(chunk)
             if not chunk:
                 still_open.remove(descriptor)
             elif len(outputs[descriptor]) > _MAX_OUTPUT_MIB * 2**20:
@@ -139,7 +150,26 @@ def _collect(process: subprocess.Popen[bytes], timeout: float) -> list[str]:
         process.communicate(timeout=max(deadline - time.monotonic(), 1))
     except subprocess.TimeoutExpired:
         raise late from None
-    return [io.TextIOWrapper(io.BytesIO(output), "utf-8", "replace").read() for output in outputs.values()]
+    return [_as_text(output) for output in outputs.values()]
+
+
+def _output_files(stack: contextlib.ExitStack) -> list[IO[bytes]]:
+    import tempfile  # Every import costs every host at every run.
+
+    return [stack.enter_context(tempfile.TemporaryFile("a+b")) for _stream in ("stdout", "stderr")]
+
+
+def _read_at_exit(process: subprocess.Popen[bytes], timeout: float, files: Sequence[IO[bytes]]) -> list[str]:
+    try:
+        process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        raise Unresponsive(f"did not finish within {timeout:g} s") from None
+    sizes = {file.fileno(): min(os.fstat(file.fileno()).st_size, _MAX_OUTPUT_MIB * 2**20) for file in files}
+    return [_as_text(os.pread(descriptor, size, 0)) for descriptor, size in sizes.items()]
+
+
+def _as_text(output: bytes | bytearray) -> str:
+    return io.TextIOWrapper(io.BytesIO(output), "utf-8", "replace").read()
 
 
 def try_lock(descriptor: int) -> bool:

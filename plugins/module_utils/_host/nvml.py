@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from .backend import Fields, Reading
 from .driver_files import load_libraries
@@ -27,6 +27,7 @@ from .model.gpu import (
 from .nvml_binding import Binding
 from .nvml_structs import FabricInfo, ProcessInfo
 
+T = TypeVar("T")
 _MIB = 2**20
 _NO_INSTANCE = 0xFFFFFFFF
 _MOST_PROCESSES = _LONGEST_PATH = 4096
@@ -57,6 +58,17 @@ class Nvml:
                 gpus[address] = Gpu(address, error=reason_for(error.code))
         cuda = Fields().get("cuda", self._nvml.SystemGetCudaDriverVersion)
         return Reading(cuda and f"{cuda // 1000}.{cuda % 1000 // 10}", tuple(gpus.values()))
+
+    def read_serials(self, addresses: Sequence[str]) -> dict[str, str]:
+        serials = {}
+        for address in addresses:
+            with contextlib.suppress(DeviceError):
+                serials[address] = self._nvml.DeviceGetSerial(self._handle(address))
+        return serials
+
+    def each(self, read: Callable[[Binding, Any, Gpu], T], gpus: Sequence[Gpu]) -> dict[str, T]:
+        """Further readings, by PCI address, which then need no start of the driver of their own."""
+        return {gpu.pci_address: read(self._nvml, self._handle(gpu.pci_address), gpu) for gpu in gpus}
 
     def set_ecc(self, address: str, enabled: bool) -> None:
         self._nvml.DeviceSetEccMode(self._handle(address), int(enabled))

@@ -44,5 +44,10 @@ class SramStatus(Structure):
     _fields_ = (("version", c_uint), *((name, c_ulonglong) for name in _SRAM_COUNTERS), ("bThresholdExceeded", c_uint))
 
 
+class RepairStatus(Structure):
+    C_NAME = "nvmlRepairStatus_v1_t"
+    _fields_ = (("version", c_uint), ("bChannelRepairPending", c_uint), ("bTpcRepairPending", c_uint))
+
+
 def versioned(kind: type[S], version: int) -> S:
     return kind(version=sizeof(kind) | version << 24)

@@ -7,29 +7,38 @@ import os
 import pickle
 import select
 import signal
+import weakref
 from collections.abc import Callable
 from typing import IO, Any, NoReturn
 
 from .machine import wait_for
 from .model.errors import GpufleetError, Unresponsive
 
+# A child that kept the way to another worker open would keep that one from ending.
+_WAYS: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
+# In seconds: for a child to let go of the GPUs, and for one that was killed, which may be stuck in the driver.
+_ENDING, _DYING = 10, 2
+
 
 class Worker:
     """Forwards method calls to the object that `build` makes in the child."""
 
     def __init__(self, build: Callable[[], object], timeout: float) -> None:
-        self._timeout = timeout
+        self.timeout = timeout
         request_out, request_in = os.pipe()
         reply_out, reply_in = os.pipe()
         self._pid: int | None = os.fork()
         if self._pid == 0:
             os.close(request_in)
             os.close(reply_out)
+            for way in list(_WAYS):
+                way.close()
             _serve(build, os.fdopen(request_out, "rb"), os.fdopen(reply_in, "wb"))
         os.close(request_out)
         os.close(reply_in)
         self._requests = os.fdopen(request_in, "wb", buffering=0)
         self._replies = os.fdopen(reply_out, "rb")
+        _WAYS.update((self._requests, self._replies))
         try:
             self._reply()
         except GpufleetError:
@@ -43,13 +52,13 @@ class Worker:
     def alive(self) -> bool:
         return self._pid is not None
 
-    def close(self) -> None:
+    def close(self, patience: float = _ENDING) -> None:
         """Let the child end, which releases the GPUs that it has open."""
         pid, self._pid = self._pid, None
         if pid is not None:
             self._requests.close()
             self._replies.close()
-            wait_for(lambda: os.waitpid(pid, os.WNOHANG)[0], timeout=min(self._timeout, 10), interval=0.002)
+            wait_for(lambda: os.waitpid(pid, os.WNOHANG)[0], timeout=min(self.timeout, patience), interval=0.002)
 
     def _call(self, method: str, *arguments: object) -> Any:
         try:
@@ -59,8 +68,8 @@ class Worker:
         return self._reply()
 
     def _reply(self) -> Any:
-        if not select.select([self._replies], [], [], self._timeout)[0]:
-            self._abandon(f"The driver did not answer within {self._timeout:g} s.")
+        if not select.select([self._replies], [], [], self.timeout)[0]:
+            self._abandon(f"The driver did not answer within {self.timeout:g} s.")
         try:
             reply = pickle.load(self._replies)
         except (EOFError, pickle.UnpicklingError):
@@ -72,7 +81,7 @@ class Worker:
     def _abandon(self, why: str) -> NoReturn:
         if self._pid is not None:
             os.kill(self._pid, signal.SIGKILL)
-        self.close()
+        self.close(_DYING)
         raise Unresponsive(why)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import FrameType
@@ -21,6 +22,8 @@ from .status import read_status
 
 # Names the processes that an earlier check could not end.
 _STUCK = "/run/gpufleet-check.stuck"
+# The fewest seconds that a call gets from a driver which is up.
+_ONCE_STARTED = 15
 
 
 class TooLate(BaseException):
@@ -37,13 +40,23 @@ class Look:
     status: dict[str, Any] | None
 
 
-def look(session: Session, ignored: Collection[str], *, with_status: bool = True) -> Look:
-    host = session.observe()
-    findings, status = check_health(session, host), None
+def look(session: Session, ignored: Collection[str], *, with_status: bool = True, until: float | None = None) -> Look:
+    """`until` is when a call that hangs should have been given up, by the monotonic clock."""
+    started, host = time.monotonic(), session.observe()
+    if until is not None:
+        _allow_for_a_slow_start(session, until, time.monotonic() - started)
+    findings, status = check_health(session, host, remembers=True), None
     if with_status:
         with contextlib.suppress(Refused):  # A damaged file must not keep the verdict out of the metrics.
             status = read_status(session.machine, host)
     return Look(host, findings, failures(findings, ignored), status)
+
+
+def _allow_for_a_slow_start(session: Session, until: float, took: float) -> None:
+    """A hang after it must still be found in time. NVML keeps the driver up, and each nvidia-smi may start it anew."""
+    least = _ONCE_STARTED if session.gpus.name == "nvml" else max(_ONCE_STARTED, 2 * took)
+    session.timeout = min(session.timeout, max(least, round(until - time.monotonic())))
+    session.gpus.limit_calls(session.timeout)
 
 
 def look_at_stuck(machine: Machine) -> Look | None:

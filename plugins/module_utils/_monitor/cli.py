@@ -22,7 +22,9 @@ from .stored import Stored
 
 HEALTHY, UNHEALTHY, UNKNOWN = 0, 1, 3
 # Slurm kills its health check after 60 s. These count from the start.
-_LOCK_WAIT, _LOOKING, _QUEUEING, _DRAINING = 5, 48, 54, 57
+_LOCK_WAIT, _ASKING, _LOOKING, _QUEUEING, _DRAINING = 5, 43, 50, 54, 57
+# Without persistence mode, a healthy driver has been seen to take over 25 s to start its GPUs.
+_ONE_CALL = 40
 _UNSET: Mapping[str, Any] = {"health_ignore": [], "drain": {}}
 
 
@@ -66,14 +68,16 @@ def _parser() -> argparse.ArgumentParser:
     for command in (status, health):
         command.add_argument("--json", action="store_true", help="print JSON")
     for command in (status, health, monitor):
-        command.add_argument("--timeout", type=_seconds, default=25, help="seconds for one call to the driver (25)")
+        command.add_argument(
+            "--timeout", type=_seconds, default=_ONE_CALL, help="seconds for one call to the driver (%(default)s)"
+        )
     parser.set_defaults(drain=False, json=False)
     return parser
 
 
 def _seconds(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= 30):
-        raise argparse.ArgumentTypeError("use a whole number from 1 to 30")
+    if not (text.isdecimal() and 1 <= int(text) <= _ONE_CALL):
+        raise argparse.ArgumentTypeError(f"use a whole number from 1 to {_ONE_CALL}")
     return int(text)
 
 
@@ -93,7 +97,8 @@ def _run(session: Session, stored: Stored, options: argparse.Namespace, settings
                 status = read_status(machine, session.observe())
                 _show([json.dumps(status)] if options.json else _status_lines(status))
                 return 0
-            seen = seen or look(session, settings["health_ignore"], with_status=options.command == "monitor")
+            is_timer = options.command == "monitor"
+            seen = seen or look(session, settings["health_ignore"], with_status=is_timer, until=started + _ASKING)
         findings = [finding.describe() for finding in seen.findings]
         verdict = {"healthy": not seen.failed, "findings": findings}
         with contextlib.suppress(*[OSError] * options.drain):  # The output may go to a disk that is full.

@@ -62,7 +62,7 @@ def assert_as_in_the_header(structures):
 
 def test_our_own_structures():
     ours = {each.C_NAME: each for each in vars(nvml_structs).values() if hasattr(each, "C_NAME")}
-    assert len(ours) == 5
+    assert len(ours) == 6
     assert_as_in_the_header(ours)
 
 
@@ -83,7 +83,8 @@ def test_every_binding_sees_what_nvidia_smi_sees(fleet, binding):
     host.inject("fabric-health", gpu=1)
     host.inject("sram-threshold", gpu=1)
     host.inject("recovery", gpu=0)
+    host.inject("repair-flag", gpu=1, field="unrepairable_memory")
     first, second = (facts(host, backend=backend)["gpus"] for backend in BACKENDS)
     assert (first, len(first[2]["processes"])) == (second, 3)
     failed = {check for check, _target, status in problems(examine(host)) if status == "failure"}
-    assert failed == {"fabric", "fabric_health", "sram", "recovery"}
+    assert failed == {"fabric", "fabric_health", "sram", "recovery", "repairs"}

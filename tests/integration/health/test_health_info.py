@@ -16,8 +16,8 @@ def test_sound_hosts_pass_every_check(fleet, spec):
 def test_a_slow_driver_is_asked_only_a_few_times(fleet):
     host = fleet.light("a=xe9680-h100")
     examine(host)
-    assert host.calls()["nvml"] == 2
-    assert host.calls()["nvidia-smi"] <= 8
+    assert host.calls()["nvml"] == 1
+    assert host.calls()["nvidia-smi"] <= 9
 
 
 def test_a_host_without_gpus_is_healthy(fleet):
@@ -116,7 +116,8 @@ def test_what_cannot_be_read_is_a_warning(fleet):
     host = fleet.light("a=aws-g4dn")
     host.inject("field-error", field="health")
     host.inject("log-restricted")
-    unread = {(check, "GPU 0", "warning") for check in GPU_CHECKS if check not in ("fabric_health", "sram", "license")}
+    others = ("fabric_health", "sram", "repairs", "inforom", "license")
+    unread = {(check, "GPU 0", "warning") for check in GPU_CHECKS if check not in others}
     assert problems(examine(host)) == {*unread, ("xid", "host", "warning")}
 
 

@@ -14,6 +14,7 @@ def play_back(host, live, report):
     query = ["pci.bus_id", "index", "compute_cap"]
     answers = {
         '"-q -x"': live.text(report),
+        '""': "",  # Its table was not recorded, and the InfoROM was valid.
         f"--query-gpu={','.join(query)}*": ", ".join(map(fields.get, query)) + "\n",
         **{command.replace(" ", "*"): text for command, text in lists.items()},
     }

@@ -4,8 +4,9 @@ import re
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.base import SmiGpu
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.links import NVLINK, NvLinks, PcieLink
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.links import NVLINK, NvLinks
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.memory import Repairs
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.pcie import PcieLink
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.table import check_gpus
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.system.backends import parse_health
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import GpufleetError
@@ -14,7 +15,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host i
 from support.data import data_path
 
 GEN5 = {"pcie": PcieLink(16, 16, 5)}
-BASIC = {"pcie": PcieLink(16, 16, 4), "slowdown": ()}
+BASIC = {"pcie": PcieLink(16, 16, 4), "slowdown": (), "inforom": False}
 A100 = {**BASIC, "ecc": 0, "row_remapping": Repairs(0, False), "sram": False, "recovery": "nothing"}
 T4 = {**BASIC, "pcie": PcieLink(8, 16, 3), "ecc": 0, "retired_pages": Repairs(0, False)}
 
@@ -27,12 +28,12 @@ def capture(name):
     ("name", "device_id", "expected"),
     [
         ("qx-a100.xml", "20b0", [A100]),
-        ("qx-h100.xml", "2330", [A100 | GEN5 | {"fabric_health": ()}] * 8),
-        ("qx-b200.xml", "2901", [A100 | GEN5 | {"fabric_health": ()}] * 8),
+        ("qx-h100.xml", "2330", [A100 | GEN5 | {"fabric_health": (), "repairs": ()}] * 8),
+        ("qx-b200.xml", "2901", [A100 | GEN5 | {"fabric_health": (), "repairs": ()}] * 8),
         ("qx-t4.xml", "1eb8", [T4 | {"recovery": "nothing"}]),
         ("tesla-t4.xml", "1eb8", [T4]),
         ("a100-sxm4-v12.xml", "20b2", [BASIC | {"ecc": 0}]),
-        ("rtx-3080-v13.xml", "2206", [BASIC | {"recovery": "nothing"}]),
+        ("rtx-3080-v13.xml", "2206", [BASIC | {"recovery": "nothing", "repairs": ()}]),
     ],
 )
 def test_real_reports_are_read_and_pass(name, device_id, expected):
@@ -57,6 +58,9 @@ def test_real_reports_are_read_and_pass(name, device_id, expected):
         ("qx-a100.xml", "gpu_recovery_action", "Drain and Reset", "recovery", "a reset"),
         ("a100-sxm4-v12.xml", "reset_required", "Yes", "recovery", "a reset"),
         ("qx-b200.xml", "summary", "Unhealthy", "fabric_health", ("an unhealthy state",)),
+        ("qx-b200.xml", "channel_repair_pending", "Yes", "repairs", ("channel_repair_pending",)),
+        ("qx-h100.xml", "tpc_repair_pending", "Unknown Error", "repairs", "unknown error"),
+        ("qx-a100.xml", "row_remapper_histogram_none", "1 bank(s)", "row_remapping", Repairs(0, False, False, 1)),
     ],
 )
 def test_a_real_report_with_one_value_changed(name, tag, text, field, expected):

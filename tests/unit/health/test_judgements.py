@@ -111,11 +111,11 @@ def test_links_are_held_to_those_of_peers(switched, links, expected):
     assert [finding.status for finding in findings if finding.check == "nvlink"] == expected
 
 
-def test_links_that_a_board_for_export_leaves_out_only_warn():
+def test_links_that_a_board_for_export_leaves_out_pass():
     gpus = tuple(Gpu(gpu.pci_address, "2324") for gpu in GPUS)
     readings = {gpu.pci_address: Readings({"nvlink": NvLinks(8, (8, 9))}) for gpu in gpus}
     findings = check_gpus(Host(gpus=gpus, fabric=Fabric(required=True)), readings)
-    assert {finding.status for finding in findings if finding.check == "nvlink"} == {"warning"}
+    assert {finding.status for finding in findings if finding.check == "nvlink"} == {"pass"}
 
 
 @pytest.mark.parametrize(("expected", "status"), [(None, "pass"), (2, "pass"), (8, "failure"), (1, "warning")])
@@ -138,3 +138,8 @@ def test_a_module_on_disk_that_the_next_boot_would_break_on():
 
 def test_a_gpu_that_cuda_does_not_find():
     assert check_cuda(Host(), CudaProbe(asked_for=8, found=7)).status == "failure"
+
+
+def test_a_gpu_that_is_gone_from_the_readings_passes_no_check():
+    findings = check_gpus(Host(gpus=GPUS), {GPUS[0].pci_address: Readings()})
+    assert {(finding.target, finding.status) for finding in findings} == {("GPU 1", "warning")}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 from xml.etree.ElementTree import Element
@@ -14,6 +14,8 @@ from ..._host.smi_output import matching
 from ..model.finding import Advice, FindingStatus
 
 T = TypeVar("T")
+# How many lanes or links each GPU has, by PCI address and by the name of the check.
+Figures = Mapping[str, Mapping[str, int]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class SmiGpu:
     # Its part of `nvidia-smi -q -x`, and of `nvidia-smi nvlink -s`.
     report: Element
     links: Callable[[], str]
+    # The addresses of the GPUs whose InfoROM is corrupted.
+    corrupted: Callable[[], Collection[str]] = frozenset
 
     def count(self, path: str, unit: str = "") -> int:
         return int(matching(self.report.findtext(path), rf"(\d{{1,20}}){unit}"))
@@ -43,6 +47,18 @@ class Subject:
     gpu: Gpu
     # The same reading of the host's GPUs of this model, this one among them.
     peers: Sequence[Any]
+    # The most that the check has noted of this GPU, or 0.
+    earlier: int = 0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Of how many lanes or links a GPU should have. Without any, none is missed."""
+
+    count: int
+    # Whose count that is, with a verb.
+    source: str
+    is_remembered: bool = False
 
 
 class Problem(NamedTuple):
@@ -61,6 +77,12 @@ class GpuCheck(Generic[T]):
     from_nvml: Callable[[NvmlGpu], T | None]
     from_smi: Callable[[SmiGpu], T | None]
     judge: Callable[[T, Subject], Problem | None]
+    # What a pass says of a GPU.
+    seen: Callable[[T, Subject], str] | None = None
+    # The count that later checks are to compare with, or 0.
+    to_remember: Callable[[T, Subject], int] | None = None
+    # The reading of a GPU that had such a count, and now says that it has no such thing.
+    when_gone: T | None = None
 
 
 @dataclass(frozen=True)

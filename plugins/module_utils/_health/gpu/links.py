@@ -1,27 +1,26 @@
-"""Checks of a GPU's NVLinks, its place in their fabric, and its PCIe link."""
+"""Checks of a GPU's NVLinks, and of its place in their fabric."""
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import re
 from dataclasses import dataclass
 
 from ..._host.model.errors import INVALID_ARGUMENT, NOT_SUPPORTED, DeviceError
-from ..._host.model.gpu import Gpu, listed
-from ..._host.model.host import Host
+from ..._host.model.gpu import listed
 from ..._host.nvml_structs import FabricInfoV2, FabricInfoV3, versioned
 from ..._resources.driver.plan.fabric import has_switches
-from ..model.advice import RESET
+from ..model.advice import ON_PURPOSE, REBOOT, RESET
 from ..model.finding import Advice
-from .base import GpuCheck, NvmlGpu, Problem, SmiGpu, Subject
+from .base import Evidence, GpuCheck, NvmlGpu, Problem, SmiGpu, Subject
+from .pcie import is_guest
 
 # An older binding knows fewer links than the newest GPUs have.
 _MOST_LINKS = 36
 # Behind switches, every link of these is wired. Boards made for export leave some out.
 _FULLY_WIRED = ("20b0", "20b2", "2330", "2335", "2901", "2941", "3182", "31c2")
-# The T4 is made for x8 slots as well, and EC2 gives it and the A10G eight lanes.
-_FULL_WIDTH = {"1eb8": 8, "1eb4": 8, "2237": 8}
+# Before Ampere, a board joins its eight GPUs in a mesh, whose parts have more links at some GPUs than at others.
+_MESHED, _MESH = ("6.0", "7.0"), 8
 _SEE_SWITCHES = "Read the log of Fabric Manager, or of the rack's switches."
 
 
@@ -54,21 +53,54 @@ def _links_from_smi(gpu: SmiGpu) -> NvLinks | None:
     return NvLinks(0) if "inactive" in section else None
 
 
+def _of_siblings(links: NvLinks, subject: Subject) -> Evidence | None:
+    host, counts = subject.host, [peer.up for peer in subject.peers]
+    if not has_switches(host):
+        unlinked = counts.count(0)
+        # Bridges join pairs, so an odd card is left over, and a host may have only a few of its cards bridged.
+        has_no_bridge = not links.up and (2 * unlinked > len(counts) or (unlinked == 1 and len(counts) % 2 == 1))
+        is_meshed = subject.gpu.compute_capability in _MESHED and is_guest(host, subject.gpu)
+        if has_no_bridge or (links.up and is_meshed and len(counts) < _MESH):
+            return None
+    return Evidence(max(counts), "another GPU of its kind has")
+
+
+def _evidence(links: NvLinks, subject: Subject) -> Evidence | None:
+    """A link that is down says nothing by itself: a card has more than its bridges or its board connect."""
+    alike = (gpu for gpu in subject.host.gpus if gpu.device_id == subject.gpu.device_id)
+    if not has_switches(subject.host) and any(gpu.mig.current or gpu.error or gpu.set_aside for gpu in alike):
+        return None  # That GPU may be the other end of the links that are down.
+    found = (_of_siblings(links, subject), Evidence(subject.earlier, "it had", is_remembered=True))
+    return max(filter(None, found), key=lambda each: each.count)
+
+
 def _judge_links(links: NvLinks, subject: Subject) -> Problem | None:
-    """Cards with no bridge have every link down, so without switches only the peers set the bar."""
-    switched, best = has_switches(subject.host), max(peer.up for peer in subject.peers)
+    switched, full = has_switches(subject.host), _evidence(links, subject)
     down = f" (down: {listed(links.down)})" if links.down else ""
-    if links.up < best:
-        words = f"has {links.up} NVLinks up, and another GPU of its kind has {best}{down}"
-        return Problem("failure" if switched else "warning", words, RESET)
-    words = f"has {links.up} NVLinks up{down}"
+    if full and links.up < full.count:
+        words = f"has {links.up} NVLinks up, and {full.source} {full.count}{down}"
+        advice = Advice(f"{REBOOT.text} {ON_PURPOSE}", REBOOT.remedy) if full.is_remembered else RESET
+        return Problem("failure" if switched else "warning", words, advice)
     if switched and (not links.up or (links.down and subject.gpu.device_id in _FULLY_WIRED)):
-        advice = f"Every GPU lacks as many, so suspect a switch. Reboot the host when it is idle. {_SEE_SWITCHES}"
-        return Problem("failure", words, Advice(advice, "reboot"))
-    return Problem("warning", words, Advice("Compare with the board's data sheet.")) if links.down else None
+        text = f"Every GPU lacks as many, so suspect a switch. Reboot the host when it is idle. {_SEE_SWITCHES}"
+        return Problem("failure", f"has {links.up} NVLinks up{down}", Advice(text, "reboot"))
+    return None
 
 
-NVLINK = GpuCheck("nvlink", "No NVLink that should be up is down.", _links_from_nvml, _links_from_smi, _judge_links)
+def _links_to_remember(links: NvLinks, subject: Subject) -> int:
+    return 0 if has_switches(subject.host) and subject.gpu.device_id in _FULLY_WIRED else links.up
+
+
+NVLINK = GpuCheck(
+    "nvlink",
+    "No NVLink that is known to be wired is down.",
+    _links_from_nvml,
+    _links_from_smi,
+    _judge_links,
+    seen=lambda links, _subject: f"{links.up} of {links.up + len(links.down)} up" if links.up else "none up",
+    to_remember=_links_to_remember,
+    when_gone=NvLinks(0),
+)
 
 # By nvidia-smi's name: where the field starts in NVML's mask, and its words.
 _FLAGS = {
@@ -114,46 +146,3 @@ def _judge_fabric(troubles: tuple[str, ...], _subject: Subject) -> Problem | Non
 FABRIC_HEALTH = GpuCheck(
     "fabric_health", "No GPU reports trouble in the NVLink fabric.", _fabric_from_nvml, _fabric_from_smi, _judge_fabric
 )
-
-
-@dataclass(frozen=True)
-class PcieLink:
-    width: int
-    most_width: int
-    # The highest that both the GPU and its slot can do.
-    generation: int | None
-
-
-def _pcie_from_nvml(gpu: NvmlGpu) -> PcieLink:
-    nvml, generation = gpu.nvml, None
-    with contextlib.suppress(DeviceError):
-        generation = nvml.DeviceGetMaxPcieLinkGeneration(gpu.handle)
-    return PcieLink(nvml.DeviceGetCurrPcieLinkWidth(gpu.handle), nvml.DeviceGetMaxPcieLinkWidth(gpu.handle), generation)
-
-
-def _pcie_from_smi(gpu: SmiGpu) -> PcieLink:
-    link = "pci/pci_gpu_link_info"
-    width, most = (gpu.count(f"{link}/link_widths/{which}_link_width", "x") for which in ("current", "max"))
-    generation = gpu.report.findtext(f"{link}/pcie_gen/max_link_gen", "")
-    return PcieLink(width, most, int(generation) if generation.isdecimal() else None)
-
-
-def full_width(link: PcieLink, host: Host, gpu: Gpu) -> int:
-    # A guest's ports are made up.
-    ports = [each.port_width for each in host.pci if each.address == gpu.pci_address and not gpu.passthrough]
-    return min(filter(None, (link.most_width, _FULL_WIDTH.get(gpu.device_id or ""), *ports)), default=0)
-
-
-def _judge_width(link: PcieLink, subject: Subject) -> Problem | None:
-    """The link's generation is not judged, since it drops when a GPU idles."""
-    gpu, full = subject.gpu, full_width(link, subject.host, subject.gpu)
-    if link.width >= full:
-        return None
-    advice = "Unless the slot is that narrow, power the host off, and reseat the card and its riser."
-    if gpu.passthrough:
-        advice = "If other instances of this type have more lanes, stop this one and start it on another machine."
-    words = f"has a PCIe link of x{link.width} in place of x{full}, so copies from the host are slower"
-    return Problem("warning", words, Advice(advice, "power_cycle"))
-
-
-PCIE = GpuCheck("pcie", "Every PCIe link has its full width.", _pcie_from_nvml, _pcie_from_smi, _judge_width)

@@ -11,4 +11,5 @@ POWER_CYCLE = Advice(
     "Power-cycle the host (in a cloud, stop and start it). If that does not help, have it serviced.", "power_cycle"
 )
 REPLACE = Advice("Take the GPU out of service, and ask its vendor for a replacement.", "replace")
+ON_PURPOSE = "If the hardware was changed on purpose, delete /var/lib/gpufleet/links.json."
 FOR_BREAKDOWN = {reason_for(GPU_LOST): REBOOT, reason_for(RESET_REQUIRED): RESET}

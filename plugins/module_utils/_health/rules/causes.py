@@ -10,7 +10,7 @@ from ..model.finding import Finding, failures
 # Each of these cures all that the ones before it do.
 _LADDER = ("none", "reset", "reboot", "power_cycle", "replace")
 # A GPU can have these beside any other fault.
-_APART = ("pcie", "slowdown", "license", "mig")
+_APART = ("pcie", "slowdown", "license", "mig", "inforom")
 
 
 def with_one_advice_for_each_cause(findings: Sequence[Finding]) -> tuple[Finding, ...]:

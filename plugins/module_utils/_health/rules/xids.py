@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from ..._host.model.host import Host
 from ..model.advice import REBOOT, RESET
 from ..model.finding import HOST, Advice, Finding, FindingStatus
+from .kernel_log import LOADED, entries_of
 from .recovery import NO_ACTION, action_named, judge_action
 
-_LOADED = "NVRM: loading NVIDIA"
 _XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2})[^)]*\): (\d{1,4})\b(.*)", re.I | re.A)
-_SXID = re.compile(r"SXid \(PCI:([0-9a-f:.]{12})\): (\d{1,6}), (Fatal|Non-fatal)\b", re.I | re.A)
-_STAMP = re.compile(r"^\[ *(\d+\.\d+)\]", re.M)
+_SXID = re.compile(r"\S+ SXid \(PCI:([0-9a-f:.]{12})\): (\d{1,6}), (Fatal|Non-fatal)\b", re.I | re.A)
+# A line may have the name of a user's process, which comes before the driver's own words.
+_SEVERITY = re.compile(r".*\s(Fatal|Nonfatal)\b", re.A)
 _RECOVERY = 154
 # These say in their line whether they are fatal.
 _OF_NVLINK = range(144, 151)
@@ -71,10 +72,10 @@ def check_xids(
     counts: Counter[tuple[str, int]] = Counter()
     standing: Standing = {}
     grave = set()
-    for line in log.splitlines():
-        if _LOADED in line:
+    for entry in entries_of(log):
+        if entry.text.startswith(LOADED):
             standing.clear()
-        elif found := _XID.search(line):
+        elif found := _XID.match(entry.text):
             key, rest = (found[1].lower(), int(found[2])), found[3]
             if key[1] == _RECOVERY and _has_recovered(rest, now.get(key[0])):
                 standing = {each: verdict for each, verdict in standing.items() if each[0] != key[0]}
@@ -82,8 +83,8 @@ def check_xids(
                 counts[key] += 1
                 if verdict := _verdict(key[1], rest):
                     grave.add(key)
-                    stamp = _STAMP.match(line)
-                    if not (verdict[1] == RESET and stamp and float(stamp[1]) <= reset_at.get(key[0], -1)):
+                    was_reset = entry.stamp is not None and entry.stamp <= reset_at.get(key[0], -1)
+                    if not (verdict[1] == RESET and was_reset):
                         standing[key] = verdict
     for key, (status, advice) in standing.items():
         if advice == RESET and now.get(key[0], NO_ACTION) == NO_ACTION:
@@ -95,21 +96,34 @@ def check_xids(
     return tuple(findings) or (Finding("xid", HOST, "pass", "The kernel has logged no Xid since boot."),)
 
 
+def is_grave(message: str) -> bool:
+    """It can fail the host, or end such a failure."""
+    if xid := _XID.match(message):
+        return _verdict(int(xid[2]), xid[3]) is not None
+    sxid = _SXID.match(message)
+    return sxid[3].lower() == "fatal" if sxid else message.startswith(LOADED)
+
+
 def is_from_ending_a_job(finding: Finding) -> bool:
     return finding.check == "xid" and any(_OF_JOBS[code] in finding.message for code in (43, 45))
 
 
 def last_entry(log: str) -> float:
     """Its time, by the kernel's clock."""
-    return max(map(float, _STAMP.findall(log)), default=-1)
+    return max((entry.stamp for entry in entries_of(log) if entry.stamp is not None), default=-1)
 
 
 def check_sxids(log: str) -> tuple[Finding, ...]:
-    def errors(text: str) -> list[tuple[str, int, bool]]:
-        return [(switch.lower(), int(code), kind.lower() == "fatal") for switch, code, kind in _SXID.findall(text)]
-
-    standing, findings = errors(log.rpartition(_LOADED)[2]), []
-    for (switch, code, fatal), count in sorted(Counter(errors(log)).items()):
+    counts: Counter[tuple[str, int, bool]] = Counter()
+    standing: set[tuple[str, int, bool]] = set()
+    for entry in entries_of(log):
+        if entry.text.startswith(LOADED):
+            standing.clear()
+        elif found := _SXID.match(entry.text):
+            standing.add(error := (found[1].lower(), int(found[2]), found[3].lower() == "fatal"))
+            counts[error] += 1
+    findings = []
+    for (switch, code, fatal), count in sorted(counts.items()):
         label, fails = f"NVSwitch {switch}", fatal and (switch, code, fatal) in standing
         message = f"{label} has logged the {'' if fatal else 'non-'}fatal SXid {code} {_times(count)} since boot."
         advice = REBOOT if fails else _PAST if fatal else Advice("If it keeps coming, read Fabric Manager's log.")
@@ -132,7 +146,7 @@ def _verdict(code: int, rest: str) -> tuple[FindingStatus, Advice] | None:
         return judge_action(_asked_for(rest))
     if code in _NEED_MORE:
         return "failure", _NEED_MORE[code][1]
-    harmless = code in _OF_NVLINK and not re.search(r"\sFatal\b", rest)
+    harmless = code in _OF_NVLINK and not ((severity := _SEVERITY.match(rest)) and severity[1] == "Fatal")
     return ("failure", RESET) if code in _NEED_RESET and not harmless else None
 
 

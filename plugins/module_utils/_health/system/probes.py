@@ -1,9 +1,8 @@
-"""Asks the driver, CUDA and the kernel how the GPUs are. Nothing here disturbs a job, or raises for a sick host."""
+"""Asks the driver, CUDA and the kernel how the GPUs are. Nothing here disturbs a job."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Sequence
 
 from ..._host import store
@@ -16,25 +15,22 @@ from ..._host.session import Session
 from ..._host.worker import Worker
 from ..gpu.base import Readings
 from ..rules.host import CudaProbe
-from .backends import NvmlHealth, SmiHealth
+from .backends import SmiHealth, read_through_nvml
+from .kernel_log import gather_log
 
-# The kernel's own buffer wraps around, and not every host has a journal, so both are read.
-_KERNEL_LOGS = (
-    ("dmesg",),
-    ("journalctl", "--dmesg", "--boot", "--quiet", "--output=short-monotonic", "--grep=NVRM: |SXid "),
-)
+
+def take_readings(session: Session, host: Host) -> dict[str, Readings]:
+    """By PCI address, through the back end that observed the host, which is left open."""
+    if isinstance(backend := session.gpus.open(), Worker):
+        return dict(backend.each(read_through_nvml, [gpu for gpu in host.gpus if not gpu.error]))
+    return SmiHealth(session.machine, session.timeout).health(host.gpus)
 
 
 def read_health(session: Session, host: Host) -> dict[str, Readings] | str:
-    """By PCI address, through the back end that observed the host. A text says why there is no answer."""
-    machine, timeout = session.machine, session.timeout
+    """A text says why there is no answer."""
     try:
-        if host.backend != "nvml":
-            return SmiHealth(machine, timeout).health(host.gpus)
-        with contextlib.closing(
-            Worker(functools.partial(NvmlHealth, machine, session.gpus.lent_binding), timeout)
-        ) as worker:
-            return dict(worker.health(host.gpus))
+        with contextlib.closing(session.gpus):
+            return take_readings(session, host)
     except GpufleetError as error:
         return str(error).rstrip(".")
 
@@ -53,14 +49,9 @@ def probe_cuda(machine: Machine, uuids: Sequence[str], timeout: float) -> CudaPr
 
 
 def read_kernel_log(machine: Machine, timeout: float) -> str | None:
-    """Of the logs of this boot that can be read, the one that has the most of the driver's messages."""
-    logs = []
-    for command in _KERNEL_LOGS:
-        with contextlib.suppress(GpufleetError):
-            done = machine.run(command, timeout=timeout)
-            if done.rc == 0 and done.stdout:
-                logs.append(done.stdout)
-    return max(logs, key=lambda log: log.count("NVRM: ") + log.count("SXid "), default=None)
+    """The driver's messages of this boot."""
+    log = gather_log(machine, timeout)
+    return None if log is None else str(log)
 
 
 def read_resets(machine: Machine) -> dict[str, float]:

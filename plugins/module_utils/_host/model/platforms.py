@@ -22,6 +22,8 @@ class Family:
     minimum_driver: str | None = None
     # Memory and graphics in MHz, from the EC2 guide.
     clocks: tuple[int, int] | None = None
+    # Of each GPU's PCIe link. They belong to the machine: the same GPU has others elsewhere.
+    lanes: int | None = None
     # Why this collection cannot manage it.
     unsupported: str | None = None
 
@@ -30,8 +32,8 @@ _BASEBOARD = 8
 _SINGLE = dict.fromkeys(("xlarge", "2xlarge", "4xlarge", "8xlarge", "16xlarge"), 1)
 _G5 = {**_SINGLE, "12xlarge": 4, "24xlarge": 4, "48xlarge": 8}
 _G7 = {**_SINGLE, "12xlarge": 2, "24xlarge": 4, "48xlarge": 8}
-_L4 = Family("L4", ("27b8",), _G5, 0, "525", (6251, 2040))
-_H200 = Family("H200", ("2335",), {"48xlarge": 8}, 4, "550", (3201, 1980))
+_L4 = Family("L4", ("27b8",), _G5, 0, "525", (6251, 2040), lanes=8)
+_H200 = Family("H200", ("2335",), {"48xlarge": 8}, 4, "550", (3201, 1980), lanes=16)
 _FRACTIONAL = Family(
     unsupported="a fraction of an L4, which works only with AWS's GRID driver. This collection does not manage that"
 )
@@ -44,20 +46,20 @@ def _other_make(accelerator: str, *device_ids: str) -> Family:
 FAMILIES: dict[str, dict[str, Family]] = {
     "aws": {
         "g4ad": _other_make("AMD Radeon GPUs"),
-        "g4dn": Family("T4", ("1eb8",), {**_SINGLE, "12xlarge": 4, "metal": 8}, 0, None, (5001, 1590)),
-        "g5": Family("A10G", ("2237",), _G5, 0, "470", (6250, 1710)),
-        "g5g": Family("T4G", ("1eb4",), {**_SINGLE, "16xlarge": 2, "metal": 2}, 0, "470.82.01"),
+        "g4dn": Family("T4", ("1eb8",), {**_SINGLE, "12xlarge": 4, "metal": 8}, 0, None, (5001, 1590), lanes=8),
+        "g5": Family("A10G", ("2237",), _G5, 0, "470", (6250, 1710), lanes=8),
+        "g5g": Family("T4G", ("1eb4",), {**_SINGLE, "16xlarge": 2, "metal": 2}, 0, "470.82.01", lanes=8),
         "g6": _L4,
         "gr6": _L4,
         "g6f": _FRACTIONAL,
         "gr6f": _FRACTIONAL,
-        "g6e": Family("L40S", ("26b9",), _G5, 0, "535", (9001, 2520)),
+        "g6e": Family("L40S", ("26b9",), _G5, 0, "535", (9001, 2520), lanes=8),
         "g7": Family("RTX PRO 4500", ("2c3a",), _G7, 0, "595", (12501, 2415)),
-        "g7e": Family("RTX PRO 6000", ("2bb5",), _G7, 0, "575", (12481, 2430)),
+        "g7e": Family("RTX PRO 6000", ("2bb5",), _G7, 0, "575", (12481, 2430), lanes=16),
         "p3dn": Family("V100", ("1db1", "1db5"), {"24xlarge": 8}, 0, None, (877, 1530)),
-        "p4d": Family("A100", ("20b0",), {"24xlarge": 8}, 6, None, (1215, 1410)),
-        "p4de": Family("A100", ("20b2",), {"24xlarge": 8}, 6, None, (1593, 1410)),
-        "p5": Family("H100", ("2330",), {"4xlarge": 1, "48xlarge": 8}, 4, "530", (2619, 1980)),
+        "p4d": Family("A100", ("20b0",), {"24xlarge": 8}, 6, None, (1215, 1410), lanes=16),
+        "p4de": Family("A100", ("20b2",), {"24xlarge": 8}, 6, None, (1593, 1410), lanes=16),
+        "p5": Family("H100", ("2330",), {"4xlarge": 1, "48xlarge": 8}, 4, "530", (2619, 1980), lanes=16),
         "p5e": _H200,
         "p5en": _H200,
         "p6-b200": Family("B200", ("2901",), {"48xlarge": 8}, None, "570", (3996, 1965)),
