@@ -21,7 +21,7 @@ def test_a_real_build_fails_with_its_log_and_then_works(fleet, tmp_path):
     # The host boots whichever kernel is in /boot, and from here on has none of the stand-in packages on offer.
     host.sh(f"apt-get purge --yes 'linux-image-*'; : >/etc/apt/sources.list; touch /boot/vmlinuz-{kernel}")
     host.sh(f"mkdir -p /lib/modules/{kernel}; cd /lib/modules/{kernel}; touch modules.order modules.builtin")
-    host.sh(f"update-initramfs -c -k {kernel}")
+    host.sh(f"update-initramfs -c -k {kernel}; update-grub")
     host.reboot()
     offer_archive(host, tmp_path, (*ROOTS, f"linux-headers-{kernel}", "dkms"))
     assert host.sh("uname -r") == kernel

@@ -23,6 +23,9 @@ from gpusim.spec import checked_version
 FAULTS = {
     "dkms-fail": "version",
     "bad-driver": "version!",
+    "bad-kernel": "release!",
+    "initramfs-fail": "",
+    "other-module": "name! uses",
     "new-kernel": "headers",
     "no-headers": "",
     "secure-boot": "enrolled",

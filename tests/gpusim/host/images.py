@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from gpusim.host import grub
 from gpusim.host.cache import cached, digest
 from gpusim.host.commands import run
 from gpusim.host.guest.paths import CODE, MACHINE, REPOSITORIES, SHARED, TOOLS, launcher
@@ -75,6 +76,18 @@ def with_packages(layers: list[Path], packages: tuple[str, ...]) -> list[Path]:
         run_in_layer(layers, upper, script, {Path(file): file for file in ("/etc/resolv.conf", "/etc/hosts")})
 
     return [*layers, cached(packages[0].partition("/")[0], (_names(layers), packages), build)] if packages else layers
+
+
+def boot_loader() -> Path:
+    """Only files, and no package, so that the layers of real packages need not rest on it."""
+    sources = "\n".join(map(_debian_source, (SUITE, grub.SCRIPTS_SUITE)))
+    script = f"echo '{sources}' >/etc/apt/sources.list\napt-get update --error-on=any\n{grub.download_script(SUITE)}"
+    script += "rm -rf /var/lib/apt/lists/*\n"
+    network = {Path(file): file for file in ("/etc/resolv.conf", "/etc/hosts")}
+    recipe = (base().name, grub.download_script(SUITE))
+    packages = cached("grub-packages", recipe, lambda upper: run_in_layer([base()], upper, script, network))
+    files = grub.tool_files(packages / "grub", SUITE)
+    return cached("grub", files, lambda root: write_tree(root, files))
 
 
 def tools() -> Path:

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from gpusim.host import cgroups
+from gpusim.host.booting import boot_kernel
 from gpusim.host.commands import run
 from gpusim.host.guest.kernel_view import KernelView
 from gpusim.host.guest.paths import MACHINE, SHARED
-from gpusim.host.guest.system import installed_kernels
 from gpusim.host.images import lower_dirs
 from gpusim.host.record import Host
 from gpusim.state import Interface
@@ -64,7 +64,7 @@ def _make_network(interfaces: list[Interface]) -> None:
 
 
 def _boot(host: Host) -> int:
-    kernel = installed_kernels(ROOT)[-1]
+    kernel = boot_kernel(ROOT)
     with host.machine.change() as state:
         state.kernel = kernel
     (host.shared / "osrelease").write_text(f"{kernel}\n")

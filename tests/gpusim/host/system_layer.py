@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from gpusim.host import images
+from gpusim.host import grub, images
 from gpusim.host.cache import cached, digest
 from gpusim.host.guest.paths import CODE, MIRROR, REPOSITORIES, TOOLS
 from gpusim.host.packages import archive_rpm, nvidia_rpm, signing
@@ -24,8 +24,10 @@ ARCHIVE_KEYRING = "/usr/share/keyrings/gpusim-archive.asc"
 def layers_for(recipe: Recipe) -> list[Path]:
     distro = recipe.distro
     layers = images.with_packages([images.base()], images.DNF_PACKAGES if distro.uses_rpm else ())
-    layers = [*images.with_packages(layers, recipe.extra_packages), images.tools()]
-    script = SERVE_REPOSITORIES + _identity(recipe) + (_dnf(recipe) if distro.uses_rpm else _apt(recipe))
+    layers = [*images.with_packages(layers, recipe.extra_packages), images.boot_loader(), images.tools()]
+    script = SERVE_REPOSITORIES + _identity(recipe) + _write(grub.settings(distro.id, uses_rpm=distro.uses_rpm))
+    script += grub.setup_script(distro.id, uses_rpm=distro.uses_rpm)
+    script += _dnf(recipe) if distro.uses_rpm else _apt(recipe)
     if recipe.release and recipe.nvswitches:
         script += "systemctl enable nvidia-fabricmanager\n"
     elif recipe.release and recipe.source == "lambda":

@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpusim.host.guest.module_file import write_modules
+from gpusim.host.guest.module_file import write_module, write_modules
 from gpusim.host.guest.system import fail, fault_hits, installed_kernels, running_kernel
 
 TREE = Path("/var/lib/dkms")
@@ -142,7 +142,10 @@ def _build(module: Module, kernel: str) -> int:
     # Debian's real source has no kernel-open, and RPM leaves the empty folder of a removed one behind.
     is_open = module.name.endswith("-open") or (module.source / "kernel-open/Makefile").exists()
     flavour = "open" if is_open else "proprietary"
-    write_modules(module.built(kernel), module.version, flavour, kernel)
+    if re.fullmatch(r"nvidia(-srv|-current)?(-open)?", module.name):
+        write_modules(module.built(kernel), module.version, flavour, kernel)
+    else:
+        write_module(module.built(kernel), module.name, {"version": module.version, "license": "GPL"}, kernel)
     return 0
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gpusim.host.guest import kmod, modprobe_config, unpackaged
 from gpusim.host.guest.kernel_view import RIVALS
-from gpusim.host.guest.module_file import write_modules
+from gpusim.host.guest.module_file import write_module, write_modules
 from gpusim.host.guest.paths import DEB_LIBRARIES, RPM_LIBRARIES, SHARED, TOOLS
 from gpusim.host.guest.system import FAULTS, installed_kernels, machine, running_kernel
 from gpusim.unpackaged import OPERATOR_CONTAINER
@@ -110,7 +110,7 @@ def _bind_rival(module: str) -> None:
     _unload_driver()
     kmod.view.add(module)
     for kernel in installed_kernels():
-        modprobe_config.initramfs(kernel).write_text("")
+        modprobe_config.initramfs(kernel).write_text(modprobe_config.HEADING)
 
 
 def _replace_packages(install: Callable[[Options], None], options: Options, kept: str = KEPT_PACKAGES) -> None:
@@ -128,6 +128,14 @@ def _archived_module(_: Options) -> None:
     _unload_driver()
     write_modules(Path(_run("modinfo", "-n", "nvidia").strip()).parent, version, "open", kernel)
     _run("modprobe", "nvidia_uvm")
+
+
+def _other_module(options: Options) -> None:
+    name, kernel = options["name"], running_kernel()
+    folder = Path("/lib/modules", kernel, "updates/kernel/fs")
+    write_module(folder, name, {"version": "2.15.6", "license": "GPL", "depends": options.get("uses", "")}, kernel)
+    _run("depmod", kernel)
+    _run("modprobe", name)
 
 
 def _dpkg_lock(options: Options) -> None:
@@ -159,6 +167,7 @@ ACTIONS: dict[str, Callable[[Options], None]] = {
     "gpu-operator": lambda options: _replace_packages(unpackaged.start_operator, options, kept="container"),
     "image-driver": lambda options: _replace_packages(unpackaged.install_image, options),
     "archived-module": _archived_module,
+    "other-module": _other_module,
     "dpkg-lock": _dpkg_lock,
     "half-configured": _half_configured,
     "fabric-stuck": lambda _: machine.set_fabric_manager(False),

@@ -23,11 +23,12 @@ class KernelView:
     def users(self, module: str) -> list[str]:
         return sorted(link.name for link in self._root.glob(f"sys/module/{module}/holders/*"))
 
-    def add(self, module: str, uses: str | None = None) -> None:
+    def add(self, module: str, uses: str | None = None, *, is_out_of_tree: bool = False) -> None:
         folder = self._root / "sys/module" / module
         (folder / "holders").mkdir(parents=True, exist_ok=True)
         (folder / "initstate").write_text("live\n")
         (folder / "refcnt").write_text("0\n")
+        (folder / "taint").write_text("OE\n" if is_out_of_tree else "\n")
         if uses:
             (self._root / "sys/module" / uses / "holders" / module).symlink_to(f"../../{module}")
         if module in RIVALS:

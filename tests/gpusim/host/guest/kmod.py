@@ -8,7 +8,7 @@ from pathlib import Path
 from gpusim.host.guest import modprobe_config
 from gpusim.host.guest.kernel_view import RIVALS, KernelView
 from gpusim.host.guest.modprobe_config import Config
-from gpusim.host.guest.module_file import read_module
+from gpusim.host.guest.module_file import COMPANIONS, read_module
 from gpusim.host.guest.system import fail, fault, fault_hits, machine, running_kernel
 from gpusim.lifecycle import KERNEL_HOLDER
 
@@ -94,6 +94,11 @@ def load(name: str, options: list[str]) -> None:
     elif name == "nvidia":
         _check_insertion(file)
         insert_driver(*read_module(file), config.options(name) + options)
+    elif name.replace("_", "-") not in COMPANIONS:
+        uses = "nvidia" if b"depends=nvidia\0" in file.read_bytes() else None
+        if uses:
+            load(uses, [])
+        view.add(name, uses, is_out_of_tree=True)
     else:
         load("nvidia", [])
         if name != KERNEL_HOLDER:
@@ -140,6 +145,8 @@ def _check_insertion(file: Path) -> None:
         raise ModuleError(
             "ERROR: could not insert 'nvidia': Unknown symbol in module, or unknown parameter (see dmesg)"
         )
+    if (fault("bad-kernel") or {}).get("release") == kernel:
+        raise ModuleError("ERROR: could not insert 'nvidia': Invalid argument")
     if fault_hits("bad-driver", version) or set(RIVALS) & set(view.loaded()) or not machine.read().gpus:
         raise ModuleError("ERROR: could not insert 'nvidia': No such device")
 

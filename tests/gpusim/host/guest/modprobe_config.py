@@ -1,11 +1,14 @@
 """The settings in modprobe.d, and the copy of them that an initramfs holds."""
 
 import argparse
+import errno
+import os
 from pathlib import Path
 
-from gpusim.host.guest.system import installed_kernels, running_kernel
+from gpusim.host.guest.system import fail, fault, installed_kernels, running_kernel
 
 FOLDERS = ("/usr/lib/modprobe.d", "/run/modprobe.d", "/etc/modprobe.d")
+HEADING = "# initramfs\n"
 
 
 class Config:
@@ -57,5 +60,13 @@ def dracut(argv: list[str]) -> int:
 def _rebuild(kernels: list[str]) -> int:
     for kernel in kernels:
         print(f"Generating {initramfs(kernel)}")
-        initramfs(kernel).write_text(on_disk())
+        draft = Path(f"{initramfs(kernel)}.new")
+        try:
+            if fault("initramfs-fail") is not None:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            draft.write_text(HEADING + on_disk())
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            return fail(f"cpio: write error: {error.strerror}")
+        draft.rename(initramfs(kernel))
     return 0

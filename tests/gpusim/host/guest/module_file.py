@@ -14,16 +14,15 @@ HEADER_SIZE = 64
 
 
 def write_modules(folder: Path, version: str, flavour: str, kernel: str, signer: str = "") -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     for name, depends in {"nvidia": "", **COMPANIONS}.items():
-        fields = {
-            "version": version,
-            "license": LICENCES[flavour],
-            "depends": depends,
-            "name": name.replace("-", "_"),
-            "vermagic": f"{kernel} SMP preempt mod_unload modversions ",
-        } | ({"signer": signer} if signer else {})
-        (folder / f"{name}.ko").write_bytes(_elf("".join(f"{key}={value}\0" for key, value in fields.items())))
+        fields = {"version": version, "license": LICENCES[flavour], "depends": depends}
+        write_module(folder, name, fields | ({"signer": signer} if signer else {}), kernel)
+
+
+def write_module(folder: Path, name: str, fields: dict[str, str], kernel: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    fields = fields | {"name": name.replace("-", "_"), "vermagic": f"{kernel} SMP preempt mod_unload modversions "}
+    (folder / f"{name}.ko").write_bytes(_elf("".join(f"{key}={value}\0" for key, value in fields.items())))
 
 
 def read_module(path: Path) -> tuple[str, str]:

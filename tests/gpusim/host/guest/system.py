@@ -25,7 +25,7 @@ def running_kernel() -> str:
 
 
 def installed_kernels(root: Path = Path("/")) -> list[str]:
-    """Oldest first. The last one boots next."""
+    """Oldest first."""
     return sorted((image.name.removeprefix("vmlinuz-") for image in root.glob("boot/vmlinuz-*")), key=version_key)
 
 

@@ -49,7 +49,8 @@ def _kernels(distro: Distro) -> Iterator[Package]:
         release, version = kernel.release, kernel.package_version
         flavour = metapackage_flavour(release)
         config = f"CONFIG_GCC_VERSION={kernel.compiler or distro.compiler}0300\n"
-        image = payloads.kernel_image(release, f"update-initramfs -c -k {release}", config)
+        image = payloads.kernel_image(release, f"update-initramfs -c -k {release}\nupdate-grub", config)
+        image += Payload(after_removal=f"rm -f /boot/initrd.img-{release}\nupdate-grub\n")
         yield Package(f"linux-image-{release}", version, [], image)
         yield Package(f"linux-headers-{release}", version, [], payloads.kernel_headers(release, "linux-headers-"))
         yield Package(f"linux-image-{flavour}", version, [f"linux-image-{release}"])

@@ -22,7 +22,8 @@ def base(distro: Distro) -> Iterator[Package]:
     yield Package("system-release", f"{distro.version}-1.{dist}", provides=provides, rpm_sections=LOG_TRIGGERS)
     for kernel in distro.kernels["generic"]:
         release, version = kernel.release, kernel.package_version
-        image = payloads.kernel_image(release, f"dracut --force --kver {release}")
+        image = payloads.kernel_image(release, f"kernel-install add {release} || exit $?")
+        image += Payload(before_removal=f"kernel-install remove {release}\n")
         several = ["installonlypkg(kernel)"]
         if distro.id == "rocky":
             yield Package("kernel-core", version, [], image, provides=several)

@@ -72,12 +72,12 @@ def nouveau_blacklist(rebuild_initramfs: str) -> Payload:
     return Payload({"/usr/lib/modprobe.d/nvidia-graphics-drivers.conf": blacklist}, f"{rebuild_initramfs}\n")
 
 
-def kernel_image(release: str, build_initramfs: str, config: str = "") -> Payload:
+def kernel_image(release: str, make_bootable: str, config: str = "") -> Payload:
     indexes = ("modules.order", "modules.builtin", "modules.builtin.modinfo")
     files: Files = {f"/usr/lib/modules/{release}/{name}": "" for name in indexes}
     files[f"/boot/vmlinuz-{release}"] = f"Linux {release}\n"
     files[f"/boot/config-{release}"] = config
-    return Payload(files, f"depmod {release}\n{BUILD_MODULES.format(release)}{build_initramfs}\n")
+    return Payload(files, f"depmod {release}\n{BUILD_MODULES.format(release)}{make_bootable}\n")
 
 
 def kernel_headers(release: str, prefix: str) -> Payload:
