@@ -71,6 +71,8 @@ class TurnPlan(TypedDict, total=False):
     # Of a maintenance: nothing on the host calls for it, and the last one that it was through.
     only_asked: bool
     round: Round | None
+    # What was asked for and cannot be had.
+    unmet: str
     # What it leaves out, if the host's note for audits says otherwise.
     updates_left: list[dict[str, object]] | None
 

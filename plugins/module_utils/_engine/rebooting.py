@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
+from collections.abc import Iterator
 from typing import Any
 
+from .._health.model.finding import explained
 from .._host import gpu_operator, store, systemd
 from .._host.driver_state import read_driver
 from .._host.machine import wait_for
@@ -22,10 +25,12 @@ from .._resources.driver.system.package_cache import find_cached
 from .._resources.reboot.plan import refuse_second_reboot
 from .._resources.reboot.resource import Reboot
 from .change.previous_driver import is_unusable, put_driver_back
+from .change.previous_kernel import offer_way_back
 from .journal import Journal
 from .lifecycle.gate import Act, own_run
 from .lifecycle.look import NEEDS_LOOK, OF_A_REBOOT, SchedulerLook
 from .lifecycle.passing import pass_gate, require_claims_allow
+from .lost_modules import CHECK, bring_back, findings_of_loss
 from .model.record import ChangeRecord
 from .request import Request
 from .restoring import restore_saved_gpus
@@ -105,8 +110,10 @@ def reboot_alone(session: Session, request: Request, run: str, look: SchedulerLo
             if said:
                 _leave(session, journal)
                 raise GpufleetError(f"After the reboot, the GPUs cannot be used: {host.driver.error}. {said}")
-            require_gpus(host, request)
-            host = restore_saved_gpus(session, journal, host, request)
+            with _offering_way_back(session, journal):
+                require_gpus(host, request)
+                host = restore_saved_gpus(session, journal, host, request)
+                _require_modules(session, journal.change, request)
             refuse_second_reboot(staged_reboots(session, host, request).reboots, journal.change.rebooted_for(host))
             _leave(session, journal)
             return {"rebooted": True, "warnings": journal.run_notes.warnings}
@@ -136,6 +143,24 @@ def reboot_alone(session: Session, request: Request, run: str, look: SchedulerLo
         except Deferred as error:
             return _not_rebooted(session, journal, host, request, error)
         return reply
+
+
+def _require_modules(session: Session, change: ChangeRecord, request: Request) -> None:
+    bring_back(session, change)
+    if CHECK not in request.health_ignore and (lost := findings_of_loss(session.machine, change)):
+        raise GpufleetError(explained(lost))
+
+
+@contextlib.contextmanager
+def _offering_way_back(session: Session, journal: Journal) -> Iterator[None]:
+    try:
+        yield
+    except GpufleetError as error:
+        said, journal.change = offer_way_back(session, journal.change)
+        if not said:
+            raise
+        journal.save()
+        raise GpufleetError(f"{error} {said}") from error
 
 
 def _not_rebooted(

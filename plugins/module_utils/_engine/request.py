@@ -64,7 +64,7 @@ class Request:
         self.has_benchmark_gate: bool = value_of(declared, "benchmark_gate")
         self.keeps_draining: bool = value_of(declared, "drain_keep")
         self.retries_reboot: bool = value_of(declared, "retry_reboot")
-        self.rolls_back_on_failure: bool = value_of(declared, "rollback_on_failure") and not verb.is_upkeep
+        self.rolls_back_on_failure: bool = value_of(declared, "rollback_on_failure") and verb is not Verb.REPAIR
         self.reboot_timeout: int | None = value_of(declared, "reboot_timeout")
         self.cloud_init_timeout: int = value_of(declared, "platform_cloud_init_timeout")
         self.required_platform: str | None = value_of(declared, "required_platform")

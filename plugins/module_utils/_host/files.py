@@ -136,6 +136,18 @@ class Files:
         with open(source, "rb", opener=self.open) as old, target as place, _replacing(place) as draft:
             shutil.copyfileobj(old, draft)
 
+    def renumber_device(self, path: str, major: int) -> None:
+        """A character device's file keeps its minor number, owner and mode."""
+        try:
+            with reach(self.root, path, follow=False) as place:
+                if old := place.status:
+                    os.unlink(place.name, dir_fd=place.folder)
+                    os.mknod(place.name, stat.S_IFCHR, os.makedev(major, os.minor(old.st_rdev)), dir_fd=place.folder)
+                    os.chown(place.name, old.st_uid, old.st_gid, dir_fd=place.folder)
+                    os.chmod(place.name, stat.S_IMODE(old.st_mode), dir_fd=place.folder)
+        except OSError as error:
+            raise GpufleetError(f"Cannot make {path} again: {error.strerror}.") from error
+
     def remove(self, path: str) -> None:
         """A file, or a link and not what it leads to."""
         with _removing(path), reach(self.root, path, follow=False) as place:

@@ -16,14 +16,30 @@ def running_release(machine: Machine) -> str:
     return machine.value("/proc/sys/kernel/osrelease") or "unknown"
 
 
+def installed_releases(machine: Machine) -> list[str]:
+    """Oldest first."""
+    return sorted((path.removeprefix("/boot/vmlinuz-") for path in machine.glob("/boot/vmlinuz-[1-9]*")), key=numeric)
+
+
 def next_release(machine: Machine) -> str:
-    """The kernel that GRUB's settings name, or else the newest, which is GRUB's default."""
-    releases = [path.removeprefix("/boot/vmlinuz-") for path in machine.glob("/boot/vmlinuz-[1-9]*")]
-    entry = _chosen_entry(machine)
-    named = [release for release in releases if release in entry]
-    if named:
-        return max(named, key=len)
-    return max(releases, key=numeric, default=running_release(machine))
+    """The kernel that GRUB's files lead to. Where they cannot be read, it is taken to be the newest."""
+    releases = installed_releases(machine)
+    if releases[1:]:
+        from .boot_loader import read_menu  # With one kernel there is no choice, and every run asks this.
+
+        if (menu := read_menu(machine)) and (entry := menu.next_entry):
+            # An entry of somebody's own may name the link /boot/vmlinuz.
+            linked = (machine.link(f"/boot/{entry.image}") or "").rpartition("vmlinuz-")[2]
+            if release := linked or entry.release:
+                return release
+    return releases[-1] if releases else running_release(machine)
+
+
+def why_not_next(machine: Machine, release: str) -> str | None:
+    """None if this kernel boots next, or will once it is installed."""
+    from .boot_default import why_not_default
+
+    return why_not_default(machine, release)
 
 
 def read_kernel(machine: Machine, release: str) -> Kernel:
@@ -60,19 +76,8 @@ def initramfs_of(machine: Machine, release: str) -> str | None:
     return next((path for path in paths if machine.exists(path)), None)
 
 
-def _chosen_entry(machine: Machine) -> str:
-    saved = (machine.read("/boot/grub/grubenv") or "") + (machine.read("/boot/grub2/grubenv") or "")
-    variables = dict(re.findall(r"^(\w+)=(.+)", saved, re.M))
-    files = ("/etc/default/grub", *machine.glob("/etc/default/grub.d/*.cfg"))
-    defaults = re.findall(r"^GRUB_DEFAULT=[\"']?([^\"'\n]*)", "\n".join(machine.read(f) or "" for f in files), re.M)
-    default = defaults[-1] if defaults else "saved"
-    entry: str = variables.get("next_entry") or (variables.get("saved_entry", "") if default == "saved" else default)
-    position = re.fullmatch(r"1>(\d+)", entry)
-    if position:
-        # A place in the "Advanced options" submenu, whose entries are the indented ones.
-        titles: list[str] = re.findall(r"^\s+menuentry (.*)", machine.read("/boot/grub/grub.cfg") or "", re.M)
-        return "".join(titles[int(position[1]) :][:1])
-    return entry
+def file_size(machine: Machine, path: str | None) -> int:
+    return machine.path(path).stat().st_size if path and machine.exists(path) else 0
 
 
 def _modified(machine: Machine, path: str | None) -> int:

@@ -25,6 +25,8 @@ class State(TypedDict, total=False):
     """Each resource's `snapshot` gives its own keys."""
 
     driver: DriverBefore
+    # The release of the kernel that ran. An older record lacks it.
+    kernel: str
     toolkit: str | None
     # By PCI address.
     ecc: dict[str, bool | None]

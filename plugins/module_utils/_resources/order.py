@@ -6,6 +6,7 @@ from .base import Resource
 from .boot.resource import Boot, RuntimeFiles
 from .driver.resource import Driver
 from .ecc.resource import Ecc
+from .kernel.resource import DefaultKernel
 from .mig.resource import Mig, MigMode
 from .monitor.resource import Monitor
 from .reboot.resource import Reboot
@@ -15,7 +16,7 @@ from .workloads.resource import Containers, DeviceFiles, PyTorch
 
 # What needs a reboot is staged while the old driver still answers, so that one reboot serves it all.
 RESOURCES: tuple[type[Resource], ...] = (
-    *(RuntimeFiles, Ecc, MigMode, Driver, Updates),
+    *(RuntimeFiles, Ecc, MigMode, Driver, Updates, DefaultKernel),
     Reboot,
     *(Mig, Settings, Containers, DeviceFiles, PyTorch, Boot, Monitor),
 )

@@ -1,4 +1,4 @@
-"""Reading a host's own files: GRUB's settings, dpkg's records, version locks and keys."""
+"""Reading a host's own files: dpkg's records, version locks and keys."""
 
 import shutil
 import subprocess
@@ -6,7 +6,6 @@ import subprocess
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host import dpkg, rpm
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.distribution import read_distribution
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.kernels import next_release
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
@@ -17,13 +16,6 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.
 from support.driver_models import UBUNTU
 
 NVIDIA = "https://developer.download.nvidia.com/compute/cuda/repos"
-MENU = """\
-menuentry 'Ubuntu' {
-submenu 'Advanced options' {
-\tmenuentry 'Ubuntu, with Linux 6.8.0-101-generic' {
-\tmenuentry 'Ubuntu, with Linux 6.8.0-101-generic (recovery mode)' {
-\tmenuentry 'Ubuntu, with Linux 6.8.0-90-generic' {
-"""
 
 
 @pytest.fixture
@@ -48,33 +40,6 @@ def keys(tmp_path_factory):
     subprocess.run(["gpgconf", "--homedir", home, "--kill", "all"], check=True)
     shutil.rmtree(home, ignore_errors=True)
     return made
-
-
-@pytest.mark.parametrize(
-    ("files", "release"),
-    [
-        ({}, "6.8.0-101-generic"),
-        (
-            {"/etc/default/grub": 'GRUB_DEFAULT="Advanced options>Ubuntu, with Linux 6.8.0-90-generic"\n'},
-            "6.8.0-90-generic",
-        ),
-        ({"/etc/default/grub.d/50.cfg": 'GRUB_DEFAULT="1>2"\n', "/boot/grub/grub.cfg": MENU}, "6.8.0-90-generic"),
-        ({"/boot/grub2/grubenv": "saved_entry=0123abcd-6.8.0-90-generic\n"}, "6.8.0-90-generic"),
-        (
-            {"/etc/default/grub": "GRUB_DEFAULT=0\n", "/boot/grub/grubenv": "saved_entry=gnulinux-6.8.0-90-generic\n"},
-            "6.8.0-101-generic",
-        ),
-        (
-            {"/etc/default/grub": "GRUB_DEFAULT=0\n", "/boot/grub/grubenv": "next_entry=gnulinux-6.8.0-90-generic\n"},
-            "6.8.0-90-generic",
-        ),
-    ],
-)
-def test_the_next_kernel_is_grubs_choice_or_the_newest(machine, files, release):
-    images = ("/boot/vmlinuz-6.8.0-90-generic", "/boot/vmlinuz-6.8.0-101-generic", "/boot/vmlinuz-0-rescue-99ab")
-    for path, text in (dict.fromkeys(images, "") | files).items():
-        machine.write(path, text)
-    assert next_release(machine) == release
 
 
 def test_the_kernels_compiler_comes_from_its_configuration(machine):

@@ -97,8 +97,9 @@ class Concluding(Execution):
             return self._end_untouched(status, why)
         taken = [*journal.change.latest_steps, *map(TakenStep.of, self._session.steps)]
         disturbing = [step for step in taken if step.disturbs]
-        # A hold asks that the host be left as it is.
-        if disturbing and status is not Status.HELD and not order.rollback and journal.change.has_way_back:
+        # A hold asks that the host be left as it is, which will not do for one that takes work all the same.
+        is_left_alone = status is Status.HELD and order.drained
+        if disturbing and not (is_left_alone or order.rollback) and journal.change.has_way_back:
             why = f"{why} {self._put_previous_driver_back()}".strip()
         journal.take_steps()
         owes_tasks = bool({BEFORE, AFTER} & set(journal.change.owed)) and journal.change.is_unfinished

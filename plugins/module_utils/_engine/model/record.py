@@ -244,7 +244,7 @@ class ChangeRecord(StoredPart):
         return {key for past in self.reboots if past.boot_id != host.boot_id for key in past.keys}
 
     def has_had_upkeep_reboot(self, boot_id: str | None) -> bool:
-        return any(past.upkeep and past.boot_id != boot_id for past in self.reboots)
+        return any(past.upkeep == Verb.MAINTAIN and past.boot_id != boot_id for past in self.reboots)
 
     def to_restore(self) -> tuple[State, PartNames]:
         """The state before it, and the parts of that which a rollback asks for."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
+from ..._host.kernels import read_kernel
 from ..._host.model.consent import Consent
 from ..._host.model.driver_support import support_for
 from ..._host.model.errors import Refused
@@ -51,15 +52,23 @@ def plan_with(
     except Refused as refusal:
         return Plan(refusals=(str(refusal),))
     transaction = next((step for step in plan.steps if isinstance(step.action, Transact)), None)
+    if transaction and not wanted.absent:
+        from ..._host.boot_room import lack_of_room
+
+        # The driver's packages have the initramfs made again.
+        if why := lack_of_room(session.machine, for_kernel=False):
+            return Plan(refusals=(why,))
     # A reboot ends the containers anyway.
     if transaction and host.driver.loaded and not (plan.reboots and consent.reboot):
         return plan + replace(guard_reload(transaction, running_containers(session.machine), consent), steps=())
     return plan
 
 
-def next_boot_problems(session: Session, host: Host) -> tuple[str, ...]:
-    """Why a reboot now would bring the host up without a working driver."""
+def driver_boot_problems(session: Session, host: Host, release: str) -> tuple[str, ...]:
+    """Why this kernel would bring the host up without a working driver."""
     system = read_system(session.machine)
+    if release != system.next_boot.release:
+        system = replace(system, next_boot=read_kernel(session.machine, release))
     # A module that the kernel has accepted once will be accepted again.
     proven = host.driver.loaded is not None and host.driver.loaded == system.next_boot.module
     toolchain = (

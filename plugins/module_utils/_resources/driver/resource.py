@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..._host.kernels import next_release, running_release
 from ..._host.model.driver_support import defects
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
@@ -17,10 +18,11 @@ from ..._host.session import Session
 from ..._variables import prefixed, value_of
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..ecc.resource import wanted_ecc
+from ..kernel.resource import kernel_reboot, kernel_to_restore
 from ..mig.resource import wanted_layout
 from ..model import DriverBefore, Snapshot, State
 from ..settings.resource import wanted_settings
-from .model.actions import Reload
+from .model.actions import Reload, RenewFabric
 from .model.wanted import SOURCES, parse_driver
 from .plan.files import parse_options
 from .system.system import read_system
@@ -65,6 +67,8 @@ class Driver(Resource):
     """It is planned in every run, since the other resources need one that answers."""
 
     verbs, tag, takes_time = (*MAY_REBOOT, Verb.IMAGE), ALWAYS, True
+    # The one that a rollback is to boot.
+    _earlier_kernel: str | None = None
 
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)
@@ -73,6 +77,7 @@ class Driver(Resource):
         self.wanted = parse_driver(driver_options(asked))
         if self.wanted and (held := _earlier_driver(_to_restore(asked)).get("unpinned")) is not None:
             self.wanted = replace(self.wanted, unpinned=tuple(held))
+        self._earlier_kernel = kernel_to_restore(asked)
         self.may_remove = not removes_driver(asked) or value_of(asked.declared, "driver_allow_removal")
         self.absent = bool(self.wanted and self.wanted.absent)
         self.is_needed = wanted_ecc(asked)[0] is not None or bool(wanted_layout(asked) or wanted_settings(asked))
@@ -83,6 +88,8 @@ class Driver(Resource):
                 "gpu_driver_state is absent, and ECC, MIG and settings need a driver. Unset one or the other."
             )
         plan = Plan()
+        if (kernel := self._earlier_kernel) and self._lacks_only_its_kernel(session, host):
+            return Plan(reboots=(kernel_reboot(kernel, staged=next_release(session.machine) == kernel),))
         if self.wanted:
             from ..._packages.repositories import Repositories
             from .planning import plan_with
@@ -103,6 +110,11 @@ class Driver(Resource):
             require_driver(host)
         return plan
 
+    def _lacks_only_its_kernel(self, session: Session, host: Host) -> bool:
+        """The right driver is installed, and does not work on the kernel that a rollback is about to leave."""
+        is_installed = not self.absent and (self.wanted and self.wanted.version) in (None, host.driver.library)
+        return is_installed and not host.answers and running_release(session.machine) != self._earlier_kernel
+
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply.converge import DriverRun
 
@@ -112,7 +124,7 @@ class Driver(Resource):
         self.consent = run.consent  # A reload that did not work is left to the reboot.
 
     def needs_gpus_closed(self, plan: Plan) -> bool:
-        return any(isinstance(step.action, Reload) for step in plan.steps)
+        return any(isinstance(step.action, (Reload, RenewFabric)) for step in plan.steps)
 
     def waits_for_reboot(self, host: Host, step: Step) -> bool:
         return False

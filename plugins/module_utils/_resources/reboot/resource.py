@@ -8,7 +8,7 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
-from ..driver.model.actions import Build, Transact
+from ..kernel.resource import RESOURCE as DEFAULT_KERNEL
 from ..mig.plan.steps import entries_by_gpu
 from ..mig.resource import wanted_layout
 from .plan import plan_reboot, plan_side_effects
@@ -24,24 +24,24 @@ class Reboot(Resource):
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not (coming.reboots and self.consent.reboot):
             return Plan()
-        plan = plan_reboot(host, coming.reboots)
-        # A new driver or kernel is checked when it is installed.
-        if not any(isinstance(step.action, (Transact, Build)) or step.resource == "updates" for step in coming.steps):
-            from ..driver.planning import next_boot_problems
+        from .readiness import plan_readiness
 
-            plan += Plan(refusals=next_boot_problems(session, host))
+        plan = plan_reboot(host, coming.reboots) + plan_readiness(session, host, coming)
         laid_out = {
             gpu.pci_address: bool(entry.counts or entry.placed)
             for gpu, entry in entries_by_gpu(host, self.layout)
             if entry.counts is not None or not entry.enabled
         }
-        kernels = list(dict.fromkeys((running_release(session.machine), next_release(session.machine))))
+        chosen = (str(step.action) for step in coming.steps if step.resource == DEFAULT_KERNEL)
+        kernels = list(dict.fromkeys((running_release(session.machine), next(chosen, next_release(session.machine)))))
         return plan + plan_side_effects(host, coming, laid_out, kernels)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         """The last look for jobs and the order are one step, with nothing that can take time between them."""
+        from ..._host.other_work import inhibitors, package_work
+
         session.scratch.close()
-        if busy := session.observe().busy_reasons():
+        if busy := [*inhibitors(session.machine), *session.observe().busy_reasons(), *package_work(session.machine)]:
             raise Deferred(f"The host was not rebooted, since {'; '.join(busy)}.")
         session.machine.run(["shutdown", "-r", "now", "Rebooting for a change to the GPUs (gpufleet.nvidia)"]).check()
         session.steps += plan.steps

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable
 
-from ...._host import store, systemd
+from ...._host import other_modules, store, systemd
 from ...._host.driver_state import fabric_service
+from ...._host.fabric_starts import note_fresh
+from ...._host.kernels import running_release
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Deferred, GpufleetError
 from ...._host.model.gpu import listed
@@ -18,7 +20,7 @@ from ...._saved.state import Saved
 from ...boot.restore import restore, snapshot
 from ...workloads.apply.refresh import refresh_or_warn
 from ..model.system import LOADED_OPTIONS_FILE, OWN_SERVICES, System
-from ..system import modules
+from ..system import device_files, modules
 
 
 class StillLoaded(GpufleetError):
@@ -37,6 +39,7 @@ class ModuleSwap:
         self._restarts = contextlib.ExitStack()
         self._was_active: list[str] = []
         self._stack = modules.loaded_stack(self._machine)
+        self._majors = device_files.major_numbers(self._machine)
         self._saved: Saved = {}
         self._unloaded = False
         self.loaded = False
@@ -50,6 +53,11 @@ class ModuleSwap:
         except GpufleetError as error:
             # It must not hide why the change failed, and a service has no driver to use after a removal.
             self._session.warnings.append(f"A service did not start again: {error}")
+
+    @property
+    def saved(self) -> Saved:
+        """The layout and settings, as `remember` has seen them."""
+        return self._saved
 
     def remember(self, host: Host) -> None:
         """Call this before the packages change, after which the old module answers no more."""
@@ -118,15 +126,31 @@ class ModuleSwap:
         store.forget_clocks(self._machine)
 
     def _load(self) -> None:
+        if self._host.fabric.required:
+            note_fresh(self._machine)
         modules.load(self._machine, "nvidia", self._session.timeout)
         self.loaded = True
         self._machine.remove(LOADED_OPTIONS_FILE)
         # CUDA needs nvidia_uvm, and a container cannot load it for itself.
         for name in dict.fromkeys(["nvidia_uvm", *reversed(self._stack)]):
             try:
-                modules.load(self._machine, name, self._session.timeout)
+                self._load_above(name)
             except GpufleetError as error:
                 self._session.warnings.append(f"The kernel module {name} did not load: {error}")
+        device_files.renumber(self._machine, self._majors)
+        self._majors = device_files.major_numbers(self._machine)
+
+    def _load_above(self, name: str) -> None:
+        machine, timeout = self._machine, self._session.timeout
+        if other_modules.is_the_drivers(name):
+            modules.load(machine, name, timeout)
+            return
+        if why := other_modules.load(machine, name, running_release(machine), timeout):
+            raise GpufleetError(why)
+        # A bare modprobe makes no device file for a module such as gdrdrv. Its service does.
+        for unit in device_files.units_of(name):
+            if systemd.is_active(machine, unit):
+                systemd.control(machine, "restart", unit)
 
     def _start_daemons(self, names: Iterable[str]) -> None:
         for name in names:
