@@ -47,7 +47,9 @@ class Steps:
         return execute(self._host, "_accept", {"request": json.dumps(request)})["reply"]
 
     def start(self, *stages):
-        assert (state := (reply := self.ask("examine")).get("state")), reply
+        reply = self.ask("examine")
+        assert "state" in reply, reply
+        state = reply["state"]
         order = {"stages": stages, "mib": state["mib"], "floor": state["floors"]["within_host"]}
         assert not self.ask("start", token=self._token, order=order).get("failed")
 

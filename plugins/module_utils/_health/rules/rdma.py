@@ -92,8 +92,8 @@ def _port_problems(rdma: Rdma, ports: Sequence[Port], host: Host) -> Iterator[Fi
         message = f"No driver has made an RDMA device of {listed(rdma.driverless)}."
         yield Finding("rdma", HOST, "warning", message, "Load mlx5_ib or efa, and read the kernel's log.", "configure")
     for port in ports:
-        for words, advice in _faults_of(port, ports, host):
-            yield Finding("rdma", port.label, "warning", f"{port.label} {words}.", *advice)
+        for words, cure in _faults_of(port, ports, host):
+            yield Finding("rdma", port.label, "warning", f"{port.label} {words}.", *cure)
     platform, expected = host.platform, 0
     kind = ports[0].kind if ports and len(host.gpus) == _BOARD else None
     if kind == "EFA":
