@@ -25,7 +25,9 @@ def restore_saved_gpus(session: Session, journal: Journal, host: Host, request: 
     """If that is owed. What the request is about to replace is left out."""
     if not (journal.change.owes_restore(host) and host.answers):
         return host
-    note_if_remade(session, journal, host, request)
+    # After a reboot the scheduler's agent has started on the GPUs as the boot left them.
+    if not journal.change.resetting and remakes_mig(session, journal, host, request):
+        note_new_devices(session.machine)
     with giving_up_at_last(session, journal, request):
         _restore(session, host, _owed(session, journal, host, request), request)
     journal.change = journal.change.restored().end_reset()
@@ -35,17 +37,13 @@ def restore_saved_gpus(session: Session, journal: Journal, host: Host, request: 
 
 def remakes_mig(session: Session, journal: Journal, host: Host, request: Request) -> bool:
     """Whether what is owed takes a whole GPU away, which the scheduler may have given to a job by now."""
-    if not (journal.change.owes_restore(host) and host.answers):
-        return False
-    owed = _left_to_us(session, host, _owed(session, journal, host, request), request)
-    layouts = ((gpu, owed.get(gpu.pci_address, {}).get("mig", {})) for gpu in host.gpus if not gpu.error)
-    return any(mig.get("enabled") and (mig.get("instances") or not gpu.mig.current) for gpu, mig in layouts)
+    is_owed = journal.change.owes_restore(host) and host.answers
+    return is_owed and _has_layout(session, host, _owed(session, journal, host, request), request)
 
 
-def note_if_remade(session: Session, journal: Journal, host: Host, request: Request) -> None:
-    """After a reboot the scheduler's agent has started on the GPUs as the boot left them."""
-    if not journal.change.resetting and remakes_mig(session, journal, host, request):
-        note_new_devices(session.machine)
+def puts_mig_back(session: Session, host: Host, seen: Saved, request: Request) -> bool:
+    """The same, for `put_back`."""
+    return _has_layout(session, host, with_record(seen, store.load_saved(session.machine)), request)
 
 
 def put_back(session: Session, host: Host, seen: Saved, request: Request) -> None:
@@ -82,6 +80,12 @@ def _owed(session: Session, journal: Journal, host: Host, request: Request) -> S
     saved_gpus = without(change.saved_gpus, replaced)
     # No boot restore follows a reset.
     return with_record(saved_gpus, store.load_saved(session.machine)) if change.resetting else saved_gpus
+
+
+def _has_layout(session: Session, host: Host, saved: Saved, request: Request) -> bool:
+    ours = _left_to_us(session, host, saved, request)
+    layouts = ((gpu, ours.get(gpu.pci_address, {}).get("mig", {})) for gpu in host.gpus if not gpu.error)
+    return any(mig.get("enabled") and (mig.get("instances") or not gpu.mig.current) for gpu, mig in layouts)
 
 
 def _left_to_us(session: Session, host: Host, saved: Saved, request: Request) -> Saved:

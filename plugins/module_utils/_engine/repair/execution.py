@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..._drain.system.record import note_new_devices
 from ..._health.rules.xids import last_entry
 from ..._health.system.probes import read_kernel_log
 from ..._host import store
@@ -32,7 +33,7 @@ from ..model.hold import Hold
 from ..model.sickness import faults_of, hold_for
 from ..protocol import AskRollout, TakeOut, TurnReply
 from ..request import Request
-from ..restoring import giving_up_at_last, note_if_remade, put_back, restore_saved_gpus
+from ..restoring import giving_up_at_last, put_back, puts_mig_back, restore_saved_gpus
 from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
 from .faults import identified
 from .history import forget_reboot, note_attempt
@@ -177,11 +178,22 @@ class Repair(Execution):
             put_back(session, session.observe(), journal.change.saved_gpus, request)
         journal.change = journal.change.end_reset()
 
+    def _put_back(self, host: Host, request: Request) -> TurnReply | None:
+        """What a reboot has wiped, whoever ordered it. The scheduler's agent has started without that."""
+        session, seen = self._session, self._journal.change.saved_gpus
+        if puts_mig_back(session, host, seen, request):
+            if reply := self._pass_gate(Act(interrupts=True), request.busy_timeout):
+                return reply
+            note_new_devices(session.machine)
+        put_back(session, host, seen, request)
+        return None
+
     def _release(self, host: Host, request: Request) -> TurnReply:
         session, journal = self._session, self._journal
         if is_held(session.machine) and host.answers:
             host = restore_saved_gpus(session, journal, host, request)
-            put_back(session, host, journal.change.saved_gpus, request)
+            if reply := self._put_back(host, request):
+                return reply
             self._host = session.observe()
         journal.change = journal.change.repaired_host()
         ended = holds_to_end(session.machine, Verb.REPAIR, request.word)
@@ -199,8 +211,8 @@ class Repair(Execution):
         """The case gets the findings that are left, and keeps what a lost GPU no longer tells."""
         session, first, change = self._session, hold.case or {}, self._journal.change
         if self._has_rebooted() and host.answers:
-            note_if_remade(session, self._journal, host, self._request())
-            put_back(session, host, change.saved_gpus, self._request())
+            if reply := self._put_back(host, self._request()):
+                return reply
             answering = {gpu.pci_address for gpu in host.gpus if not gpu.error}
             left = {address: entry for address, entry in change.saved_gpus.items() if address not in answering}
             self._journal.change = change.with_saved_gpus(left)
