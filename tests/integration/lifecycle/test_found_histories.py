@@ -1,45 +1,14 @@
 """Histories that once broke an invariant, played move by move before the explorer's judge."""
 
-from collections import Counter
-
 import pytest
-from support.lifecycle.controller import standing_in
 from support.lifecycle.moves import hosts, scheduler
 from support.lifecycle.site import Site
-from support.lifecycle.world import World
 
 pytestmark = pytest.mark.slow
 
 CONSENT = {"allow_reboot": True, "allow_reload": True}
 REBOOTING = {"maintain": CONSENT | {"maintain_reboot": "always"}, "repair": CONSENT}
 HALVES = {"mig_layout": [{"gpus": "all", "profiles": {"3g.40gb": 2}}]}
-
-
-class Stage:
-    def __init__(self, folder, site):
-        self.world = World(folder, site, Counter())
-        self.node = self.world.nodes["n2"]
-        self.at_slurm = self.world.at_slurm(self.node)
-        self.run("setup")
-
-    def start(self, kind, variables=None):
-        return self.world.start(kind, variables, limit=[self.node.name])
-
-    def finish(self, run):
-        outcome = self.world.advance(run).outcomes[self.node.name]
-        assert not self.world.judge.violations, "\n".join(self.world.story)
-        return outcome
-
-    def run(self, kind, variables=None):
-        return self.finish(self.start(kind, variables))
-
-
-@pytest.fixture
-def stage(request, tmp_path):
-    with standing_in():
-        made = Stage(tmp_path, getattr(request, "param", Site()))
-        yield made
-        made.world.close()
 
 
 def start_rebooting(stage, kind):
@@ -74,6 +43,17 @@ def test_the_layout_is_not_put_back_under_a_job_that_came_during_the_reboot(stag
     stage.finish(run)
 
     assert not stage.node.gpus[0].mig
+    assert stage.at_slurm.drain
+
+
+def test_a_repair_waits_for_a_slurmd_that_started_after_an_administrators_reboot(stage):
+    hosts.slice_by_hand(stage.world, stage.node, 0)
+    hosts.fall_sick(stage.world, stage.node, "ecc", 0)
+    repair = stage.world.advance(stage.start("repair", CONSENT), to="drained: wait")
+    stage.world.reboot(stage.node)
+    stage.world.boot(stage.node)
+
+    assert stage.finish(repair)["status"] == "failed"
     assert stage.at_slurm.drain
 
 

@@ -16,8 +16,11 @@ _EXAMPLES_IN_A_ROUND = 3
 _NUMBERS = st.tuples(*[st.booleans()] * 24).map(lambda bits: sum(bit << place for place, bit in enumerate(bits)))
 
 
-def explore(first_seed, steps):
-    """Raises at the first history that breaks an invariant. Otherwise it says how often each thing has happened."""
+def explore(first_seed, steps, wanted=()):
+    """Raises at the first history that breaks an invariant. Otherwise it says how often each thing has happened.
+
+    It goes on for up to twice the steps, until each of the things that are `wanted` has.
+    """
     counts, phases = Counter(), [Phase.generate, *[Phase.shrink] * bool(os.environ.get("GPUFLEET_EXPLORE_SHRINK"))]
 
     class Fleet(RuleBasedStateMachine):
@@ -53,7 +56,7 @@ def explore(first_seed, steps):
         suppress_health_check=list(HealthCheck),
     )
     with standing_in():
-        while counts["steps"] < steps:
+        while counts["steps"] < (steps if all(counts[name] for name in wanted) else 2 * steps):
             run_state_machine_as_test(seed(f"{first_seed}/{counts['histories']}")(lambda: Fleet()), settings=how)
     return counts
 

@@ -150,6 +150,8 @@ class Node:
                 return 0, "running\n", ""
             case "is-active":
                 return 0 if unit in self._started_units else 3, "", ""
+            case "show":  # The node has no unit of NVIDIA's.
+                return 0, "not-found\n" if "--property=LoadState" in words else "0\n", ""
             case "start" | "restart":
                 self._started_units.add(unit)
             case "stop":

@@ -59,7 +59,7 @@ def end_jobs(world, node):
 def gpu_falls_sick(world, dice):
     if not (node := pick(world, dice, lambda node: node.is_up)):
         return False
-    check = dice.choices(["ecc", "recovery", "gpu_count", "sram"], [3, 2, 1, 2])[0]
+    check = dice.choices(["ecc", "recovery", "gpu_count", "sram"], [4, 2, 1, 2])[0]
     return fall_sick(world, node, check, dice.randrange(len(node.gpus)))
 
 

@@ -91,7 +91,8 @@ def rollback(world, dice):
 
 @move(lambda world: _when_free(7 if world.ghost.any("faults") else 1.5)(world))
 def repair(world, dice):
-    _start(world, dice, "repair", _options(world, dice, tasks=0), aimed=0.3, check=dice.random() < 0.3)
+    node = pick(world, dice, lambda node: node.failing_checks) if dice.random() < 0.7 else None
+    _start(world, dice, "repair", _options(world, dice, tasks=0), aimed=0.4, node=node, check=dice.random() < 0.3)
 
 
 @move(lambda world: _when_free(12)(world) * bool(world.plans))
