@@ -278,19 +278,19 @@ class Driver:
 
         self._set(minor, "applications_clocks", clocks, valid)
 
-    def reset(self, minor: int) -> None:
+    def reset(self, minor: int, *, with_all: bool = False) -> None:
         """A reset applies Ampere's pending MIG mode. Pending ECC waits for a reboot."""
 
         def rule(state: State, gpu: Gpu) -> None:
             if clients_of(state, gpu):
                 raise DeviceError(errors.IN_USE)
-            if not mig.can_reset(state):
+            if not (mig.can_reset(state) or (with_all and state.reset_allowed)):
                 raise DeviceError(errors.NOT_SUPPORTED)
             if not state.faults.reset_ineffective:
                 forget_volatile(gpu)
                 gpu.mig = gpu.mig_pending
 
-        self._write(minor, "reset", rule)
+        self._write(minor, "reset", rule, **({"with_all": True} if with_all else {}))
 
     def create_instance(self, minor: int, profile_id: int, placement: tuple[int, int] | None) -> GpuInstance:
         def rule(state: State, gpu: Gpu) -> GpuInstance:

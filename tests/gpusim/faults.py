@@ -121,7 +121,7 @@ def unloaded(state: State) -> None:
 
 
 def fabric_down(state: State) -> None:
-    state.fabric_manager = False
+    lifecycle.set_fabric_manager(state, False)
 
 
 def hang(state: State, seconds: str = "3600") -> None:

@@ -62,6 +62,7 @@ def _forget_settings(gpu: Gpu) -> None:
 def forget_volatile(gpu: Gpu) -> None:
     _forget_settings(gpu)
     gpu.instances = []
+    gpu.stale_fabric = False
     gpu.uncorrectable_errors = 0
     gpu.repair_pending = False
     gpu.repair_flags = [flag for flag in gpu.repair_flags or () if not flag.endswith("_pending")]
@@ -110,7 +111,16 @@ def power_cycle(state: State) -> None:
 
 
 def set_fabric_manager(state: State, running: bool) -> None:
+    """From the H100 on, a GPU keeps what a Fabric Manager gave it, until it is reset or the module is unloaded."""
+    if state.fabric_manager and not running:
+        for gpu in driver_gpus(state):
+            gpu.stale_fabric = gpu.type.reports_fabric
     state.fabric_manager = running
+
+
+def has_multicast(state: State) -> bool:
+    """Whether NCCL can set up NVLink multicast. Nothing that nvidia-smi or NVML reports tells."""
+    return state.fabric_manager and not any(gpu.stale_fabric for gpu in driver_gpus(state))
 
 
 def next_pid(state: State) -> int:

@@ -27,6 +27,8 @@ class Command:
         self.failure = ""
         self.needs_reboot = False
         self.status = 0
+        # It names every one of several GPUs.
+        self.is_for_all = False
 
     def ecc(self, gpu: Gpu) -> None:
         enabled = SWITCHES[self.value]
@@ -125,7 +127,7 @@ class Command:
 
     def reset(self, gpu: Gpu) -> None:
         try:
-            self.driver.reset(gpu.minor)
+            self.driver.reset(gpu.minor, with_all=self.is_for_all)
         except DeviceError as error:
             status = error.code if error.code == errors.NO_PERMISSION else 255
             raise Exit(status, f"The following GPUs could not be reset:\n  GPU {bus_id(gpu)}: {error}") from None
@@ -156,6 +158,7 @@ COMMANDS = {
 
 def run(driver: Driver, gpus: list[Gpu], option: str, value: str) -> int:
     command = Command(driver, value)
+    command.is_for_all = 1 < len(gpus) == len(driver.gpus())
     for gpu in gpus:
         try:
             COMMANDS[option](command, gpu)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpusim.host.guest.paths import DEB_LIBRARIES, RPM_LIBRARIES
 from gpusim.host.guest.system import fail, fault, machine
-from gpusim.lifecycle import KERNEL_HOLDER, driver_gpus, has_switches
+from gpusim.lifecycle import KERNEL_HOLDER, driver_gpus, has_switches, set_fabric_manager
 
 RUN = Path("/run/gpusim")
 # A file for each process that stands behind a client, named by its PID. It holds the unit's name.
@@ -51,11 +51,12 @@ def stopped(argv: list[str]) -> int:
     with machine.change() as state:
         ended = {int(marker.name) for marker in BACKED.glob("*") if not Path("/proc", marker.name, "fd/0").exists()}
         state.clients = [client for client in state.clients if client.pid not in ended]
+        units = {(BACKED / str(pid)).read_text() for pid in ended}
         for pid in ended:
             (BACKED / str(pid)).unlink()
         if argv == [FABRIC_MANAGER]:
-            state.fabric_manager = False
-        if argv == [PERSISTENCED]:
+            set_fabric_manager(state, False)
+        if argv == [PERSISTENCED] and UNITS[PERSISTENCED] in units:  # One that never ran has changed nothing.
             for gpu in state.gpus:
                 gpu.persistence = False
     return 0
