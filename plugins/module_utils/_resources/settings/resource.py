@@ -11,6 +11,7 @@ from ..._variables import value_of
 from ..base import UNDOABLE, Asked, Resource
 from ..mig.plan.steps import entries_by_gpu
 from ..mig.resource import wanted_layout
+from .daemon import with_daemon
 from .model import DEFAULT, SettingsEntry, as_stored, parse_settings
 from .plan import plan_settings
 
@@ -37,7 +38,8 @@ class Settings(Resource):
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         modes = {gpu.pci_address: entry.enabled for gpu, entry in entries_by_gpu(host, self.layout)}
-        return plan_settings(host, self.entries, store.load_clocks(session.machine, host.boot_id), modes)
+        plan = plan_settings(host, self.entries, store.load_clocks(session.machine, host.boot_id), modes)
+        return with_daemon(session.machine, host, plan)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply import take_settings

@@ -29,11 +29,11 @@ def lost_at_boot(host: Host, restored: Saved, locked: LockedClocks, *, has_daemo
         # Before Hopper the mode outlasts a reboot, and only the instances go.
         is_fleeting = gpu.instances or numeric(gpu.compute_capability or "0") >= (9,)
         lost = ["MIG layout"] if owns_mig and gpu.mig.current and is_fleeting and not _is_kept(gpu, kept) else []
-        lost += [
-            name.replace("_", " ")
-            for name, value in _own_settings(gpu, locked).items()
-            if kept.get("settings", {}).get(name) != value and not (has_daemon and name == "persistence_mode")
-        ]
+        own = _own_settings(gpu, locked)
+        unkept = [name for name, value in own.items() if kept.get("settings", {}).get(name) != value]
+        # The restore turns persistence mode on for any other setting that it makes.
+        gets_mode = has_daemon or len(unkept) < len(own)
+        lost += [name.replace("_", " ") for name in unkept if not (gets_mode and name == "persistence_mode")]
         losses[joined(lost)].append(gpu.label)
     parts = [f"the {lost} of {named(labels)}" for lost, labels in losses.items() if lost]
     advice = _KEEP if host.means.has_systemd else _SET_AGAIN
