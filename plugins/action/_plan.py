@@ -15,6 +15,7 @@ from ..plugin_utils._awx import SLICED, slice_of
 from ..plugin_utils._declared import as_written, near_misses, without_effect
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
+from ..plugin_utils._report.evidence import with_archive
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.approval import approval_of
 from ..plugin_utils._rollout.benchmark import record
@@ -54,6 +55,8 @@ class ActionModule(PlaybookAction):
             warnings=warnings,
             findings=[*found.get("findings", ()), *notices(warnings)],
         )
+        if changes_hosts and not (check_mode or found.get("hold")):  # Otherwise the host's turn does it.
+            found = with_archive(self, found)
         self.ledger.write(found, "outcome", self.name)
         changed = found.get("changed") or (check_mode and found["status"] == Status.WOULD_CHANGE)
         return {"changed": changed, **self.enrol(found["status"])}

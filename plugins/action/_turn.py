@@ -9,6 +9,7 @@ from ..module_utils._host.model.errors import Refused
 from ..module_utils._host.model.status import Status
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
+from ..plugin_utils._report.evidence import with_archive
 from ..plugin_utils._rollout.roster import NO_PLAN
 from ..plugin_utils._rollout.turn import Turn
 
@@ -34,6 +35,8 @@ class ActionModule(PlaybookAction):
                 if not (reply := turn.run())["ended"]:
                     return reply
         outcome = self.with_notes(ledger.read("outcome", self.name))
+        if outcome["status"] != Status.UNREACHABLE and not (self.delegated or after_failure_of == "turn"):
+            outcome = with_archive(self, outcome)
         ledger.write(outcome, "outcome", self.name)
         if not (self.delegated or after_failure_of == "turn"):
             self.complete_facts(outcome["status"])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ._host.model.errors import Refused
-from ._host.model.secrecy import hidden, secrets_among, secrets_in
+from ._host.model.secrecy import credentials_in, hidden, secrets_among, secrets_in
 from ._host.model.values import is_word, shown, structure
 from ._variables import VARIABLES, Declared
 
@@ -27,6 +27,13 @@ def masked(result: Any, declared: Declared) -> Any:
         return hidden(value, secrets) if is_prose and isinstance(value, str) else value
 
     return mask(result, False) if secrets else result
+
+
+def every_secret(declared: Declared) -> list[str]:
+    """For text that leaves the operator's hands, such as a list of processes. It has a drain's credentials too."""
+    commands = (declared[name] for name in declared if name.startswith("drain_") and name in VARIABLES)
+    lines = (" ".join(map(str, each[1:])) for each in commands if isinstance(each, list))
+    return [*_secrets(declared), *(secret for line in lines for secret in credentials_in(line))]
 
 
 def _secrets(declared: Declared) -> Iterator[str]:

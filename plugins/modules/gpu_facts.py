@@ -58,7 +58,8 @@ ansible_facts:
             - Versions C(loaded), C(on_disk), C(library), C(pinned) and C(cuda), with C(kernel_module) and C(source).
           type: dict
         fabric:
-          description: C(nvswitches), C(required), C(manager_version), C(manager_active), C(ready) and C(problem).
+          description: C(nvswitches), C(required), C(manager_version), C(manager_active), C(needs_reset), C(ready) and
+            C(problem).
           type: dict
         reboot_required:
           description: Whether a driver, an ECC mode or a MIG mode waits for a reboot.

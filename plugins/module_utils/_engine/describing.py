@@ -129,6 +129,7 @@ def _for_maintenance(
     return {
         "only_asked": not (needs or returns),
         "round": {"asked": kept["asked"], "began": kept["began"], "hosts": kept["hosts"]} if kept else None,
+        "unmet": " ".join((*plan.refusals, *plan.shortfalls)),
         "updates_left": _news_of(session, request.resource(Updates)),
     }
 

@@ -24,6 +24,9 @@ class Backend(Protocol):
     def read(self, addresses: Sequence[str]) -> Reading:
         """All GPUs that the driver has, and, with their error, those at `addresses` that it does not answer for."""
 
+    def read_serials(self, addresses: Sequence[str]) -> dict[str, str]:
+        """Of those that have one. Few runs need them, so `read` leaves them out."""
+
     def set_ecc(self, address: str, enabled: bool) -> None: ...
 
     def set_mig_mode(self, address: str, enabled: bool) -> None:

@@ -9,9 +9,10 @@ import re
 from . import gpu_operator, systemd
 from .distribution import is_known_system, read_distribution, read_installed
 from .driver_files import DriverPrograms, Library, find_library
+from .fabric_starts import count_starts, is_known_stale
 from .kernels import module_on_disk, running_release
 from .machine import Machine
-from .model.driver_support import NEWEST, support_for
+from .model.driver_support import NEWEST, needs_reset_between_starts, support_for
 from .model.errors import GpufleetError
 from .model.host import GPU_OPERATOR, RUNFILE, UNPACKAGED, DriverState, Fabric, Means, PciDevice
 from .model.packages import Installed
@@ -56,7 +57,14 @@ def read_fabric(machine: Machine, pci: tuple[PciDevice, ...]) -> Fabric:
         version = _manager_version(machine)
         active = _manager_is_active(machine) if switches or version else None
     missing = tuple(name for name in BRIDGE_MODULES if bridges and not machine.exists(f"/sys/module/{name}"))
-    return Fabric(switches, switches > 0, version, active, missing)
+    needs_reset = switches > 0 and needs_reset_between_starts(pci) and _has_stopped(machine, is_active=bool(active))
+    return Fabric(switches, switches > 0, version, active, missing, needs_reset)
+
+
+def _has_stopped(machine: Machine, *, is_active: bool) -> bool:
+    if not machine.exists("/sys/module/nvidia"):
+        return False
+    return is_known_stale(machine) or (not is_active and count_starts(machine, fabric_service(machine)) > 0)
 
 
 def _installed(machine: Machine) -> Installed:

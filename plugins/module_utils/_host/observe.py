@@ -26,7 +26,7 @@ from .model.errors import (
     reason_for,
 )
 from .model.gpu import Gpu
-from .model.host import GPU_OPERATOR, UNPACKAGED, DriverState, Host, PciDevice
+from .model.host import GPU_OPERATOR, UNPACKAGED, DriverState, Fabric, Host, PciDevice
 from .model.purpose import with_purpose
 from .pci import read_pci
 from .platform import read_platform
@@ -44,13 +44,19 @@ def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str],
     return Host(
         platform=read_platform(machine, pci, expected_gpus),
         driver=driver,
-        fabric=read_fabric(machine, pci),
+        fabric=_as_gpus_show(read_fabric(machine, pci), gpus),
         gpus=tuple(_with_work(machine, gpus, driver, stop_services)) if gpus else (),
         pci=pci,
         boot_id=machine.boot_id(),
         backend=access.name if reading else None,
         means=read_means(machine),
     )
+
+
+def _as_gpus_show(fabric: Fabric, gpus: list[Gpu]) -> Fabric:
+    """A GPU that has joined the fabric did so under a Fabric Manager, whatever the host's records say."""
+    has_run = fabric.required and not fabric.manager_active and any(gpu.fabric_state == "completed" for gpu in gpus)
+    return replace(fabric, needs_reset=True) if has_run else fabric
 
 
 def _ask(

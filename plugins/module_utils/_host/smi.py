@@ -57,6 +57,10 @@ class Smi:
             reading = Reading(reading.cuda or one.cuda, reading.gpus + one.gpus)
         return reading
 
+    def read_serials(self, addresses: Sequence[str]) -> dict[str, str]:
+        table = self._run("-i", ",".join(addresses), "--query-gpu=pci.bus_id,serial", "--format=csv,noheader")
+        return smi_output.parse_serials(table)
+
     def set_ecc(self, address: str, enabled: bool) -> None:
         self._run("-i", address, "-e", str(int(enabled)))
 
@@ -99,8 +103,8 @@ class Smi:
     def set_application_clocks(self, address: str, clocks: tuple[int, int]) -> None:
         self._run("-i", address, "-ac", "{},{}".format(*clocks))
 
-    def reset(self, address: str) -> None:
-        self._run("-i", address, "-r")
+    def reset(self, *addresses: str) -> None:
+        self._run("-i", ",".join(addresses), "-r")
 
     def _read(self, *only: str) -> Reading:
         xml = self._run(*only, "-q", "-x")

@@ -70,6 +70,12 @@ def parse_query(csv: str) -> dict[str, tuple[int, str]]:
     return {normal_address(address): (int(index), capability) for address, index, capability in rows}
 
 
+def parse_serials(csv: str) -> dict[str, str]:
+    """`--query-gpu=pci.bus_id,serial`, by address."""
+    rows = re.findall(rf"^({_ADDRESS}), (\w+)$", csv, re.M | re.ASCII)
+    return {normal_address(address): serial for address, serial in rows}
+
+
 def parse_list(text: str) -> dict[tuple[str, int], tuple[str, str]]:
     """`-L`: each MIG device's profile and UUID, by its GPU's UUID and its own index."""
     devices, parent = {}, ""

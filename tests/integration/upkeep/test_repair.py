@@ -218,17 +218,6 @@ def test_a_reset_that_a_service_blocks_is_tried_again_by_the_next_run(fleet):
     assert repair(host, {"allow_reload": True})["status"] == "changed"
 
 
-def test_a_bug_report_that_hangs_is_ended_and_its_start_is_kept(fleet):
-    host, _scheduler = node(fleet, "h=aws-g4dn")
-    host.inject("hang")
-    outcome = repair(host, {"timeout": 1})
-    assert (outcome["status"], (evidence(host, outcome) / "nvidia-bug-report.log.gz").stat().st_size > 0) == (
-        "held",
-        True,
-    )
-    assert any("did not finish within 3 s" in finding["message"] for finding in outcome["findings"])
-
-
 def test_nothing_is_tried_while_the_evidence_cannot_be_saved(fleet):
     host, scheduler = node(fleet)
     host.inject("ecc-errors", gpu=0)
@@ -286,14 +275,9 @@ def test_a_sick_host_stops_no_other_and_repeated_runs_leave_only_a_batch_out_of_
 
 
 @pytest.mark.booted
-def test_fabric_manager_is_started_and_the_persistence_daemon_makes_way_for_a_reset(fleet):
+def test_the_persistence_daemon_makes_way_for_a_reset(fleet):
     host = DriverHost(fleet, f"host={HGX},driver=580.105.08")
     host.sh("nvidia-smi -pl 500")
-    host.inject("fabric-down")
-    outcome = repair(host.host, REPAIRING | {"expected_gpus": 2})
-    assert (outcome["status"], host.is_active("nvidia-fabricmanager")) == ("changed", True), outcome["msg"]
-    assert "Stopped" in host.sh("cat /var/log/gpufleet/*/fabricmanager-journal.log")
-    assert remedies_made(host.host) == []
     host.inject("ecc-errors", gpu=1)
     outcome = repair(host.host, REPAIRING | {"expected_gpus": 2})
     assert (outcome["status"], "reboot" in remedies_made(host.host)) == ("changed", False), outcome

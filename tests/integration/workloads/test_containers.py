@@ -165,6 +165,7 @@ def test_nvidias_repository_is_added_only_once_the_driver_is_pinned(fleet):
 def test_driver_packages_do_not_reload_systemd_under_a_gpu_container(fleet):
     host = DriverHost(fleet, "a=xe9680-h100")
     host.sh("apt-get -qy remove nvidia-fabricmanager")
+    host.reboot()  # Otherwise it has run, and its next start takes a reset.
     host.sh(RUN_CONTAINER)
     host.sh(f"until systemctl is-active --quiet docker-{CONTAINER_ID}.scope; do sleep 0.1; done")
     assert "reloads systemd" in host.unmet("deferred", version="installed")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tarfile
 import time
 from pathlib import Path
 
@@ -73,7 +74,9 @@ def test_sick_nodes_drain_themselves_and_a_repair_returns_the_one_it_can(follow,
     assert hosts["head"].check_output("timeout 120 srun --gres=gpu:1 hostname") == "gpu1"
     case = json.loads((project / "reports/repair/report.json").read_text())["hosts"]["gpu2"]["case"]
     assert [gpu["serial"] for gpu in case["gpus"]] == hosts["gpu2"].query("serial")
-    assert hosts["gpu2"].file(f"{case['evidence']}/nvidia-bug-report.log.gz").size > 0
+    (archive,) = project.glob("reports/repair/evidence-gpu2-*.tar.gz")
+    with tarfile.open(archive) as opened:
+        assert {"nvidia-bug-report.log.gz", "gpus.json"} <= {Path(name).name for name in opened.getnames()}
 
     assert page.next().statuses == {"gpu2": "held"}
     assert out_of_service() == {"gpu2": "gpufleet hold: waiting for a new GPU, case 4711"}

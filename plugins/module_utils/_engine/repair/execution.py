@@ -29,13 +29,13 @@ from ..lifecycle.hold_file import add_hold, is_held, load_holds, owes_resume
 from ..lifecycle.holding import STILL_WORKS, hold_step, holds_to_end, release_steps, tell_monitor
 from ..lost_modules import bring_back
 from ..model.approval import covers
+from ..model.faults import identified
 from ..model.hold import Hold
 from ..model.sickness import faults_of, hold_for
 from ..protocol import AskRollout, TakeOut, TurnReply
 from ..request import Request
 from ..restoring import giving_up_at_last, put_back, puts_mig_back, restore_saved_gpus
 from .evidence import EVIDENCE, NEW_FINDINGS, describe_case, save_evidence
-from .faults import identified
 from .history import forget_reboot, note_attempt
 from .plan import Remedy
 from .planning import IF_NOT_CURED, Diagnosis, diagnose, kinds_of_repair, plan_repair, reboot_for

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 
 from ..._host import store
 from ..._host.machine import Machine
+from ..model.faults import Attempt
 from ..model.hold import Hold
-from .plan import Attempt, recent
+from .plan import recent
 
 
 def load_attempts(machine: Machine, hold: Hold | None) -> tuple[list[str], list[Attempt]]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from ..._health.model.finding import Finding
 from ..._host.model.consent import Consent
 from ..._host.model.gpu import Gpu, listed, on_off
 from ..._host.model.host import GPU_OPERATOR, Host
+from ..._host.model.identity import Identities
 from ..._host.model.plan import Step
+from ..model.faults import Attempt, as_of_now, count_repairs, identified
 from ..model.hold import Hold
 from ..model.sickness import faults_of, gpu_of
 
@@ -20,12 +22,10 @@ _REMEMBERED = 90 * 86_400
 _BEYOND_US = {
     "replace": "Only a replacement can cure that.",
     "power_cycle": "Only a power cycle can cure that.",
-    "configure": "No reset or reboot cures that.",
+    "configure": "No reset or reboot cures that. If gpu_setup does, run it with gpu_hold: false.",
     "none": "No reset or reboot cures that.",
 }
 RemedyKind = Literal["fabric", "reset", "reboot"]
-# As repairs.json has it.
-Attempt = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,13 @@ class Remedy:
     kind: RemedyKind
     # The GPUs to reset.
     gpus: tuple[Gpu, ...] = ()
+    # They are all that the host has, and are reset in one command before Fabric Manager starts.
+    renews_fabric: bool = False
+
+    @property
+    def kinds(self) -> tuple[RemedyKind, ...]:
+        """All that has been tried once this has."""
+        return (self.kind, "fabric") if self.renews_fabric else (self.kind,)
 
     @property
     def effects(self) -> tuple[Step, ...]:
@@ -46,6 +53,8 @@ class Remedy:
 
     @property
     def step(self) -> Step:
+        if self.renews_fabric:
+            return Step("repair", "host", "reset all GPUs, start Fabric Manager, and put the layout back", "host")
         if self.kind == "reset":
             return Step("repair", listed(gpu.label for gpu in self.gpus), "reset, and put the layout back", "device")
         summary = "start Fabric Manager again" if self.kind == "fabric" else "reboot, and put the layout back"
@@ -62,9 +71,7 @@ class Treatment:
 
 def is_chronic(host: Host, hold: Hold, earlier: Sequence[Attempt]) -> bool:
     """The hold's fault does not show now, as when a drained GPU has cooled down, but it has come back twice."""
-    uuids = {gpu.pci_address: gpu.uuid for gpu in host.gpus}
-    faults = [{**fault, "uuid": uuids.get(fault["at"] or "")} for fault in hold.faults]
-    return _repairs_of(faults, earlier) >= MOST_REPAIRS
+    return count_repairs(as_of_now(hold.faults, host), earlier) >= MOST_REPAIRS
 
 
 def treat(
@@ -73,6 +80,7 @@ def treat(
     consent: Consent,
     tried: Collection[str],
     earlier: Sequence[Attempt],
+    known: Identities,
     *,
     owns_mig: bool,
 ) -> Treatment:
@@ -81,14 +89,17 @@ def treat(
     names = {each.remedy for each in failed} - ({"configure"} if manager_is_down else set())
     if beyond := next((text for name, text in _BEYOND_US.items() if name in names), None):
         return Treatment((), beyond)
-    if _repairs_of(faults_of(host, failed), earlier) >= MOST_REPAIRS:
+    if count_repairs(identified(faults_of(host, failed), host, known), earlier) >= MOST_REPAIRS:
         return Treatment((), CHRONIC)
     gpus = [gpu_of(host, each) for each in failed if each.remedy == "reset" and each.check != "cuda"]
-    ladder = [Remedy("fabric")] if manager_is_down and "reboot" not in names else []
+    # Without Fabric Manager, GPUs that NVLink joins can only be reset together.
+    renews = manager_is_down and (host.fabric.needs_reset or ("fabric" in tried and bool(gpus)))
+    gpus = list(host.working_gpus) if renews else gpus
+    ladder = [Remedy("fabric")] if manager_is_down and not renews and "reboot" not in names else []
     # The GPU Operator makes its layout again after a boot, and would not notice that a reset has wiped it.
     loses_layout = not owns_mig and any(gpu.mig.current for gpu in gpus if gpu)
     if gpus and all(gpus) and "reboot" not in names and not loses_layout:
-        ladder.append(Remedy("reset", tuple({gpu.pci_address: gpu for gpu in gpus if gpu}.values())))
+        ladder.append(Remedy("reset", tuple({gpu.pci_address: gpu for gpu in gpus if gpu}.values()), renews))
     # A reboot does all that the others do, so nothing is worth trying after it.
     untried = [each for each in (*ladder, Remedy("reboot")) if not {each.kind, "reboot"} & set(tried)]
     lacking = {"reset": "gpu_allow_reload" * (not consent.reload), "reboot": "gpu_allow_reboot" * (not consent.reboot)}
@@ -102,21 +113,9 @@ def recent(attempts: Sequence[Attempt], now: float) -> list[Attempt]:
 
 
 def _manager_is_down(host: Host, failed: Sequence[Finding]) -> bool:
-    """One that runs is never restarted: that has been seen to break NCCL until a reboot."""
+    """Or it is known to have started with no reset. Any other that runs is never restarted."""
     fabric = host.fabric
     can_start = host.answers and fabric.required and fabric.manager_version == host.driver.loaded
     can_start &= host.driver.source != GPU_OPERATOR  # It is in the driver's container, which a reboot starts anew.
-    return can_start and not fabric.manager_active and any(each.check == "fabric" for each in failed)
-
-
-def _repairs_of(faults: Sequence[Mapping[str, str | None]], attempts: Sequence[Attempt]) -> int:
-    """All that one hold has tried is one repair."""
-
-    def is_same(now: Mapping[str, str | None], then: Mapping[str, str | None]) -> bool:
-        is_replaced = now["uuid"] and then["uuid"] and now["uuid"] != then["uuid"]
-        return (now["check"], now["at"]) == (then["check"], then["at"]) and not is_replaced
-
-    holds = (
-        {each["hold"] for each in attempts if any(is_same(now, then) for then in each["faults"])} for now in faults
-    )
-    return max(map(len, holds), default=0)
+    is_down = fabric.needs_reset or not fabric.manager_active
+    return can_start and is_down and any(each.check == "fabric" for each in failed)

@@ -37,11 +37,9 @@ from ..lifecycle.holding import (
     release_steps,
     unfit_checks,
 )
-from ..lost_modules import findings_of_loss
 from ..model.approval import VerifyingStep
 from ..model.claims import explain
 from ..model.hold import Hold
-from ..model.record import ChangeRecord
 from ..model.record import ChangeRecord
 from ..model.sickness import reason_for
 from ..proof import judged_findings
@@ -93,7 +91,6 @@ def diagnose(session: Session, host: Host, request: Request, tried: Collection[s
         raise Deferred(f"The host cannot be judged: {host.driver.error}. {mend_driver(host)}")
     findings = judged_findings(session, host, load_change(session.machine) or ChangeRecord())
     hold = load_holds(session.machine).sickness
-    findings += findings_of_loss(session.machine, load_change(session.machine) or ChangeRecord())
     failed = failures(findings, request.health_ignore)
     made, earlier = load_attempts(session.machine, hold)
     known = identify_gpus(session.machine, session.gpus, host) if failed else {}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..._host.model.advice import DRIVER_POD, how_to_change_driver, is_ours_to_manage, mend_driver
+from ..._host.model.driver_support import needs_reset_between_starts
 from ..._host.model.gpu import Gpu, listed
 from ..._host.model.host import GPU_OPERATOR, NVIDIA, Host
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
@@ -14,6 +15,9 @@ from ..model.advice import FOR_BREAKDOWN, POWER_CYCLE, REBOOT
 from ..model.finding import HOST, Advice, Finding, FindingStatus
 
 _SYSTEM_NOT_READY, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 802, 803, 804
+_RENEW_FABRIC = Advice(
+    "Run gpu_repair with gpu_allow_reload, which resets all GPUs in one command and then starts it.", "reset"
+)
 
 
 @dataclass(frozen=True)
@@ -100,10 +104,18 @@ def check_driver(host: Host, boot_problems: Sequence[str]) -> Finding:
     return Finding("driver", HOST, "pass", f"The kernel module and the library agree{version}.")
 
 
-def check_fabric(host: Host) -> Finding:
+def check_fabric(host: Host, starts: int = 0) -> Finding:
+    """`starts` are Fabric Manager's, on GPUs that must be reset between two."""
     fabric, expected = host.fabric, host.platform.expected_nvswitches
     if problem := fabric_problem(host):
         return Finding("fabric", HOST, "failure", problem, *_fabric_advice(host))
+    if starts > 1:  # Somebody may have reset the GPUs in between, which leaves no trace.
+        message = (
+            f"Fabric Manager has started {starts} times. Unless all GPUs were reset before the last time, "
+            "NCCL cannot use NVLink multicast."
+        )
+        advice = f"If they were not, stop Fabric Manager when the host is idle. {_RENEW_FABRIC.text}"
+        return Finding("fabric", HOST, "warning", message, advice, _RENEW_FABRIC.remedy)
     if expected and fabric.nvswitches < expected:
         message = f"The host shows {fabric.nvswitches} NVSwitches, and this kind of host has {expected}."
         return Finding("fabric", HOST, "warning", message, *POWER_CYCLE)
@@ -115,7 +127,7 @@ def _fabric_advice(host: Host) -> Advice:
     if not host.answers:
         return driver_advice(host)
     if host.fabric.required:
-        return REBOOT if host.fabric.manager_active else _start_fabric(host)
+        return REBOOT if host.fabric.manager_active and not host.fabric.needs_reset else _start_fabric(host)
     if is_rack_scale(host):
         return Advice("The rack's switch trays run the fabric. Check them, and this host's partition.", "configure")
     return Advice("The fabric is run outside this guest. Replace the instance.", "replace")
@@ -124,6 +136,8 @@ def _fabric_advice(host: Host) -> Advice:
 def _start_fabric(host: Host) -> Advice:
     if host.driver.source == GPU_OPERATOR:
         return Advice(f"It runs in {DRIVER_POD}. Restart that pod, or reboot, when the host is idle.", "reboot")
+    if host.fabric.needs_reset and host.means.has_systemd and host.fabric.manager_version == host.driver.loaded:
+        return _RENEW_FABRIC
     if not host.means.has_systemd:
         text = "Start `nv-fabricmanager` of the driver's version, and read /var/log/fabricmanager.log if it ends."
     elif is_ours_to_manage(host):
@@ -133,6 +147,8 @@ def _start_fabric(host: Host) -> Advice:
         )
     else:
         text = "Install and start the Fabric Manager of the driver's version, or read /var/log/fabricmanager.log."
+    if needs_reset_between_starts(host.pci) and not (host.means.has_systemd and is_ours_to_manage(host)):
+        text += " If it has run since the driver was loaded, first reset all GPUs with one `nvidia-smi -r`."
     return Advice(text, "configure")
 
 

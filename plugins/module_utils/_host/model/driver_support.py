@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 
+from .host import PciDevice
 from .versions import branch_of, numeric
 
 OPEN_BY_DEFAULT_FROM = 560
@@ -50,6 +52,11 @@ _KNOWN_BAD = dict.fromkeys(("570.124.06", "570.133.20", "570.148.08", "570.158.0
 
 # The last month of support. A branch that is not listed has ended if it is older than the newest that has a date.
 _SUPPORTED_UNTIL = {535: (2026, 6), 580: (2028, 6), 595: (2027, 3), 620: (2029, 9)}
+
+
+def needs_reset_between_starts(pci: Iterable[PciDevice]) -> bool:
+    """Of Fabric Manager. That is so from the H100 on."""
+    return any(each.is_gpu and support_for(each.device).architecture in ("Hopper", NEWEST) for each in pci)
 
 
 def support_for(device_id: str) -> Support:

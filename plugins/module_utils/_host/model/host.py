@@ -92,6 +92,8 @@ class Fabric:
     manager_active: bool | None = None
     # Kernel modules that Fabric Manager needs here, and that are not loaded.
     missing_modules: tuple[str, ...] = ()
+    # It has stopped since the GPUs were last reset, and they are of a kind that must be reset before it starts again.
+    needs_reset: bool = False
 
 
 @dataclass(frozen=True)

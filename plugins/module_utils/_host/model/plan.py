@@ -26,6 +26,8 @@ class Step:
     renames_devices: ClassVar[bool] = False
     # It only stages something. What it `interrupts` is left to the reboot, which is a step of its own.
     is_staging: ClassVar[bool] = False
+    # It wipes the GPUs' layout and settings, which a later run must put back if this one is cut off.
+    resets_gpus: ClassVar[bool] = False
 
     def describe(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in ("resource", "target", "summary", "interrupts")}
@@ -41,6 +43,10 @@ class StagingStep(Step):
 
 class RenamingStep(Step):
     renames_devices = True
+
+
+class ResettingStep(RenamingStep):
+    resets_gpus = True
 
 
 @dataclass(frozen=True)

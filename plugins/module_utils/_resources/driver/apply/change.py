@@ -18,8 +18,9 @@ from ..model import actions
 from ..model.system import LOADED_OPTIONS_FILE, System
 from ..model.wanted import WantedDriver
 from ..plan.activation import why_left_alone
+from ..plan.fabric import RENEW
 from ..system.toolchain import rebuild_initramfs
-from .fabric import await_fabric
+from .fabric import await_fabric, noting_restarts, renew_fabric
 from .package_change import PackageSteps
 from .swap import ModuleSwap, StillLoaded
 
@@ -41,6 +42,7 @@ class DriverChange:
         self._consent = consent
         self._packages = PackageSteps(session.machine, system, repositories)
         self._swap = ModuleSwap(session, host, system, consent)
+        self._host = host
         self._was_working = host.answers
         self._options_changed = False
         # A reload did not work, and the caller has agreed to reboot instead.
@@ -48,10 +50,38 @@ class DriverChange:
 
     def run(self, steps: Sequence[Step]) -> None:
         self._prepare(steps)
+        try:
+            with noting_restarts(self._machine, self._host):
+                self._change(steps)
+        except GpufleetError:
+            self._renew_fabric_on_the_way_back(steps)
+            raise
+        for step in () if self.left_to_reboot else steps:
+            if isinstance(step.action, actions.RenewFabric) and self._session.observe().fabric.needs_reset:
+                renew_fabric(self._session, step, self._swap.saved, self._consent, self._wanted.fabric_timeout)
+            elif isinstance(step.action, actions.AwaitFabric):
+                if self._swap.loaded:
+                    self._session.steps.append(step)
+                await_fabric(self._session, step, self._wanted.fabric_timeout)
+
+    def _renew_fabric_on_the_way_back(self, steps: Sequence[Step]) -> None:
+        """The change has stopped Fabric Manager, and the reload or reboot that was to follow has not come."""
+        may_interrupt = any(step.interrupts == "host" for step in steps) and (
+            self._consent.reload or self._consent.reboot
+        )
+        if not (may_interrupt and self._host.fabric.manager_active):
+            return
+        try:
+            if (host := self._session.observe()).answers and host.fabric.needs_reset:
+                renew_fabric(self._session, RENEW, self._swap.saved, self._consent, self._wanted.fabric_timeout)
+        except GpufleetError as error:
+            self._session.warnings.append(f"The NVLink fabric is not as it was. {error}")
+
+    def _change(self, steps: Sequence[Step]) -> None:
         with self._swap:
             try:
                 for step in steps:
-                    if not isinstance(step.action, actions.AwaitFabric):
+                    if not isinstance(step.action, (actions.AwaitFabric, actions.RenewFabric)):
                         self._session.steps.append(step)
                         self._take(step.action)
                 self._refuse_to_strand_a_job()
@@ -60,11 +90,6 @@ class DriverChange:
                 unharmed = isinstance(error, Deferred) and self._session.observe().answers
                 raise (Deferred if unharmed else GpufleetError)("\n".join(parts)) from error
             self._swap.resume()
-        for step in steps:
-            if isinstance(step.action, actions.AwaitFabric) and not self.left_to_reboot:
-                if self._swap.loaded:
-                    self._session.steps.append(step)
-                await_fabric(self._session, step, self._wanted.fabric_timeout)
 
     def _prepare(self, steps: Sequence[Step]) -> None:
         """Whatever can fail or take long without changing the host comes first."""

@@ -10,7 +10,17 @@ from ...._host.model.host import Host
 from ...._host.model.plan import Plan
 from ...._host.session import Session
 from ...._packages.repositories import Repositories
-from ..model.actions import AddEpel, AwaitFabric, Build, EnableFabricManager, FinishInterrupted, Pin, Transact, Unpin
+from ..model.actions import (
+    AddEpel,
+    AwaitFabric,
+    Build,
+    EnableFabricManager,
+    FinishInterrupted,
+    Pin,
+    RenewFabric,
+    Transact,
+    Unpin,
+)
 from ..model.system import System
 from ..model.wanted import WantedDriver
 from ..planning import plan_with
@@ -18,6 +28,7 @@ from ..system.system import read_system
 from .change import DriverChange
 
 _PACKAGE_ACTIONS = (FinishInterrupted, Transact, Build, Pin, Unpin)
+_FABRIC_ACTIONS = (EnableFabricManager, RenewFabric, AwaitFabric)
 
 
 class DriverRun:
@@ -38,7 +49,11 @@ class DriverRun:
             self._take(plan)
             plan = self._plan_again()
             # A package's scripts may have stopped or disabled Fabric Manager.
-            if plan.steps and all(isinstance(step.action, (EnableFabricManager, AwaitFabric)) for step in plan.steps):
+            if (
+                not plan.refusals
+                and plan.steps
+                and all(isinstance(step.action, _FABRIC_ACTIONS) for step in plan.steps)
+            ):
                 self._take(plan)
                 plan = self._plan_again()
             self.session.reboot_required = bool(plan.reboots)

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 
 from ...._host import systemd
 from ...._host.driver_state import fabric_service
+from ...._host.fabric_starts import count_starts, note_stale
 from ...._host.machine import Machine, wait_for
-from ...._host.model.errors import GpufleetError
+from ...._host.model.consent import Consent
+from ...._host.model.driver_support import needs_reset_between_starts
+from ...._host.model.errors import Deferred, GpufleetError
+from ...._host.model.gpu import listed
+from ...._host.model.host import Host
 from ...._host.model.plan import Step
 from ...._host.session import Session
-from ..plan.fabric import fabric_problem
+from ...._saved.state import Saved
+from ...boot.restore import restore
+from ...workloads.apply.refresh import refresh_or_warn
+from ..plan.fabric import START, fabric_problem
 from ..system import modules
+from .reset import all_reset
 
 # systemd gives up on a unit that is started more than five times in ten seconds.
 _INTERVAL = 2.5
@@ -26,6 +36,8 @@ def await_fabric(session: Session, step: Step, timeout: float) -> None:
         nonlocal problem
         host = session.observe()
         if not host.fabric.manager_active:
+            if needs_reset_between_starts(host.pci) and count_starts(machine, service):
+                raise GpufleetError(f"{fabric_problem(host)}{_last_words(machine, service)}")
             if step not in session.steps:
                 session.steps.append(step)
             # Right after a boot the switches may not be up yet, and the next try works.
@@ -43,6 +55,37 @@ def await_fabric(session: Session, step: Step, timeout: float) -> None:
             f"The NVLink fabric is not ready after {timeout:g} s, so CUDA will fail with error 802. "
             f"{problem}{_last_words(machine, service)}"
         )
+
+
+def renew_fabric(session: Session, step: Step, saved: Saved, consent: Consent, timeout: float) -> None:
+    """`saved` is from before any package changed, since one that stops the daemons costs the GPUs their settings."""
+    host = session.observe()
+    if reasons := host.busy_reasons():
+        raise Deferred(f"The GPUs were not reset, since {listed(reasons)}.")
+    session.steps.append(step)
+    try:
+        with all_reset(session, host.working_gpus, consent):
+            await_fabric(session, START, timeout)
+    except GpufleetError:
+        with contextlib.suppress(GpufleetError):  # It must not hide why the fabric is not back.
+            restore(session, saved, consent)
+        raise
+    restore(session, saved, consent)
+    refresh_or_warn(session)
+
+
+@contextlib.contextmanager
+def noting_restarts(machine: Machine, host: Host) -> Iterator[None]:
+    """A package's scripts may start Fabric Manager again, and so does a change that has to go back."""
+    if not (host.fabric.required and needs_reset_between_starts(host.pci)):
+        yield
+        return
+    before = count_starts(machine, fabric_service(machine))
+    try:
+        yield
+    finally:
+        if count_starts(machine, fabric_service(machine)) > max(before, 1):
+            note_stale(machine)
 
 
 def _last_words(machine: Machine, service: str) -> str:

@@ -91,5 +91,10 @@ class EnableFabricManager:
 
 
 @dataclass(frozen=True)
+class RenewFabric:
+    """Reset all GPUs in one command, start Fabric Manager, and put the layout and settings back."""
+
+
+@dataclass(frozen=True)
 class AwaitFabric:
     """Start Fabric Manager if it is not running, and wait until CUDA can use the GPUs."""

@@ -37,8 +37,7 @@ def plan_eviction(rival: str, *, staged: bool) -> Plan:
 
 
 def plan_swap(host: Host, gap: Gap, consent: Consent, blockers: Sequence[Blocker]) -> Plan:
-    stoppable = (*OWN_SERVICES, *consent.stop_services)
-    in_the_way = [blocker for blocker in blockers if blocker.service not in stoppable]
+    in_the_way = unstoppable(blockers, consent)
     busy = why_left_alone(host)
     if consent.reload and not in_the_way:
         services = tuple(name for name in consent.stop_services if any(each.service == name for each in blockers))
@@ -46,7 +45,7 @@ def plan_swap(host: Host, gap: Gap, consent: Consent, blockers: Sequence[Blocker
         return Plan(
             (RenamingStep("driver", "kernel module", summary, "host", Reload(gap.version, services)),), deferrals=busy
         )
-    obstacle = _obstacle(in_the_way)
+    obstacle = describe_obstacle(in_the_way)
     if gap.breaks_gpus and not consent.reboot:
         remedy = f"{obstacle} Or set gpu_allow_reboot: true."
         if not consent.reload:
@@ -65,9 +64,13 @@ def why_left_alone(host: Host) -> tuple[str, ...]:
     return (f"The driver is left as it is: {'; '.join(reasons)}.",) if reasons else ()
 
 
-def _obstacle(blockers: Sequence[Blocker]) -> str:
+def unstoppable(blockers: Sequence[Blocker], consent: Consent) -> list[Blocker]:
+    return [blocker for blocker in blockers if blocker.service not in (*OWN_SERVICES, *consent.stop_services)]
+
+
+def describe_obstacle(blockers: Sequence[Blocker], act: str = "reload") -> str:
     services = sorted({blocker.service for blocker in blockers if blocker.service})
     advice = (
         f" To let a run stop and restart services, add to gpu_stop_services: {listed(services)}." if services else ""
     )
-    return f"A reload is blocked by {listed(blocker.description for blocker in blockers)}.{advice}"
+    return f"A {act} is blocked by {listed(blocker.description for blocker in blockers)}.{advice}"

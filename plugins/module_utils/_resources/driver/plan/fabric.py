@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ...._host.model.catalogue import RACK_SCALE
+from ...._host.model.consent import Consent
 from ...._host.model.gpu import listed
 from ...._host.model.host import Host
-from ...._host.model.plan import Plan, RenamingStep
+from ...._host.model.plan import Plan, RebootNeed, RenamingStep, ResettingStep
 from ...._host.model.system import BRIDGE_MODULES
-from ..model.actions import AwaitFabric, EnableFabricManager, WriteFile
-from ..model.system import FABRIC_MODULES_FILE, System
+from ..model.actions import AwaitFabric, EnableFabricManager, RenewFabric, WriteFile
+from ..model.system import FABRIC_MODULES_FILE, Blocker, System
+from .activation import describe_obstacle, unstoppable, why_left_alone
 
 _STATES = {"not_started": "has not started", "in_progress": "is still in progress", "failed": "has failed"}
+START = RenamingStep("driver", "Fabric Manager", "start it, and wait until the fabric is ready", action=AwaitFabric())
+RENEW = ResettingStep(
+    "driver", "Fabric Manager", "reset all GPUs since it has stopped, and put the layout back", "host", RenewFabric()
+)
+_WHY_RESET = "All GPUs must be reset before it starts again, or NCCL cannot use NVLink multicast."
 
 
 def is_rack_scale(host: Host) -> bool:
@@ -25,7 +35,8 @@ def has_switches(host: Host) -> bool:
 def fabric_problem(host: Host) -> str | None:
     """None if the fabric is ready, or if there is none."""
     fabric = host.fabric
-    problem = _manager_problem(host) if fabric.required and not fabric.manager_active else _training_problem(host)
+    is_down = fabric.required and (fabric.needs_reset or not fabric.manager_active)
+    problem = _manager_problem(host) if is_down else _training_problem(host)
     if problem and fabric.missing_modules:
         problem += f" These kernel modules are needed and not loaded: {listed(fabric.missing_modules)}."
     return problem
@@ -44,16 +55,33 @@ def plan_fabric(host: Host, system: System, *, driver_restarts: bool, awaits_reb
         steps.append(RenamingStep("driver", "Fabric Manager", "start it at boot", action=EnableFabricManager()))
     if not awaits_reboot and (driver_restarts or fabric_problem(host)):
         running = host.fabric.manager_active and not driver_restarts
-        summary = "wait until the fabric is ready" if running else "start it, and wait until the fabric is ready"
-        steps.append(RenamingStep("driver", "Fabric Manager", summary, action=AwaitFabric()))
+        is_kept = running and not host.fabric.needs_reset
+        steps.append(replace(START, summary="wait until the fabric is ready") if is_kept else START)
     return Plan(steps=tuple(steps))
+
+
+def plan_renewal(host: Host, consent: Consent, blockers: Sequence[Blocker]) -> Plan:
+    """The reset that Fabric Manager may need first, on a host that gets neither a reload nor a reboot anyway."""
+    if not host.fabric.needs_reset:
+        return Plan()
+    in_the_way = unstoppable(blockers, consent)
+    if consent.reload and not in_the_way:
+        return Plan((RENEW,), deferrals=why_left_alone(host))
+    if consent.reboot:
+        return Plan(reboots=(RebootNeed("fabric", "a Fabric Manager that has stopped", staged=True),))
+    remedy = "Set gpu_allow_reload: true to reset them while the host is idle, or gpu_allow_reboot: true."
+    if consent.reload:
+        remedy = f"{describe_obstacle(in_the_way, 'reset')} Or set gpu_allow_reboot: true."
+    return Plan(refusals=(f"Fabric Manager has stopped. {_WHY_RESET} {remedy}",))
 
 
 def _manager_problem(host: Host) -> str:
     version, loaded = host.fabric.manager_version, host.driver.loaded
     if version and loaded and version != loaded:
         return f"Fabric Manager is {version} and the loaded driver is {loaded}. It starts only when they are equal."
-    return "The host has NVSwitches, and Fabric Manager is not running."
+    if host.fabric.manager_active:
+        return "Fabric Manager was started again with no reset of the GPUs, so NCCL cannot use NVLink multicast."
+    return "The host has NVSwitches, and Fabric Manager is not running." + f" {_WHY_RESET}" * host.fabric.needs_reset
 
 
 def _training_problem(host: Host) -> str | None:

@@ -21,7 +21,7 @@ from ..model.naming import SOURCE_TITLES
 from ..model.system import FABRIC_MODULES_FILE, Blocker, System
 from ..model.wanted import WantedDriver
 from .activation import Gap, plan_eviction, plan_load, plan_swap, why_left_alone
-from .fabric import plan_fabric
+from .fabric import plan_fabric, plan_renewal
 from .files import options_afterwards, options_not_in_effect, plan_files
 from .goal import is_prebuilt, unbuilt_kernels
 from .hardware import gpus_to_drive, rival_driver
@@ -71,8 +71,11 @@ def plan_present(situation: DriverSituation, target: Target, sourcing: Sourcing,
         activation = plan_load(target.version)
     elif gap:
         activation = plan_swap(host, gap, situation.consent, situation.blockers)
+    restarts = bool(activation.steps)
+    if not (restarts or activation.reboots or activation.refusals or host.is_image):
+        activation = plan_renewal(host, situation.consent, situation.blockers)
     later = bool(activation.reboots) or host.is_image
-    fabric = plan_fabric(host, system, driver_restarts=bool(activation.steps), awaits_reboot=later)
+    fabric = plan_fabric(host, system, driver_restarts=restarts, awaits_reboot=later)
     warnings = advisories(target.version, frozenset(gpu.device for gpu in gpus_to_drive(host)), today)
     if is_prebuilt(system, target):
         warnings += (
