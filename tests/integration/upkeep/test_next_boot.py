@@ -8,6 +8,7 @@ from gpusim.host.packages.deb import write_deb
 from gpusim.host.packages.model import Package, Payload
 from gpusim.host.packages.rpm import write_rpms
 from support.driver_hosts import DriverHost, summaries, transactions
+from support.roles import run_roles
 from support.sweeps import further
 from support.turns import Scheduler, converge, once, reboots
 from support.upkeep import maintain, repair
@@ -98,6 +99,41 @@ def test_the_way_back_can_be_taken_at_once_and_the_kernel_tried_again(fleet, sys
     assert converge(host.host, {}, verb="rollback")["status"] == "reboot_required"
     outcome = converge(host.host, REBOOT, verb="rollback")
     assert (outcome["status"], host.sh("uname -r")) == ("changed", old), outcome["msg"]
+
+
+@pytest.mark.exhaustive
+def test_a_setup_that_happens_to_boot_a_bad_kernel_gets_its_layout_back_on_the_earlier_one(fleet):
+    host, (old, new) = (
+        DriverHost(fleet, f"host=generic,gpus=h100-80gb-sxm*1,driver={DRIVER}"),
+        ("6.8.0-90-generic", "6.8.0-101-generic"),
+    )
+    layout = REBOOT | {"mig_layout": [{"gpus": 0, "profiles": {"3g": 2}}]}
+    assert converge(host.host, layout)["status"] == "changed"
+    host.inject("new-kernel")
+    host.inject("bad-kernel", release=new)
+    outcome = converge(host.host, layout | {"ecc_enabled": False})
+    assert (outcome["status"], f"{old} is the default again" in outcome["msg"]) == ("failed", True), outcome["msg"]
+    outcome = converge(host.host, REBOOT, verb="rollback")
+    assert host.sh("uname -r") == old, outcome["msg"]
+    if outcome["status"] == "reboot_required":  # The ECC mode could be staged only once the GPUs answered.
+        outcome = converge(host.host, REBOOT, verb="rollback")
+    assert (outcome["status"], host.sh("nvidia-smi -L").count("3g.40gb")) == ("changed", 2), outcome["msg"]
+
+
+@pytest.mark.exhaustive
+def test_the_reboot_role_asks_too_and_leaves_a_way_back(fleet):
+    host, old, new = boot(fleet, "ubuntu")
+    host.inject("new-kernel")
+    host.inject("other-module", name="lustre")
+    host.sh("nvidia-smi -e 0")
+    variables = {"gpu_ecc_enabled": False, "gpu_allow_reboot": True}
+    result = run_roles(fleet, "gpu_reboot", **variables)["host"]
+    assert ("is using: lustre" in result["msg"], reboots(host.host)) == (True, 0), result
+    host.sh("rmmod lustre")
+    host.inject("bad-kernel", release=new)
+    assert f"worked on kernel {old}" in run_roles(fleet, "gpu_reboot", **variables)["host"]["msg"]
+    outcome = converge(host.host, REBOOT, verb="rollback")
+    assert (host.sh("uname -r"), host.loaded()) == (old, DRIVER), outcome["msg"]
 
 
 @pytest.mark.exhaustive
