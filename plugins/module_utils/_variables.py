@@ -75,7 +75,7 @@ def _share(value: object, name: str) -> str:
 def _checks(value: object, name: str) -> list[str]:
     from ._health.model.names import CHECKS  # Every import costs every host at every run, and few runs need this one.
 
-    return [choice(check, name, (*CHECKS, "peers")) for check in items(value, name)]
+    return [choice(check, name, (*CHECKS, "modules", "peers")) for check in items(value, name)]
 
 
 def _signals(value: object, name: str) -> list[str]:
@@ -87,6 +87,12 @@ def _absolute_path(value: object, name: str) -> str:
     if not (isinstance(value, str) and path.startswith("/") and path.isprintable()):
         raise Refused(f"{name} is {shown(value)}. Use an absolute path, which starts with a slash.")
     return path.rstrip("/") or "/"
+
+
+def _kernel_release(value: object, name: str) -> str:
+    if not re.fullmatch(r"[1-9][0-9]*\.[0-9]+\.[0-9]+[-+][A-Za-z0-9_.+-]{1,60}", release := str(value).strip()):
+        raise Refused(f"{name} is {shown(value)}. Use a release as `uname -r` prints it, such as 6.8.0-101-generic.")
+    return release
 
 
 def _needing(other: str, *rows: Variable) -> tuple[Variable, ...]:
@@ -214,6 +220,17 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
             _one_of(("none", "security", "all")),
             "The updates that `gpu_maintain` makes.",
             "none",
+        ),
+        V(
+            "maintain_kernel",
+            ValueType("text", "str", _kernel_release),
+            "The kernel that `gpu_maintain` installs and boots, as `uname -r` prints it. Unset takes the newest.",
+        ),
+        V(
+            "maintain_scheduler",
+            SWITCH,
+            "Whether Slurm, the kubelet and their like are updated too.",
+            False,
         ),
         V("maintain_reboot", _one_of(("needed", "always")), "When `gpu_maintain` reboots a host.", "needed"),
     ),

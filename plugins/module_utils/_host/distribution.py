@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 
 from . import dpkg, rpm
 from .machine import Machine
 from .model.packages import Installed
 from .model.system import Distribution
+from .model.versions import numeric
 
 _RPM_KINDS, _DEB_KINDS = {"rhel", "amzn", "fedora"}, {"ubuntu", "debian"}
 
@@ -35,6 +37,18 @@ def read_distribution(machine: Machine) -> Distribution:
         family = "ubuntu" if "ubuntu" in kinds else "debian"
         folder = f"{family}{version.replace('.', '')}" if fields.get("ID") == family else None
     return Distribution(fields.get("PRETTY_NAME") or "this system", family, folder, os.uname().machine)
+
+
+def installed_versions(machine: Machine, distribution: Distribution, names: Sequence[str] = ()) -> dict[str, str]:
+    """Of these packages, or of all, as apt and dnf write them. Of several versions, it has the newest."""
+    if distribution.family == "rpm":
+        query = ["rpm", "--query", "--nodigest", "--nosignature", *["--all"] * (not names), "--queryformat"]
+        query.append(r"installed %{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}\n")
+    else:
+        query = ["dpkg-query", "--show", r"--showformat=${db:Status-Status} ${Package} ${Architecture} ${Version}\n"]
+    rows = re.findall(r"^installed (\S+) (\S+) (\S+)", machine.run([*query, *names]).stdout, re.M)
+    rows.sort(key=lambda row: numeric(row[2]))
+    return {name + ":i386" * (architecture == "i386"): version for name, architecture, version in rows}
 
 
 def read_installed(machine: Machine, distribution: Distribution) -> Installed:

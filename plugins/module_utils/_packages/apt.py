@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
-import os
 import re
 import shutil
-import struct
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from .._host import dpkg
+from .._host.distribution import installed_versions
 from .._host.kernels import next_release, running_release
 from .._host.machine import Completed
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.packages import Package
+from .apt_updates import EVERYTHING, AptUpdates
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
-from .model import PackageChange, PackageRequest, Target, Upgrade
+from .model import PackageChange, PackageRequest, Target, Upgrade, Withheld
 from .output import telling_lines
 from .repository import Repository
 
@@ -27,8 +26,6 @@ _PASSWORD_FILE = "/etc/apt/auth.conf.d/gpufleet-nvidia.conf"
 _MIRROR_KEYRING = "/usr/share/keyrings/gpufleet-nvidia.gpg"
 # apt refuses a repository that is listed twice with different keyrings, so this is the path that cuda-keyring uses.
 _NVIDIA_KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
-# struct flock: type, whence, start, length and pid.
-_FLOCK = struct.Struct("hhqqi4x")
 # Ubuntu has thousands of these, so only those of the host's own kernels are looked at.
 _OF_ONE_KERNEL = re.compile(r"linux-(image|objects|signatures|modules-nvidia).*-\d+\.\d+\.\d+-")
 # A pin to this version keeps a package from being installed.
@@ -37,6 +34,9 @@ _ERRORS = r"^(E|Err|dpkg|Error!?)[: ]|Depends:|Conflicts:|Breaks:|returned error
 
 
 class Apt(PackageManager):
+    # It holds until the lists or the host's packages change.
+    _known_updates: AptUpdates | None = None
+
     def has_source(self, address: str) -> bool:
         listing = self._apt("apt-get", "indextargets", "--no-release-info", "--format", "$(URI)")
         # apt shortens file:///srv to file:/srv.
@@ -74,8 +74,10 @@ class Apt(PackageManager):
             for path in filter(self.machine.is_sealed, self.machine.glob("/var/lib/apt/lists/*_*")):
                 with contextlib.suppress(FileNotFoundError):  # An update of the host's own is under way.
                     shutil.copy2(self.machine.sealed(path), lists)
-        update = self._apt("apt-get", "update")
+        update, self._known_updates = self._apt("apt-get", "update"), None
         trouble = re.findall(r"^[EW]: (Failed to fetch .*|.*not signed.*|Conflicting .*)", update.stderr, re.M)
+        if update.rc and not trouble:
+            trouble = telling_lines(update.stderr, "^E: ").splitlines() or [f"It exited with {update.rc}."]
         kernels = (running_release(self.machine), next_release(self.machine))
         packages = self._show(lambda name: name.endswith(kernels) or not _OF_ONE_KERNEL.match(name))
         return packages, tuple(f"apt could not refresh a repository: {' '.join(line.split())}" for line in trouble[:3])
@@ -86,9 +88,13 @@ class Apt(PackageManager):
     def simulate_upgrade(self, upgrade: Upgrade) -> tuple[PackageChange, ...]:
         return self._simulate_upgrade(self._upgrade_command(upgrade))
 
+    def withheld(self, upgrade: Upgrade, changes: Sequence[PackageChange]) -> tuple[Withheld, ...]:
+        return tuple(self._stage_upgrade(upgrade).withheld(upgrade, changes))
+
     def upgrade(self, upgrade: Upgrade, *, download_only: bool = False) -> None:
         options = ("--download-only", "--option=Debug::NoLocking=true") * download_only
         done = self._apt("apt-get", "--yes", *options, *self._upgrade_command(upgrade), timeout=TRANSACTION_TIMEOUT)
+        self._known_updates = self._known_updates if download_only else None
         self._check(done, "download the updates" if download_only else "finish the updates")
 
     def simulate(self, request: PackageRequest) -> tuple[PackageChange, ...]:
@@ -120,6 +126,7 @@ class Apt(PackageManager):
         return tuple(dpkg.to_package(fields, self.distribution.family or "") for fields in index)
 
     def transact(self, request: PackageRequest) -> None:
+        self._known_updates = None
         self._check(self._install(request), "finish the transaction")
 
     def write_pin(self, pin: Mapping[str, str]) -> None:
@@ -143,15 +150,6 @@ class Apt(PackageManager):
         # If a package still fails to configure, the transaction that follows replaces it or reports it.
         self.run(["dpkg", "--configure", "--pending", "--force-confdef", "--force-confold"], TRANSACTION_TIMEOUT)
 
-    def lock_holder(self) -> int | None:
-        for name in ("lock-frontend", "lock"):
-            with contextlib.suppress(OSError), os.fdopen(self.machine.open(f"/var/lib/dpkg/{name}"), "rb") as file:
-                answer = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
-                kind, *_range, pid = _FLOCK.unpack(answer)
-                if kind != fcntl.F_UNLCK:
-                    return int(pid)
-        return None
-
     def _show(self, is_wanted: Callable[[str], object]) -> tuple[Package, ...]:
         names = filter(dpkg.is_relevant, self._apt("apt-cache", "pkgnames").check().stdout.split())
         wanted = sorted(filter(is_wanted, names))
@@ -162,14 +160,18 @@ class Apt(PackageManager):
 
     def _upgrade_command(self, upgrade: Upgrade) -> list[str]:
         """Neither command removes a package, or moves one that is held."""
-        self._stage_pin({name: version or _NO_VERSION for name, version in upgrade.frozen.items()})
-        everything = ["upgrade", "--with-new-pkgs"]
+        updates = self._stage_upgrade(upgrade)
         if not upgrade.security_only:
-            return everything
-        names = [change.name for change in self._simulate_upgrade(everything) if change.before]
-        policy = self._apt("apt-cache", "policy", *names).check().stdout if names else ""
-        sources = self._apt("apt-cache", "policy").check().stdout
-        return ["install", "--only-upgrade", "--no-remove", *_with_security_updates(policy, sources)]
+            return list(EVERYTHING)
+        return ["install", "--only-upgrade", "--no-remove", *updates.fixed_by(self._simulate_upgrade(EVERYTHING))]
+
+    def _stage_upgrade(self, upgrade: Upgrade) -> AptUpdates:
+        if self._known_updates is None:
+            self._stage_pin({})
+            self._known_updates = AptUpdates(self._apt, list(installed_versions(self.machine, self.distribution)))
+        pin = {name: version or _NO_VERSION for name, version in upgrade.frozen.items()}
+        self._stage_pin(pin, self._known_updates.barring_pin())
+        return self._known_updates
 
     def _simulate_upgrade(self, command: Sequence[str]) -> tuple[PackageChange, ...]:
         done = self._apt("apt-get", "--simulate", *command)
@@ -177,9 +179,9 @@ class Apt(PackageManager):
             raise Refused(f"apt cannot make the updates:\n{telling_lines(done.stdout + done.stderr, _ERRORS)}")
         return parse_simulation(done.stdout)
 
-    def _stage_pin(self, pin: Mapping[str, str]) -> None:
+    def _stage_pin(self, pin: Mapping[str, str], more: str = "") -> None:
         # apt reads this file before preferences.d, so it overrides every other pin, our earlier one included.
-        self.stage("preferences", f"{dpkg.render_pin(pin)}\n{self.machine.read('/etc/apt/preferences') or ''}")
+        self.stage("preferences", f"{dpkg.render_pin(pin)}{more}\n{self.machine.read('/etc/apt/preferences') or ''}")
 
     def _stage_sources(self) -> None:
         # Of two sources that have a package, apt asks the first.
@@ -211,6 +213,8 @@ class Apt(PackageManager):
             "DPkg::Use-Pty": "false",
             "APT::Get::AutomaticRemove": "false",
             "Acquire::Languages": "none",
+            # Phasing goes by the machine's ID, and would give a canary other packages than the fleet.
+            "APT::Get::Always-Include-Phased-Updates": "true",
         }
         folders = {"Dir::State::lists": "lists", "Dir::Cache": "cache", "Dir::Etc::preferences": "preferences"}
         folders.update({"Dir::Etc::sourcelist": "sources.list", "Dir::Etc::netrc": "auth.conf"})
@@ -250,13 +254,6 @@ def parse_simulation(output: str) -> tuple[PackageChange, ...]:
         elif before or after:
             changes[name] = PackageChange(name, before or None, after or None, name in forced)
     return tuple(sorted(changes.values(), key=lambda change: change.name))
-
-
-def _with_security_updates(policy: str, sources: str) -> list[str]:
-    """From `apt-cache policy`, which lists the newest version first. A fix counts though a later update includes it."""
-    of_security = set(re.findall(r"^ *-?\d+ (.*)\n +release .*\b[an]=[^,\n]*-security\b", sources, re.M))
-    newer = re.findall(r"^(\S+):\n((?: .*\n)*?) \*\*\* ", policy, re.M)
-    return [name for name, versions in newer if of_security & set(re.findall(r"^ +-?\d+ (.*)", versions, re.M))]
 
 
 def _source_line(repository: Repository, keyring: str) -> str:

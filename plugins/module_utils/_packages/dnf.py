@@ -16,8 +16,9 @@ from .._host.model.errors import GpufleetError, Refused
 from .._host.model.packages import Installed, Package
 from .._host.model.versions import branch_of
 from . import openpgp
+from .dnf_updates import DnfUpdates, upgrade_command
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
-from .model import PackageChange, PackageRequest, Target, Upgrade
+from .model import PackageChange, PackageRequest, Target, Upgrade, Withheld
 from .output import telling_lines
 from .repository import Repository
 
@@ -29,7 +30,9 @@ _MODULE = "nvidia-driver"
 _FAILURE = re.compile(
     r"^ ?(Error(?!: (Operation aborted|Failed to download metadata)|s during)|Problem|No match for)", re.M
 )
-_ERRORS = r"^(Error|Problem|No match for|Unable to find|All matches were|GPG check FAILED|- )|\[FAILED\]"
+# The package stays installed, and dnf exits with 0. A kernel's initramfs is made by such a script.
+_FAILED_SCRIPT = re.compile(r"^Error in \S+ scriptlet", re.M)
+_ERRORS = r"No space left|^(Error|Problem|No match for|Unable to find|All matches were|GPG check FAILED|- )|\[FAILED\]"
 _RESOLVED = re.compile(r"^---> Package (\S+)\.(\w+) (\S+) will be (.+)$", re.M)
 
 
@@ -79,6 +82,7 @@ class Dnf(PackageManager):
         packages = tuple(rpm.to_package(*row) for row in rows if row[2] != "src")
         self._unfiltered = tuple(sorted({package.repository for package in packages if package.is_versioned}))
         trouble = re.findall(r"^Error: (Failed to download metadata.*)", done.stderr, re.M)
+        trouble = trouble or re.findall(r"^Ignoring repositories: .*", done.stderr, re.M)
         return packages, tuple(f"dnf could not refresh a repository: {line}" for line in trouble[:3])
 
     def simulate(self, request: PackageRequest) -> tuple[PackageChange, ...] | None:
@@ -90,8 +94,15 @@ class Dnf(PackageManager):
             raise Refused(f"dnf cannot make the change:\n{telling_lines(output, _ERRORS)}")
         return parse_simulation(output, rpm.read_installed(self.machine))
 
+    def use_latest_release(self) -> tuple[Withheld, ...]:
+        self.release_in_use, withheld = DnfUpdates(self._dnf, self.machine, self.distribution).find_release()
+        return withheld
+
+    def withheld(self, upgrade: Upgrade, changes: Sequence[PackageChange]) -> tuple[Withheld, ...]:
+        return tuple(DnfUpdates(self._dnf, self.machine, self.distribution).withheld(upgrade, changes))
+
     def simulate_upgrade(self, upgrade: Upgrade) -> tuple[PackageChange, ...]:
-        done = self._dnf("--assumeno", "--verbose", *_upgrade_command(upgrade))
+        done = self._dnf("--assumeno", "--verbose", *upgrade_command(upgrade))
         output = done.stdout + done.stderr
         # It exits with 1 when it is told no.
         if done.rc and "Operation aborted" not in output:
@@ -100,8 +111,8 @@ class Dnf(PackageManager):
 
     def upgrade(self, upgrade: Upgrade, *, download_only: bool = False) -> None:
         options = ["--assumeyes", "--setopt=keepcache=true", *["--downloadonly"] * download_only]
-        done = self._dnf(*options, *_upgrade_command(upgrade), is_logged=True)
-        if done.rc:
+        done = self._dnf(*options, *upgrade_command(upgrade), is_logged=True)
+        if done.rc or _FAILED_SCRIPT.search(done.stdout + done.stderr):
             aim = "download" if download_only else "finish"
             raise GpufleetError(
                 f"dnf could not {aim} the updates:\n{telling_lines(done.stdout + done.stderr, _ERRORS)}"
@@ -150,10 +161,6 @@ class Dnf(PackageManager):
     def finish_interrupted(self) -> None:
         """RPM has no half-configured state."""
 
-    def lock_holder(self) -> int | None:
-        pid = self.machine.value("/var/lib/dnf/rpmdb_lock.pid") or ""
-        return int(pid) if pid.isdigit() and self.machine.exists(f"/proc/{pid}") else None
-
     def _has_stream(self, stream: str) -> bool:
         # A freeze has asked no repository, and leaves the stream as it is.
         return bool(self._unfiltered) and self._dnf("--quiet", "module", "list", f"{_MODULE}:{stream}").rc == 0
@@ -197,6 +204,7 @@ class Dnf(PackageManager):
         argv = [
             "dnf",
             "--disableplugin=generate_completion_cache",
+            *[f"--releasever={self.release_in_use}"] * bool(self.release_in_use),
             *(f"--setopt={each}" for each in settings),
             *arguments,
         ]
@@ -225,12 +233,6 @@ def parse_simulation(output: str, installed: Installed) -> tuple[PackageChange, 
     return tuple(
         PackageChange(name, before.get(name), after.get(name), name in lowered) for name in sorted({*before, *after})
     )
-
-
-def _upgrade_command(upgrade: Upgrade) -> list[str]:
-    """With --nobest, what depends on a kept package is passed over, and does not stop the rest."""
-    frozen = (f"--exclude={name}" for name in sorted(upgrade.frozen))
-    return ["upgrade", "--nobest", *["--security"] * upgrade.security_only, *frozen]
 
 
 def _spec(name: str, version: str | None) -> str:

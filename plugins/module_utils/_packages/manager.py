@@ -16,7 +16,8 @@ from .._host.machine import Completed, Machine, wait_for
 from .._host.model.errors import GpufleetError
 from .._host.model.packages import Package
 from .._host.model.system import Distribution
-from .model import PackageChange, PackageRequest, RepositoryAccess, Target, Upgrade
+from .._host.other_work import package_lock_holder
+from .model import PackageChange, PackageRequest, RepositoryAccess, Target, Upgrade, Withheld
 from .repository import Repository
 
 QUERY_TIMEOUT = 900
@@ -34,6 +35,8 @@ class PackageManager(abc.ABC):
         self.trial: Repository | None = None
         # A folder that `fetch` has filled. Its packages are taken in place of the repositories' copies.
         self.cached_packages: Path | None = None
+        # The release whose repositories are used, where that is not the host's own.
+        self.release_in_use: str | None = None
 
     @abc.abstractmethod
     def has_source(self, address: str) -> bool:
@@ -57,6 +60,14 @@ class PackageManager(abc.ABC):
     def offers_for(self, release: str) -> tuple[Package, ...]:
         """Those that `offers` has left out, since they are of a kernel that the host does not have."""
         return ()
+
+    def use_latest_release(self) -> tuple[Withheld, ...]:
+        """For a host whose repositories are frozen at one release. Returns what keeps it there. Call it first."""
+        return ()
+
+    @abc.abstractmethod
+    def withheld(self, upgrade: Upgrade, changes: Sequence[PackageChange]) -> tuple[Withheld, ...]:
+        """All that the repositories have for the host, and that it would still lack after these changes."""
 
     @abc.abstractmethod
     def simulate_upgrade(self, upgrade: Upgrade) -> tuple[PackageChange, ...]:
@@ -98,9 +109,8 @@ class PackageManager(abc.ABC):
     @abc.abstractmethod
     def finish_interrupted(self) -> None: ...
 
-    @abc.abstractmethod
     def lock_holder(self) -> int | None:
-        """The process that is changing packages now."""
+        return package_lock_holder(self.machine)
 
     def wait_for_lock(self) -> None:
         if not wait_for(lambda: self.lock_holder() is None, self.access.lock_timeout):
@@ -120,7 +130,8 @@ class PackageManager(abc.ABC):
         }
         if proxy := self.access.proxy:
             environment.update(http_proxy=proxy.whole, https_proxy=proxy.whole)
-        done = self.machine.run(argv, timeout=timeout, environment=environment, cwd=cwd)
+        is_transaction = timeout == TRANSACTION_TIMEOUT
+        done = self.machine.run(argv, timeout=timeout, environment=environment, cwd=cwd, starts_daemons=is_transaction)
         stdout, stderr = (re.sub(r"(?<=://)[^/\s]*@", "", text) for text in (done.stdout, done.stderr))
         return Completed(done.argv, done.rc, stdout, stderr)
 

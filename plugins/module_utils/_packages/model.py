@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 DEFAULT_LOCK_TIMEOUT = 600
+# The cause of an update that is left out because `Upgrade.frozen` says so.
+FROZEN = "They were to stay as they are."
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,19 @@ class PackageChange:
     after: str | None
     # It overrides a hold, or goes to a lower version.
     forced: bool = False
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """An update that was asked for, and that the transaction does not make."""
+
+    name: str
+    # None if it is not about one package.
+    installed: str | None
+    # Whole sentences.
+    cause: str
+    # Somebody has decided so, as with a hold. It is then reported, and does not fail the host.
+    is_chosen: bool = False
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,10 @@ class Resource:
         """Take the steps of the latest plan under the host's lock, and check them on the host."""
         raise NotImplementedError
 
+    def first_part(self, plan: Plan) -> str | None:
+        """A name, if `apply` takes only a part of this plan. The rest is planned anew, and passes the gate again."""
+        return None
+
     def needs_gpus_closed(self, plan: Plan) -> bool:
         """Whether even a program that only watches the GPUs is in the way of this plan."""
         return False

@@ -39,7 +39,7 @@ def outcome_of_turn(plan: HostPlan, seen: TurnReply, more_warnings: Sequence[str
 
 def proved(plan: HostPlan, seen: TurnReply) -> list[str]:
     """The kinds of change that others may now make. A repair's reboot is proved by coming back, cured or not."""
-    has_passed = is_met(seen)
+    has_passed = is_met(seen) or _fell_short_as_planned(plan, seen)
     if plan["verb"] == Verb.REPAIR:
         has_passed = _has_gone_down(seen) and seen["status"] in (Status.CHANGED, Status.HELD)
     return list(seen.get("begun") or ()) if has_passed else []
@@ -72,6 +72,12 @@ def after_rollback(failure: TurnReply, rollback: TurnReply) -> TurnReply:
     merged["warnings"] = [*failure["warnings"], *rollback.get("warnings", ())]
     merged.update({"msg": f"{failure['msg']} {said}", "rolled_back": undone})
     return merged
+
+
+def _fell_short_as_planned(plan: HostPlan, seen: TurnReply) -> bool:
+    """It took all of its steps and is healthy, and lacks only updates of which its plan said so."""
+    is_through = seen["status"] == Status.REFUSED and not seen.get("unfinished", True)
+    return is_through and plan["verb"] == Verb.MAINTAIN and bool(seen["msg"]) and seen["msg"] in plan["msg"]
 
 
 def _last_word(plan: HostPlan, seen: TurnReply) -> Outcome:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
+from pathlib import Path
+
 from ...module_utils._host.model.errors import Refused
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
@@ -20,6 +23,9 @@ def first_look(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> 
     plan = link.plan(tags=tags, verb=verb)
     if verb is Verb.MAINTAIN:
         plan["asked"] = _asked(link.declared)
+        # A host that takes no turn has its audits to tell too.
+        if (left := plan.get("turn", {}).get("updates_left")) is not None and not check_mode:
+            plan["warnings"] += filter(None, [link.call("note_updates", left=left).get("msg")])
     if (
         verb is Verb.SETUP
         and plan["status"] in (Status.OK, Status.REBOOT_REQUIRED)
@@ -32,7 +38,11 @@ def first_look(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> 
 
 
 def _asked(declared: Declared) -> str:
-    """What makes two runs the same maintenance. A task file may be mended between them."""
-    files = (declared.get(name, "") for name in ("tasks_before", "tasks_after"))
+    """What makes two runs the same maintenance. A host that ran a task file has not run its next edition."""
+    files = (_digest(declared.get(name, "")) for name in ("tasks_before", "tasks_after"))
     choices = (str(declared.get(name, "")).strip().lower() for name in ("maintain_upgrade", "maintain_reboot"))
     return "|".join((*choices, *files))
+
+
+def _digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if Path(path).is_file() else path

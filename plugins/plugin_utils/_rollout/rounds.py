@@ -36,6 +36,11 @@ def join_round(plans: Mapping[str, HostPlan], now: float) -> tuple[Round, dict[s
         asked = (name for name, plan in plans.items() if plan["status"] in (Status.WOULD_CHANGE, Status.DEFERRED))
         return {"began": now, "hosts": sorted(asked)}, {}
     said = f"It has had its turn in the maintenance of {moment(last['began'])}, which this run goes on with."
-    verdict: HostPlan = {"status": Status.OK, "msg": said, "steps": [], "differences": []}
+
+    def verdict(unmet: str) -> HostPlan:
+        status = Status.REFUSED if unmet else Status.OK
+        return {"status": status, "msg": f"{unmet} {said}".strip(), "steps": [], "differences": []}
+
     done = (name for name in through(last) if plans[name]["turn"]["only_asked"] and name in waiting)
-    return {"began": last["began"], "hosts": last["hosts"]}, dict.fromkeys(done, verdict)
+    verdicts = {name: verdict(plans[name]["turn"].get("unmet", "")) for name in done}
+    return {"began": last["began"], "hosts": last["hosts"]}, verdicts

@@ -66,6 +66,7 @@ def test_an_owed_reboot_is_reported_and_waits_for_consent_and_for_jobs(fleet):
         ({"maintain_reboot": "always"}, "set gpu_allow_reboot"),
         ({"maintain_reboot": True}, "Use one of: needed, always"),
         ({"maintain_upgrade": "yes"}, "Use one of: none, security, all"),
+        ({"maintain_kernel": "latest"}, "as `uname -r` prints it"),
         ({"maintain_upgrade": " All "}, "needs apt or dnf"),
     ],
 )
@@ -118,12 +119,15 @@ def test_tasks_have_a_canary_a_failure_stops_them_and_a_rerun_takes_the_hosts_th
 
     missing = run()
     assert (set(missing.statuses.values()), "gpu_tasks_before cannot be read" in missing.output) == ({"refused"}, True)
-    tasks.write_text(json.dumps([{"ansible.builtin.fail": {}, "when": "inventory_hostname == 'b'"}, note]))
+    tasks.write_text(json.dumps([{"ansible.builtin.fail": {}, "when": "inventory_hostname == broken"}, note]))
     assert "Run without tags" in run("--tags", "mig").output
-    assert run().statuses == {"a": "changed", "b": "failed", "c": "not_started"}
+    assert run(broken="b").statuses == {"a": "changed", "b": "failed", "c": "not_started"}
     assert [each.drained for each in schedulers.values()] == [False, True, False]
 
+    assert (run(broken="c").statuses, seen.read_text()) == ({"a": "ok", "b": "changed", "c": "failed"}, "b\n")
+
+    # Those that ran the file have not run its next edition.
     tasks.write_text(json.dumps([note]))
-    assert (run().statuses, seen.read_text()) == ({"a": "ok", "b": "changed", "c": "changed"}, "b\nc\n")
+    assert (set(run().statuses.values()), seen.read_text()) == ({"changed"}, "c\na\nb\n")
     again = run(gpu_batch_size=3)
     assert (set(again.statuses.values()), "as the canary for tasks on Tesla T4" in again.output) == ({"changed"}, True)

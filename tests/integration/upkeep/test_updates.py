@@ -1,12 +1,9 @@
 """gpu_maintain.yml with the real apt and dnf."""
 
-import subprocess
-
 import pytest
-from gpusim.host.packages.deb import write_deb
 from gpusim.host.packages.model import Package, Payload
-from gpusim.host.packages.rpm import write_rpms
 from support.driver_hosts import DriverHost, summaries, transactions
+from support.own_repositories import apt_suite, rpm_repository
 from support.sweeps import further
 from support.turns import Scheduler, WatchedLink, converge, once, reboots
 from support.upkeep import maintain
@@ -14,11 +11,6 @@ from support.upkeep import maintain
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 DRIVER = "580.105.08"
 ALL = {"maintain_upgrade": "all", "allow_reboot": True}
-ADVISORY = """\
-<updates><update from="x" status="final" type="security" version="1"><id>SA-1</id><title>x</title><pkglist><collection>
-<package name="{name}" version="2" release="1" epoch="0" arch="x86_64"><filename>x</filename></package>
-</collection></pkglist></update></updates>
-"""
 
 
 def boot(fleet, options):
@@ -96,10 +88,12 @@ def test_a_kernel_that_came_without_a_module_is_booted_only_once_it_has_one(flee
     audit = converge(host.host, {}, verb="audit")
     assert (audit["status"], "A reboot is owed for kernel" in audit["msg"]) == ("reboot_required", True)
     host.inject("dkms-fail")
-    outcome = maintain(host.host, {"allow_reboot": True, "maintain_reboot": "always"})
-    assert (outcome["status"], "do not reboot the host" in outcome["msg"], reboots(host.host)) == ("refused", True, 0)
+    outcome = maintain(host.host, {"allow_reboot": True})
+    assert (outcome["status"], "not rebooted into it" in outcome["msg"], reboots(host.host)) == ("refused", True, 0)
+    host.reboot()
+    assert (kernels(host)[0], host.loaded()) == (old, DRIVER)
     host.inject("repair")
-    assert (maintain(host.host, {})["status"], reboots(host.host)) == ("reboot_required", 0)
+    assert (maintain(host.host, {})["status"], reboots(host.host)) == ("reboot_required", 1)
     assert maintain(host.host, {"allow_reboot": True})["status"] == "changed"
     assert (kernels(host)[0] != old, host.loaded(), host.packages()["wireless-regdb"]) == (True, DRIVER, "2025b")
 
@@ -131,14 +125,7 @@ def test_security_takes_only_fixes_and_the_distributions_flag_brings_a_reboot_wi
         "noble-updates": [Package("fixed", "3", [], flags), Package("feature", "2")],
     }
     for suite, packages in suites.items():
-        (folder := host.shared / "code" / suite).mkdir()
-        for package in packages:
-            write_deb(package, folder, "amd64")
-        index = "apt-ftparchive packages . >Packages; apt-ftparchive -oAPT::FTPArchive::Release::Suite=$0 release . >R"
-        subprocess.run(["sh", "-ec", f"{index}; mv R Release", suite], cwd=folder, check=True)
-        host.sh(
-            f"cp -r {host.code}/{suite} /srv; echo 'deb [trusted=yes] file:/srv/{suite} ./' >>/etc/apt/sources.list"
-        )
+        apt_suite(host, suite, packages)
     host.sh("dpkg -i /srv/old/*.deb; apt-mark hold held linux-aws linux-image-aws linux-headers-aws")
     outcome = maintain(host.host, ALL | {"maintain_upgrade": "security"})
     assert (outcome["status"], reboots(host.host)) == ("changed", 1), outcome["msg"]
@@ -148,14 +135,12 @@ def test_security_takes_only_fixes_and_the_distributions_flag_brings_a_reboot_wi
 
 def test_security_takes_only_fixes_and_a_core_package_brings_a_reboot_with_dnf(fleet):
     host = boot(fleet, "os=rocky")
-    (folder := host.shared / "code/own").mkdir()
-    write_rpms([Package(name, version) for name in ("linux-firmware", "feature") for version in ("1-1", "2-1")], folder)
-    (folder / "updateinfo.xml").write_text(ADVISORY.format(name="linux-firmware"))
-    subprocess.run(["sh", "-ec", "createrepo_c -q .; modifyrepo_c updateinfo.xml repodata"], cwd=folder, check=True)
-    host.sh(f"cp -r {host.code}/own /srv; rpm -i /srv/own/*-1-1*.rpm")
-    host.sh(r"printf '[own]\nname=own\nbaseurl=file:///srv/own\ngpgcheck=0\n' >/etc/yum.repos.d/own.repo")
+    packages = [Package(name, version) for name in ("linux-firmware", "feature") for version in ("1-1", "2-1")]
+    rpm_repository(host, "own", packages, fixes=["linux-firmware"])
+    host.sh("rpm -i /srv/own/*-1-1*.rpm")
     before = kernels(host)
     outcome = maintain(host.host, ALL | {"maintain_upgrade": "security"})
     assert (outcome["status"], reboots(host.host), kernels(host)) == ("changed", 1, before), outcome["msg"]
     assert [host.packages()[name] for name in ("linux-firmware", "feature")] == ["2", "1"]
-    assert converge(host.host, {}, verb="audit")["status"] == "ok"
+    audit = converge(host.host, {}, verb="audit")
+    assert (audit["status"], "The repository baseos has no security advisories" in str(audit)) == ("ok", True)

@@ -6,9 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..._host.model.consent import Consent
 from ..._host.model.system import Distribution
 from ..._host.model.versions import numeric
-from ..._packages.model import PackageChange, Upgrade
+from ..._packages.model import PackageChange, Upgrade, Withheld
 
 RESOURCE = "updates"
 # The target of steps. It is no package's name.
@@ -18,6 +19,21 @@ _RPM_IMAGE = re.compile(r"kernel(?:[\d.]*|-core|-64k-core|-rt-core|-uek-core)")
 # Each kernel has its own of these, so they can be added and taken away again without touching any other package.
 _DEB_PART = re.compile(r"linux-.*\d+\.\d+\.\d+")
 _RPM_PART = re.compile(r"kernel(?:[\d.]*|-64k|-rt|-uek)(?:-core|-devel|-modules(?:-core|-extra)?)?")
+_OF_SCHEDULER = re.compile(
+    r"(.*-)?(lib)?slurm.*|kube(let|adm|ctl)(-.*)?|kubernetes.*|k3s.*|rke2.*"
+    r"|openpbs.*|pbspro.*|(ht)?condor(-.*)?|gridengine.*|lsf-.*"
+)
+
+
+@dataclass(frozen=True)
+class WantedUpdates:
+    # The value of gpu_maintain_upgrade.
+    scope: str
+    kernel: str | None
+    has_scheduler: bool
+    freezes_toolkit: bool
+    always_reboots: bool
+    consent: Consent
 
 
 @dataclass(frozen=True)
@@ -29,11 +45,14 @@ class NewKernel:
 
 @dataclass(frozen=True)
 class Module:
-    """How a kernel gets a module for the installed driver."""
+    """How a kernel gets what its boot takes: a module for the installed driver, and the host's other modules."""
 
     release: str
-    # Headers and tools, or Ubuntu's prebuilt modules.
+    # Headers and tools, or prebuilt modules.
     needs: Mapping[str, str | None] = field(hash=False)
+    is_for_driver: bool = True
+    # The other modules that it has yet to get.
+    others: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,25 @@ class Update:
     upgrade: Upgrade | None = field(hash=False)
     kernel: NewKernel | None = None
     module: Module | None = None
+    # The kernel that the boot loader is to be set to.
+    default: str | None = None
+    changes: tuple[PackageChange, ...] = ()
+    # What the plan leaves out, and what the package manager does.
+    left: tuple[Withheld, ...] = ()
+    withheld: tuple[Withheld, ...] = ()
+    will_reboot: bool = False
+
+    @property
+    def begins_with_kernel(self) -> bool:
+        return bool(self.kernel or self.module or self.default)
+
+
+def is_of_scheduler(name: str) -> bool:
+    return _OF_SCHEDULER.fullmatch(name) is not None
+
+
+def is_rpm_part(name: str) -> bool:
+    return _RPM_PART.fullmatch(name) is not None
 
 
 def new_kernel(changes: Sequence[PackageChange], distribution: Distribution) -> NewKernel | None:

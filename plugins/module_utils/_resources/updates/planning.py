@@ -2,56 +2,144 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
+from ..._host.boot_default import UNREADY, read_pin
+from ..._host.kernels import installed_releases, read_kernel, why_not_next
 from ..._host.machine import Machine
 from ..._host.model.errors import Refused
 from ..._host.model.host import Host
 from ..._host.model.packages import Package
 from ..._host.model.plan import Plan
 from ..._host.model.system import Kernel
-from ..._packages.model import PackageChange, Upgrade
+from ..._packages.model import Withheld
 from ..._packages.repositories import Repositories
 from ..driver.model.system import System
+from ..driver.plan.headers import headers_for
 from ..driver.system.toolchain import read_toolchain
-from .model import Module, NewKernel, Update, new_kernel
+from ..kernel.provision import plan_provision, uses_dkms
+from ..kernel.readiness import kernel_problems, missing_modules
+from .left import kernel_left, not_booted, plan_left, read_note
+from .model import Module, NewKernel, Update, WantedUpdates, new_kernel
 from .plan import frozen_packages, lacks_module, no_module, plan_module, plan_updates, review_updates
+from .reloading import reload_risk
+from .selection import Selection, named_kernel, unfollowed_kernel
 
 
-def plan_from_repositories(
-    host: Host, system: System, repositories: Repositories, scope: str, *, freezes_toolkit: bool, may_reboot: bool
-) -> Plan:
-    """`scope` is the value of gpu_maintain_upgrade."""
-    if scope == "none" and not lacks_module(host, system):
-        return Plan()
-    if system.distribution.family is None:
-        raise Refused(f"Packages cannot be updated on {system.distribution.name}: that needs apt or dnf.")
-    manager = repositories.manager
-    offers, trouble = manager.offers()
-    if trouble and scope != "none":
-        raise Refused(f"It cannot be told which updates the host lacks. {' '.join(trouble)}")
-    upgrade = Upgrade(scope == "security", frozen_packages(system.installed, with_toolkit=freezes_toolkit))
-    changes: tuple[PackageChange, ...] = () if scope == "none" else manager.simulate_upgrade(upgrade)
-    kernel, module, shortfalls = new_kernel(changes, system.distribution), None, []
-    if kernel:
+class Planning:
+    """`left` is what the plan leaves out. It is None if no repository was asked."""
+
+    def __init__(self, host: Host, system: System, repositories: Repositories, wanted: WantedUpdates) -> None:
+        self._host, self._system, self._repositories, self._wanted = host, system, repositories, wanted
+        self._machine = repositories.machine
+        self._frozen = frozen_packages(system.installed, with_toolkit=wanted.freezes_toolkit)
+        self.left: tuple[Withheld, ...] | None = None
+
+    def plan(self, *, has_had_kernel: bool) -> Plan:
+        system, wanted = self._system, self._wanted
+        is_asked = wanted.scope != "none" or wanted.kernel not in (None, system.next_boot.release)
+        is_unready = lacks_module(self._host, system) or kernel_problems(self._machine, system.next_boot.release)
+        if not (is_asked or is_unready or self._passed_over()):
+            return Plan()
+        if system.distribution.family is None:
+            raise Refused(f"Packages cannot be updated on {system.distribution.name}: that needs apt or dnf.")
+        manager = self._repositories.manager
+        locked = manager.use_latest_release() if is_asked else ()
+        offers, trouble = manager.offers()
+        if trouble and wanted.scope != "none":
+            why = f"It cannot be told which updates the host lacks. {' '.join(trouble)}"
+            self.left = (Withheld("repositories", None, why),)
+            return Plan(refusals=(why,))
+        selection = Selection(manager, wanted, self._frozen)
+        update, notes = self._the_rest(selection) if has_had_kernel else self._with_kernel(selection, offers)
+        review_updates(selection.changes)
+        boots, notes = self._boots(update, notes)
+        update = replace(
+            update,
+            upgrade=selection.upgrade if selection.changes else None,
+            changes=selection.changes,
+            left=tuple(dict.fromkeys((*locked, *update.left))),
+            withheld=selection.left,
+            will_reboot=wanted.consent.reboot and bool(boots or wanted.always_reboots or self._awaits_kernel()),
+        )
+        self.left = (*update.left, *selection.left)
+        plan = plan_updates(self._host, update, boots, may_reboot=wanted.consent.reboot)
+        return plan + notes + plan_left(self.left) + self._guard_reload(update)
+
+    def _with_kernel(self, selection: Selection, offers: tuple[Package, ...]) -> tuple[Update, Plan]:
+        host, system, named = self._host, self._system, self._wanted.kernel
+        kernel, left = self._choose_kernel(selection, offers)
+        if kernel:
+            try:
+                module = _module(host, _with_kernel(system, kernel), self._repositories, offers)
+                ends_pin = kernel.release if read_pin(self._machine) else None
+                return Update(None, kernel, module, named or ends_pin, left=left), Plan()
+            except Refused as refusal:
+                left += (kernel_left(kernel.release, no_module(host, kernel.release, refusal, is_installed=False)),)
+                selection.leave_out_kernel(kernel)
+        default = named if named != system.next_boot.release and not kernel else None
+        if default := default or self._passed_over():
+            system = replace(system, next_boot=read_kernel(self._machine, default))
         try:
-            module = _module(host, _with_kernel(system, kernel), repositories, offers)
+            return Update(None, None, _module(host, system, self._repositories, offers), default, left=left), Plan()
         except Refused as refusal:
-            shortfalls.append(no_module(host, kernel.release, refusal, is_installed=False))
-            upgrade = without_kernel(upgrade, kernel)
-            kernel, changes = None, manager.simulate_upgrade(upgrade)
-    if not kernel:
-        try:
-            module = _module(host, system, repositories, offers)
-        except Refused as refusal:
-            shortfalls.append(no_module(host, system.next_boot.release, refusal, is_installed=True))
-    review_updates(changes)
-    update = Update(upgrade if changes else None, kernel, module)
-    return plan_updates(host, update, changes, may_reboot=may_reboot) + Plan(shortfalls=tuple(shortfalls))
+            why = no_module(host, system.next_boot.release, refusal, is_installed=not default)
+            return Update(None, left=left), Plan(shortfalls=(why,))
 
+    def _passed_over(self) -> str | None:
+        """A kernel that an earlier run could not make ready. Each maintenance tries it again."""
+        pin = None if self._wanted.kernel else read_pin(self._machine)
+        is_due = pin and pin.cause == UNREADY and pin.passed_over in installed_releases(self._machine)
+        return pin.passed_over if pin and is_due else None
 
-def without_kernel(upgrade: Upgrade, kernel: NewKernel) -> Upgrade:
-    return replace(upgrade, frozen={**upgrade.frozen, **{each.name: None for each in kernel.packages}})
+    def _choose_kernel(
+        self, selection: Selection, offers: tuple[Package, ...]
+    ) -> tuple[NewKernel | None, tuple[Withheld, ...]]:
+        """The one to install, and a later one that is left out."""
+        system, named = self._system, self._wanted.kernel
+        newest = new_kernel(selection.changes, system.distribution)
+        if named is None:
+            return newest, () if newest or self._wanted.scope == "none" else unfollowed_kernel(system, offers)
+        if newest and newest.release == named:
+            return newest, ()
+        left: tuple[Withheld, ...] = ()
+        if newest:
+            why = f"Kernel {newest.release} is not installed, since gpu_maintain_kernel is {named}."
+            left = (kernel_left(newest.release, why, is_chosen=True),)
+            selection.leave_out_kernel(newest)
+        if self._machine.exists(f"/boot/vmlinuz-{named}"):
+            return None, left
+        return named_kernel(self._repositories.manager, system, named, self._frozen), left
+
+    def _the_rest(self, selection: Selection) -> tuple[Update, Plan]:
+        """The kernel has had its turn, whether or not it stayed."""
+        noted, to_come = read_note(self._machine)
+        if kernel := new_kernel(selection.changes, self._system.distribution):
+            selection.leave_out_kernel(kernel)
+        left = (*(each for each in noted if not each.installed), *selection.keep_to(to_come))
+        return Update(None, left=left), Plan()
+
+    def _boots(self, update: Update, notes: Plan) -> tuple[str | None, Plan]:
+        """No reboot is promised for a kernel that the boot loader will pass over."""
+        if update.default or not update.kernel:
+            return update.default if update.default != self._system.running.release else None, notes
+        if why := why_not_next(self._machine, update.kernel.release):
+            return None, notes + Plan(shortfalls=(not_booted(update.kernel.release, why),))
+        return update.kernel.release, notes
+
+    def _awaits_kernel(self) -> bool:
+        system = self._system
+        return system.next_boot.release != system.running.release and not lacks_module(self._host, system)
+
+    def _guard_reload(self, update: Update) -> Plan:
+        names = [change.name for change in update.changes]
+        risk = names and reload_risk(self._machine, self._system.distribution, names, will_reboot=update.will_reboot)
+        if not risk:
+            return Plan()
+        if self._wanted.consent.reload:
+            return Plan(warnings=(risk,))
+        return Plan(deferrals=(f"{risk} Stop them, or set gpu_allow_reload.",))
 
 
 def has_dkms_source(machine: Machine, host: Host) -> bool:
@@ -64,11 +152,18 @@ def _with_kernel(system: System, kernel: NewKernel) -> System:
 
 
 def _module(host: Host, system: System, repositories: Repositories, offers: tuple[Package, ...]) -> Module | None:
-    if not lacks_module(host, system):
+    """None for an installed kernel that lacks nothing."""
+    machine, manager, release = repositories.machine, repositories.manager, system.next_boot.release
+    for_driver = lacks_module(host, system)
+    if not (for_driver or kernel_problems(machine, release) or release not in installed_releases(machine)):
         return None
-    machine, release = repositories.machine, system.next_boot.release
-    offers = (*offers, *repositories.manager.offers_for(release))
-    toolchain = read_toolchain(machine, system.distribution, release)
-    return plan_module(
-        host, system, offers, toolchain, dkms=system.installed.uses_dkms or has_dkms_source(machine, host)
-    )
+    needs = plan_provision(manager, release, frozen_packages(system.installed, with_toolkit=False))
+    offers = (*offers, *manager.offers_for(release))
+    if for_driver:
+        toolchain = read_toolchain(machine, system.distribution, release)
+        dkms = system.installed.uses_dkms or has_dkms_source(machine, host)
+        needs = {**plan_module(host, system, offers, toolchain, dkms=dkms).needs, **needs}
+    if uses_dkms(machine, release):
+        with contextlib.suppress(Refused):  # The build then says that it has no headers.
+            needs = {**headers_for(system, [system.next_boot], offers), **needs}
+    return Module(release, needs, for_driver, tuple(missing_modules(machine, release)))
