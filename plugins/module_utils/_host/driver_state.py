@@ -57,14 +57,14 @@ def read_fabric(machine: Machine, pci: tuple[PciDevice, ...]) -> Fabric:
         version = _manager_version(machine)
         active = _manager_is_active(machine) if switches or version else None
     missing = tuple(name for name in BRIDGE_MODULES if bridges and not machine.exists(f"/sys/module/{name}"))
-    needs_reset = switches > 0 and needs_reset_between_starts(pci) and _has_stopped(machine, is_active=bool(active))
+    needs_reset = switches > 0 and needs_reset_between_starts(pci) and _has_stopped(machine, is_down=active is False)
     return Fabric(switches, switches > 0, version, active, missing, needs_reset)
 
 
-def _has_stopped(machine: Machine, *, is_active: bool) -> bool:
+def _has_stopped(machine: Machine, *, is_down: bool) -> bool:
     if not machine.exists("/sys/module/nvidia"):
         return False
-    return is_known_stale(machine) or (not is_active and count_starts(machine, fabric_service(machine)) > 0)
+    return is_known_stale(machine) or (is_down and count_starts(machine, fabric_service(machine)) > 0)
 
 
 def _installed(machine: Machine) -> Installed:

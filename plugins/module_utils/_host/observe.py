@@ -55,7 +55,8 @@ def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str],
 
 def _as_gpus_show(fabric: Fabric, gpus: list[Gpu]) -> Fabric:
     """A GPU that has joined the fabric did so under a Fabric Manager, whatever the host's records say."""
-    has_run = fabric.required and not fabric.manager_active and any(gpu.fabric_state == "completed" for gpu in gpus)
+    is_down = fabric.required and fabric.manager_version and fabric.manager_active is False
+    has_run = is_down and any(gpu.fabric_state == "completed" for gpu in gpus)
     return replace(fabric, needs_reset=True) if has_run else fabric
 
 

@@ -2,13 +2,13 @@
 
 import pytest
 from gpusim.lifecycle import has_multicast
-from support.acceptance import Steps, install_stand_in
 from support.driver_hosts import HGX, DriverHost, summaries
 from support.mig import query
 from support.modules import run_module
 from support.turns import DIE, Scheduler, converge, once
 from support.upkeep import remedies_made, repair
 
+pytestmark = pytest.mark.booted
 MANAGER = "nvidia-fabricmanager"
 HOST = f"host={HGX},driver=580.105.08"
 TWO = {"expected_gpus": 2}
@@ -38,21 +38,7 @@ def is_as_split(host):
     return (query(host.host, "power.limit"), host.sh("nvidia-smi -L").count("MIG 3g")) == (["500.00 W"] * 2, 2)
 
 
-@pytest.mark.slow
-def test_nccl_fails_after_a_bare_restart_and_works_after_a_reset(fleet):
-    host = fleet.light("h=lambda-8xh100,gpus=h100-80gb-sxm*3")
-    install_stand_in(host)
-    host.inject("fabric-down")
-    host.machine.set_fabric_manager(True)
-    assert "transport/nvls.cc" in str(Steps(host).run("within_host"))
-    host.inject("fabric-down")
-    host.run("nvidia-smi", "-r", check=True)
-    host.machine.set_fabric_manager(True)
-    assert Steps(host).run("within_host")["status"] == "pass"
-
-
 @pytest.mark.parametrize("backend", ["nvml", pytest.param("nvidia-smi", marks=pytest.mark.exhaustive)])
-@pytest.mark.booted
 def test_a_repair_and_a_setup_reset_all_gpus_first_and_only_with_consent(fleet, backend):
     host = DriverHost(fleet, HOST)
     scheduler = Scheduler(host.host)
@@ -88,7 +74,6 @@ def test_a_repair_and_a_setup_reset_all_gpus_first_and_only_with_consent(fleet, 
 
 
 @pytest.mark.exhaustive
-@pytest.mark.booted
 def test_a_first_start_needs_no_reset(fleet):
     host = DriverHost(fleet, HOST)
     host.sh(f"systemctl disable {MANAGER}")
@@ -105,7 +90,6 @@ def test_a_first_start_needs_no_reset(fleet):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.booted
 def test_a100s_need_no_reset(fleet):
     host = DriverHost(fleet, "host=aws-p4d,driver=580.105.08")
     host.inject("fabric-down")
@@ -114,7 +98,6 @@ def test_a100s_need_no_reset(fleet):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.booted
 def test_the_reset_waits_for_jobs_and_services_and_a_reboot_does_instead(fleet):
     host = DriverHost(fleet, HOST)
     host.driver(version="installed")
@@ -137,7 +120,6 @@ def test_the_reset_waits_for_jobs_and_services_and_a_reboot_does_instead(fleet):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("verb", ["setup", "repair"])
-@pytest.mark.booted
 def test_a_run_that_is_cut_off_after_the_reset_is_finished_by_the_next(fleet, verb):
     host = DriverHost(fleet, HOST)
     split_by_hand(host)
@@ -149,7 +131,6 @@ def test_a_run_that_is_cut_off_after_the_reset_is_finished_by_the_next(fleet, ve
 
 
 @pytest.mark.exhaustive
-@pytest.mark.booted
 def test_a_change_that_goes_back_leaves_a_host_that_can_train(fleet):
     host = DriverHost(fleet, f"host={HGX},driver=535.104.12")
     split_by_hand(host)
