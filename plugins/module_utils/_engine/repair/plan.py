@@ -22,9 +22,10 @@ _REMEMBERED = 90 * 86_400
 _BEYOND_US = {
     "replace": "Only a replacement can cure that.",
     "power_cycle": "Only a power cycle can cure that.",
-    "configure": "No reset or reboot cures that. If gpu_setup does, run it with gpu_hold: false.",
+    "configure": "No reset or reboot cures that.",
     "none": "No reset or reboot cures that.",
 }
+_SETUP_MAY_CURE = " If gpu_setup does, run it with gpu_hold: false."
 RemedyKind = Literal["fabric", "reset", "reboot"]
 
 
@@ -87,8 +88,9 @@ def treat(
     """`tried` are the kinds that this hold has had, and `earlier` the attempts of the holds before it."""
     manager_is_down = _manager_is_down(host, failed)
     names = {each.remedy for each in failed} - ({"configure"} if manager_is_down else set())
-    if beyond := next((text for name, text in _BEYOND_US.items() if name in names), None):
-        return Treatment((), beyond)
+    if beyond := next((name for name in _BEYOND_US if name in names), None):
+        is_for_setup = beyond == "configure" and not host.driver.is_foreign
+        return Treatment((), _BEYOND_US[beyond] + _SETUP_MAY_CURE * is_for_setup)
     if count_repairs(identified(faults_of(host, failed), host, known), earlier) >= MOST_REPAIRS:
         return Treatment((), CHRONIC)
     gpus = [gpu_of(host, each) for each in failed if each.remedy == "reset" and each.check != "cuda"]
