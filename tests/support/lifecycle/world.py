@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import re
 from collections import Counter
 
 from support.fleet import FleetFixture
@@ -111,7 +112,8 @@ class World:
         return None
 
     def end_host(self, run, node, outcome):
-        self.tell(f"{node.name} ends as {outcome['status']}. {outcome.get('msg') or ''}"[:330], run)
+        said = re.sub(r"serial number \d+", "its serial number", outcome.get("msg") or "")  # That is new each time.
+        self.tell(f"{node.name} ends as {outcome['status']}. {said}"[:330], run)
         self.judge.host_ended(run, node, outcome)
 
     def end(self, run):
