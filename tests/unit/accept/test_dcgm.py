@@ -47,6 +47,9 @@ def test_a_failure_of_no_single_gpu_counts():
     [
         ("Error: unable to establish a connection to the specified host: localhost", 235, "not_run"),
         ('{"DCGM Diagnostic": {"runtime_error": "GPU 0 is not supported"}}', 254, "not_run"),
+        ("", 235, "not_run"),
+        ("Error: Unable to complete diagnostic. Host engine connection invalid/disconnected.", 235, "failure"),
+        ('{"DCGM Diagnostic": {"test_categories": [{"category": "Hardware", "tes', 235, "failure"),
         ('{"DCGM Diagnostic": {}}', 0, "failure"),
         ('{"DCGM Diagnostic": {"test_cat', 0, "failure"),
         ("", 0, "failure"),

@@ -42,7 +42,7 @@ def judge_dcgm(output: str, exit_status: int, level: int) -> Stage:
         results, error = list(_results(report)), _squeezed(report.get("runtime_error", ""))
     except (ValueError, StopIteration, KeyError, TypeError, AttributeError):
         results, error = [], ""
-    if not results and (refusal := _refusal(exit_status, error)):
+    if not results and (refusal := _refusal(exit_status, error, output)):
         return not_run(f"{refusal} {error}".strip())
     findings = list(dict.fromkeys(finding for result in results for finding in _findings(result)))
     is_explained = exit_status == 0 or (exit_status == _ERRORS_FOUND and bool(findings))
@@ -63,9 +63,10 @@ def judge_dcgm(output: str, exit_status: int, level: int) -> Stage:
     return stage("not_run" if not ran else "partial" if skipped or findings else "pass", summary, findings)
 
 
-def _refusal(exit_status: int, error: str) -> str | None:
+def _refusal(exit_status: int, error: str, output: str) -> str | None:
     """A refusal, a crash and a timeout have one shape. Only what shows that no test began is a refusal."""
-    if exit_status == _NO_ENGINE and (not error or re.search("unable to (establish a )?connect", error, re.I)):
+    said = error or output.strip()
+    if exit_status == _NO_ENGINE and (not said or re.search("unable to (establish a )?connect", said, re.I)):
         return "It needs DCGM's host engine. Start the nvidia-dcgm service."
     if exit_status in (*_ENDINGS, _ISOLATE):
         return None
