@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 import time
 
 from . import systemd
@@ -16,6 +17,8 @@ from .model.errors import GpufleetError
 # The driver logs no reset, so we note when the GPUs became `fresh`, or when we knew that they were `stale`.
 _NOTE = "/run/gpufleet-fabric"
 _STARTED = "Successfully configured all the available"
+# From the start of a message, since any user can have a file's name logged.
+_LOADED = re.compile(r"^\[ *(\d+\.\d+)\](?: ?\[ *[TC]\d+\])? NVRM: loading NVIDIA", re.M)
 
 
 def note_fresh(machine: Machine) -> None:
@@ -69,6 +72,8 @@ def _since_reload(machine: Machine, moments: list[float]) -> list[float]:
     with contextlib.suppress(GpufleetError, OSError):
         if moments:
             loaded = machine.path("/sys/module/nvidia/version").stat().st_mtime - time.time() + time.monotonic()
-            if loaded > min(moments) and machine.run(["dmesg"]).stdout.count("NVRM: loading") > 1:
+            loads = _LOADED.findall(machine.run(["dmesg"]).stdout) if loaded > min(moments) else []
+            # After a long uptime, the buffer has lost the first load.
+            if len(loads) > 1 or (loads and float(loads[0]) > min(moments)):
                 return [each for each in moments if each > loaded]
     return moments
