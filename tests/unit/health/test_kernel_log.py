@@ -70,3 +70,10 @@ def test_checks_that_overlap_leave_no_gap(tmp_path, monkeypatch, first, is_whole
     for _check in range(2):
         log = look(f"[{first}.0] other", "[300.0] other")
         assert (log.is_whole, [each.text for each in log.entries]) == (is_whole, [LOADED, f"{XID}79, a"])
+
+
+def test_a_message_reads_the_same_wherever_it_stands():
+    """The journal drops a space at the end, and a message that differs between the logs would count twice."""
+    sieve = Sieve(DMESG)
+    sieve.take(f"[5.0] {XID}13, a \n[6.0] other\n".encode())
+    assert [each.text for each in sieve.entries] == [f"{XID}13, a"]

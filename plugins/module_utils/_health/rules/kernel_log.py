@@ -65,7 +65,7 @@ class Sieve:
         *lines, self._rest = (self._rest + (piece or b"\n")).split(b"\n")
         for line in lines:
             if found := self._start.match(line):
-                self.entries.append(Entry(float(found[1]), found[2].decode(errors="replace")))
+                self.entries.append(Entry(float(found[1]), found[2].decode(errors="replace").rstrip()))
                 self._is_continued = True
             elif self._is_continued and line[:1] in (b" ", b""):
                 begun = self.entries.pop()
