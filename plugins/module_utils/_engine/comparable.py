@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._health.gpu.base import Readings
-from .._health.gpu.links import NVLINK
+from .._health.gpu.links import NVLINK, may_lack_a_partner
 from .._health.gpu.pcie import PCIE
 from .._health.rules.cards import compute_ports, describe_ports
 from .._health.system.probes import read_health
@@ -33,7 +33,7 @@ def summarize_for_peers(session: Session, host: Host, declared: Declared) -> dic
     readings = read_health(session, host) if host.answers and host.working_gpus else {}
     for gpu, entry in zip(host.gpus, summary["gpus"]):
         read = None if isinstance(readings, str) or gpu.set_aside else readings.get(gpu.pci_address)
-        entry.update(_links(gpu, read), as_declared={})
+        entry.update(_links(host, gpu, read), as_declared={})
     for declarations in (_of_the_host, _of_ecc, _of_mig, _of_power):
         with contextlib.suppress(Refused):  # A plan names what is wrong with a variable. Here it declares nothing.
             for key, gpus, is_met in declarations(host, declared):
@@ -47,12 +47,12 @@ def summarize_for_peers(session: Session, host: Host, declared: Declared) -> dic
     }
 
 
-def _links(gpu: Gpu, read: Readings | None) -> dict[str, int | None]:
+def _links(host: Host, gpu: Gpu, read: Readings | None) -> dict[str, int | None]:
     """A GPU that has lost NVLink may say that it does not support it. With MIG on, none tells its links."""
     if read is None or gpu.error:
         return {"nvlinks": None, "pcie_width": None}
     links, pcie = read.values.get(NVLINK.name), read.values.get(PCIE.name)
-    is_untold = gpu.mig.current or NVLINK.name in read.unreadable
+    is_untold = gpu.mig.current or NVLINK.name in read.unreadable or may_lack_a_partner(host, gpu)
     return {"nvlinks": None if is_untold else links.up if links else 0, "pcie_width": pcie.width if pcie else None}
 
 

@@ -41,8 +41,10 @@ def lacking_hardware(peers: Entries) -> Iterator[tuple[str, Finding]]:
     for name, each in peers.items():
         wired_alike[host_of(each).get("product"), len(gpus_of(each))][name] = each
     for group in (each for each in wired_alike.values() if len(each) > 1):
+        # A guest's only GPU has no use for NVLink. Its links may be up or down.
+        has_partners = any(len(gpus_of(each)) > 1 for each in group.values())
         for model in sorted({gpu["name"] for each in group.values() for gpu in gpus_of(each) if gpu.get("name")}):
-            for links in (_NVLINKS, _LANES):
+            for links in (_NVLINKS, _LANES) if has_partners else (_LANES,):
                 yield from _fewer_links(group, model, links)
 
 

@@ -83,3 +83,14 @@ def test_a_port_that_flaps_is_rejected_and_neither_an_old_count_nor_a_declared_l
         *[("ok", set())] * 2,
     ]
     assert "The error counters of mlx5_0 rose" in report["flapping"]["msg"]
+
+
+def test_a_gpu_whose_partner_is_in_mig_mode_as_declared_lacks_no_links(fleet):
+    hosts = fleet.light(*(f"{name}=cloud,gpus=h100-nvl-94gb*2" for name in ("whole", "sliced")))
+    for host in hosts:
+        host.inject("bridge", gpus="0+1")
+    for command in (("-i", "0", "-mig", "1"), ("mig", "-i", "0", "-cgi", "0", "-C")):
+        hosts[1].run("nvidia-smi", *command, check=True)
+    hosts[1].inject("nvlink-down", gpu=1, link="all")
+    sliced = {"mig_layout": [{"gpus": [0], "profiles": {"7g.94gb": 1}}]}
+    assert differences(hosts, "nvml", sliced=sliced) == {}

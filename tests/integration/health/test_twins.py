@@ -65,6 +65,8 @@ def test_a_host_is_held_to_the_links_that_it_had(fleet):
     assert "links.json cannot be read" in run_module(known, "health_info")["warnings"][0]
     assert (gpufleet(known, "health").returncode, note.read_text()) == (0, "{")
     note.write_text(whole)
+    (known.root / "proc/driver/nvidia/params").write_text("NvLinkDisable: 1\n")
+    assert problems(run_module(known, "health_info")) == {each for each in lost if each[0] == "pcie"}
     with known.machine.change() as state:  # As when the instance is started on another machine.
         state.gpus[0].uuid = "GPU-00000000-0000-0000-0000-000000000001"
     assert problems(run_module(known, "health_info")) == set()

@@ -1,6 +1,7 @@
 """The health parsers against output from real GPUs."""
 
 import re
+from xml.etree.ElementTree import Element
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.gpu.base import SmiGpu
@@ -85,7 +86,7 @@ def test_a_report_that_is_cut_off_is_an_error():
 def test_links_of_one_gpu(bundle, expected):
     text = capture(f"bundles/linux-x86_64__nvidia-{bundle}.txt")
     output = re.search(r"\$ nvidia-smi nvlink -s\n#+\n(.*?)\n#", text, re.S)[1]
-    assert [NVLINK.from_smi(SmiGpu(None, lambda: output))] == expected
+    assert [NVLINK.from_smi(SmiGpu(Element("gpu"), lambda: output))] == expected
 
 
 def test_links_of_a_whole_board():

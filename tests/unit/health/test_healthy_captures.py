@@ -127,3 +127,12 @@ def test_the_one_capture_of_a_sick_machine_fails():
 def test_each_field_of_the_live_h100_that_tells_of_damage(tag, text, check):
     xml, changed = re.subn(f"<{tag}>[^<]*", f"<{tag}>{text}", data_path("live-h100/q-x.xml").read_text(), count=1)
     assert (changed, *judged(xml, "")[1:]) == ((1, {check}, ["health"]) if check else (1, set(), []))
+
+
+def test_links_that_mig_has_turned_off_are_not_missed():
+    """An HGX A100 takes down the links of a GPU in MIG mode. NVML is not asked for them either."""
+    _name, xml, links = list(machines())[-1]
+    first = re.search(r"\)\n(.*?)^GPU", links, re.S | re.M)
+    links = links[: first.start(1)] + re.sub(r"[\d.]+ GB/s", "<inactive>", first[1]) + links[first.end(1) :]
+    for mode, missed in (("Enabled", set()), ("Disabled", {"nvlink"})):
+        assert judged(re.sub("<current_mig>[^<]*", f"<current_mig>{mode}", xml, count=1), links)[1] == missed

@@ -98,7 +98,7 @@ def test_a_fatal_sxid_stands_until_the_driver_is_loaded_again():
         (True, [NvLinks(18), NvLinks(17)], ["failure"]),
         (True, [NvLinks(8, (8, 9))] * 2, ["failure"] * 2),
         (True, [NvLinks(0)] * 2, ["failure"] * 2),
-        (True, [NvLinks(18), None], ["pass"]),
+        (True, [NvLinks(18), None], ["failure"]),
         (False, [NvLinks(0)] * 2, ["pass"]),
         (False, [NvLinks(12), NvLinks(8, (0, 1, 2, 3))], ["warning"]),
     ],

@@ -111,6 +111,7 @@ def test_the_host_that_lost_its_nvlink_is_named_however_many_have(good, bad):
     ("hosts", "named"),
     [
         ([wired("nvlinks", 0, 0)] * 2, []),
+        ([wired("nvlinks", 0), wired("nvlinks", 18)], []),
         ([wired("nvlinks", None, 12), wired("nvlinks", 12, 12)], []),
         ([wired("nvlinks", 0, 12, 12), wired("nvlinks", 12, 12, 0)], []),
         ([declaring(wired("nvlinks", 0, 0), "nvlinks", gpus=[0, 1]), wired("nvlinks", 12, 12)], []),

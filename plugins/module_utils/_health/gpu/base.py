@@ -81,7 +81,7 @@ class GpuCheck(Generic[T]):
     seen: Callable[[T, Subject], str] | None = None
     # The count that later checks are to compare with, or 0.
     to_remember: Callable[[T, Subject], int] | None = None
-    # The reading of a GPU that had such a count, and now says that it has no such thing.
+    # The reading of a GPU that says that it has no such thing, although it had it or a sibling has it.
     when_gone: T | None = None
 
 

@@ -7,7 +7,8 @@ import re
 from dataclasses import dataclass
 
 from ..._host.model.errors import INVALID_ARGUMENT, NOT_SUPPORTED, DeviceError
-from ..._host.model.gpu import listed
+from ..._host.model.gpu import Gpu, listed
+from ..._host.model.host import Host
 from ..._host.nvml_structs import FabricInfoV2, FabricInfoV3, versioned
 from ..._resources.driver.plan.fabric import has_switches
 from ..model.advice import ON_PURPOSE, REBOOT, RESET
@@ -45,6 +46,8 @@ def _links_from_nvml(gpu: NvmlGpu) -> NvLinks | None:
 
 
 def _links_from_smi(gpu: SmiGpu) -> NvLinks | None:
+    if gpu.report.findtext("mig_mode/current_mig") == "Enabled":
+        return None
     section = gpu.links().lower()
     links = re.findall(r"^\s*link (\d+): (.*)$", section, re.M | re.ASCII)
     down = tuple(int(link) for link, speed in links if "inactive" in speed)
@@ -65,11 +68,16 @@ def _of_siblings(links: NvLinks, subject: Subject) -> Evidence | None:
     return Evidence(max(counts), "another GPU of its kind has")
 
 
+def may_lack_a_partner(host: Host, gpu: Gpu) -> bool:
+    """Without switches, a sibling that is in MIG mode, lost or set aside may be the other end of its links."""
+    alike = (each for each in host.gpus if each.device_id == gpu.device_id)
+    return not has_switches(host) and any(each.mig.current or each.error or each.set_aside for each in alike)
+
+
 def _evidence(links: NvLinks, subject: Subject) -> Evidence | None:
     """A link that is down says nothing by itself: a card has more than its bridges or its board connect."""
-    alike = (gpu for gpu in subject.host.gpus if gpu.device_id == subject.gpu.device_id)
-    if not has_switches(subject.host) and any(gpu.mig.current or gpu.error or gpu.set_aside for gpu in alike):
-        return None  # That GPU may be the other end of the links that are down.
+    if may_lack_a_partner(subject.host, subject.gpu):
+        return None
     found = (_of_siblings(links, subject), Evidence(subject.earlier, "it had", is_remembered=True))
     return max(filter(None, found), key=lambda each: each.count)
 

@@ -13,8 +13,8 @@ from ..model.advice import ON_PURPOSE
 from ..model.finding import Advice
 from .base import Evidence, GpuCheck, NvmlGpu, Problem, SmiGpu, Subject
 
-# The T4 is made for x8 slots as well.
-_NARROW_CARDS = {"1eb8": 8, "1eb4": 8}
+# The T4 and the A2 are made for x8 slots. Some desktop cards have only eight lanes, and desktop boards share theirs.
+_NARROW_CARDS, _DESKTOP_CLASS, _NARROW = ("1eb8", "1eb4", "25b6"), "0300", 8
 # Their data goes to a Grace CPU over NVLink, whatever the port beside that could do.
 _BESIDE_GRACE = ("2342", "2348", "2941", "31c2", "3041")
 
@@ -69,7 +69,11 @@ def _of_the_slot(link: PcieLink, host: Host, gpu: Gpu) -> Evidence | None:
     if is_guest(host, gpu) or gpu.device_id in _BESIDE_GRACE:
         return None
     most = _most_for_the_slot(link, host, gpu)
-    return Evidence(min(most, _NARROW_CARDS.get(gpu.device_id or "", most)), "the card and its slot can do")
+    device = next((each for each in host.pci if each.address == gpu.pci_address), None)
+    if not (device and device.port_width):
+        return Evidence(min(most, _NARROW), "even a narrow slot has")
+    is_narrow = gpu.device_id in _NARROW_CARDS or device.pci_class == _DESKTOP_CLASS
+    return Evidence(min(most, _NARROW) if is_narrow else most, "the card and its slot can do")
 
 
 def _evidence(link: PcieLink, subject: Subject) -> Evidence | None:
@@ -98,8 +102,10 @@ def _judge(link: PcieLink, subject: Subject) -> Problem | None:
 
 
 def _seen(link: PcieLink, subject: Subject) -> str:
-    is_open = link.width < link.most_width and _evidence(link, subject) is None
-    return f"x{link.width}" + f" of x{link.most_width}, with nothing to say what it was built with" * is_open
+    if link.width >= link.most_width:
+        return f"x{link.width}"
+    is_open = _evidence(link, subject) is None
+    return f"x{link.width} of x{link.most_width}" + ", with nothing to say what it was built with" * is_open
 
 
 def _to_remember(link: PcieLink, subject: Subject) -> int:

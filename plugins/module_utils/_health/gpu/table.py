@@ -66,10 +66,13 @@ def _subjects(
 
     def value_of(gpu: Gpu, read: Readings) -> Any:
         is_silent = gpu.mig.current or check.name in read.unreadable
-        had = check.name in earlier.get(gpu.pci_address, {})
-        return read.values.get(check.name, check.when_gone if had and not is_silent else None)
+        is_expected = gpu.device_id in telling or check.name in earlier.get(gpu.pci_address, {})
+        return read.values.get(check.name, check.when_gone if is_expected and not is_silent else None)
 
-    answering = (gpu for gpu in host.working_gpus if gpu.pci_address in readings)
+    answering = [gpu for gpu in host.working_gpus if gpu.pci_address in readings]
+    telling = {gpu.device_id for gpu in answering if check.name in readings[gpu.pci_address].values}
+    if any(gpu.mig.current for gpu in host.gpus):  # nvidia-smi refuses that GPU, and may not list those after it.
+        telling.clear()
     values = [(gpu, value) for gpu in answering if (value := value_of(gpu, readings[gpu.pci_address])) is not None]
 
     def subject(gpu: Gpu) -> Subject:

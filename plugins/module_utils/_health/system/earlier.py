@@ -9,6 +9,9 @@ from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError, Refused
 from ..._host.model.host import Host
 from ..gpu.base import Figures
+from ..gpu.links import NVLINK
+
+_NVLINK_IS_OFF = "NvLinkDisable: 1"
 
 
 def load_earlier(machine: Machine, host: Host) -> Figures:
@@ -19,6 +22,8 @@ def load_earlier(machine: Machine, host: Host) -> Figures:
     figures: Figures = note["most"]
     if not all(isinstance(each, dict) and all(type(n) is int for n in each.values()) for each in figures.values()):
         raise Refused(f"{store.LINKS} is damaged. Repair it, or move it away.")
+    if _NVLINK_IS_OFF in (machine.read("/proc/driver/nvidia/params") or "").splitlines():
+        return {at: {check: n for check, n in each.items() if check != NVLINK.name} for at, each in figures.items()}
     return figures
 
 
