@@ -97,6 +97,7 @@ def _look_at_devices(
         owns_gres_conf=slurm is not None,
         changed=record is not None and _differ(record, progress.mig_devices),
         changed_at=int(machine.value(store.DEVICES_CHANGED) or 0),
+        wiped_at=int(machine.value(store.DEVICES_WIPED) or 0),
         sharing=record.sharing if record else 0,
     )
     progress.devices = asdict(seen)

@@ -31,6 +31,8 @@ BASELINES = "/var/lib/gpufleet/baselines.json"
 SPARE = "/var/lib/gpufleet/monitor.spare"
 # The time of this boot's last change to the MIG devices, in seconds. A slurmd from before it has not seen them.
 DEVICES_CHANGED = "/run/gpufleet-devices.changed"
+# The same of a repair's last reset. A slurmd from between the two has seen the GPUs without their layout.
+DEVICES_WIPED = "/run/gpufleet-devices.wiped"
 
 # What a file must hold to be taken for whole.
 _CHANGE_KEYS = {

@@ -57,6 +57,20 @@ def test_a_repair_waits_for_a_slurmd_that_started_after_an_administrators_reboot
     assert stage.at_slurm.drain
 
 
+@pytest.mark.parametrize(("restarts", "status"), [(True, "failed"), (False, "changed")])
+def test_only_a_slurmd_that_started_in_the_middle_of_a_reset_keeps_the_node_out(stage, restarts, status):
+    hosts.slice_by_hand(stage.world, stage.node, 0)
+    hosts.fall_sick(stage.world, stage.node, "ecc", 0)
+    repair = stage.start("repair", CONSENT)
+    while stage.node.gpus[0].instances:
+        stage.world.advance(repair, moves=1)
+    if restarts:
+        scheduler.restart_slurmd(stage.world, stage.node)
+    stage.world.pass_time(1)
+
+    assert stage.finish(repair)["status"] == status
+
+
 def test_a_sick_node_that_the_mig_role_has_sliced_waits_for_slurmd(stage):
     hosts.fall_sick(stage.world, stage.node, "ecc", 0)
     stage.run("monitor")

@@ -30,6 +30,12 @@ class Devices:
     # In seconds, by the host's clock: when it booted, and when slurmd or the kubelet was seen not to run. 0: it ran.
     booted_at: int = 0
     agent_missing_at: int = 0
+    # When a reset last wiped the MIG devices. 0: none has in this boot.
+    wiped_at: int = 0
+
+    def are_newer_than(self, agent_started: int) -> bool:
+        """An agent that has run since before a reset has the devices that were put back after it."""
+        return agent_started < self.changed_at and (self.changed or 0 < self.wiped_at <= agent_started)
 
 
 def gres_agrees(configured: str, devices: Devices) -> bool:

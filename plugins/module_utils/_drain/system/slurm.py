@@ -44,7 +44,7 @@ class Slurm(Scheduler):
             problem = f"Slurm has Gres={shown.gres} for it"
         elif "INVALID_REG" in shown.states:
             problem = f"Slurm has found its registration invalid ({shown.reason})"
-        elif devices.changed and "gpu" in shown.gres and shown.slurmd_started < devices.changed_at:
+        elif "gpu" in shown.gres and devices.are_newer_than(shown.slurmd_started):
             problem = "its slurmd has not been restarted since its devices changed"
         else:
             return None

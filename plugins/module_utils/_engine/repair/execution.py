@@ -162,6 +162,7 @@ class Repair(Execution):
         logged = last_entry(read_kernel_log(session.machine, session.timeout) or "")
         self._journal.change = self._journal.change.begin_reset()
         self._journal.save()
+        session.machine.write(store.DEVICES_WIPED, f"{int(time.time())}\n")
         with contextlib.ExitStack() as services:
             if remedy.renews_fabric:
                 services.enter_context(all_reset(session, remedy.gpus, request.consent))
