@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._health.model.finding import HOST, Finding
-from .._host import other_modules, systemd
+from .._host import gpu_operator, other_modules, systemd
 from .._host.kernels import running_release
 from .._host.machine import Machine, wait_for
 from .._host.model.gpu import listed
@@ -25,6 +25,8 @@ def bring_back(session: Session, change: ChangeRecord) -> None:
         return
     if systemd.is_present(machine):  # A service may be about to load them, with options of its own.
         wait_for(lambda: not (lost_modules(machine, change) and systemd.is_booting(machine)), _BOOT_WAIT, 2)
+    # The GPU Operator builds nvidia_fs and gdrdrv in containers of their own, once its driver is ready.
+    wait_for(lambda: not (lost_modules(machine, change) and gpu_operator.is_fresh(machine, _BOOT_WAIT)), _BOOT_WAIT, 2)
     for name in lost_modules(machine, change) if machine.which("modprobe") else ():
         if why := other_modules.load(machine, name, running_release(machine), session.timeout):
             session.warnings.append(f"The kernel module {name} did not load: {why}")

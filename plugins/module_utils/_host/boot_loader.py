@@ -10,9 +10,15 @@ from .model.boot_menu import Menu, parse_menu
 SETTINGS = "/etc/default/grub"
 # On RHEL 8 with UEFI the whole configuration is on the EFI partition. Elsewhere that holds only a pointer.
 _CONFIGS = ("/boot/grub/grub.cfg", "/boot/grub2/grub.cfg", "/boot/efi/EFI/*/grub.cfg")
+# systemd-boot leaves its name here, in UTF-16.
+_LOADER_INFO = "/sys/firmware/efi/efivars/LoaderInfo-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 
 
 def config_path(machine: Machine) -> str | None:
+    """A host that has moved to systemd-boot may still have GRUB's files."""
+    is_from_grub = "BOOT_IMAGE=" in (machine.read("/proc/cmdline") or "")
+    if not is_from_grub and "systemd-boot" in (machine.read(_LOADER_INFO) or "").replace("\0", ""):
+        return None
     paths = (path for pattern in _CONFIGS for path in machine.glob(pattern))
     return next((path for path in paths if re.search(r"menuentry |blscfg", machine.read(path) or "")), None)
 

@@ -26,6 +26,11 @@ def is_starting(machine: Machine) -> bool:
     return time.time() - max(machine.boot_time() or 0, *(_modified(machine, pod) for pod in pods)) < START_SECONDS
 
 
+def is_fresh(machine: Machine, seconds: float) -> bool:
+    """Its driver has become ready within this time."""
+    return time.time() - _modified(machine, READY) < seconds
+
+
 def is_expected(machine: Machine) -> bool:
     """For a host that shows no driver. Logs from before this boot may be of a cluster that the host has left."""
     booted = machine.boot_time() or 0

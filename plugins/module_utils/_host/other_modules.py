@@ -19,6 +19,12 @@ def loaded_other_modules(machine: Machine) -> list[str]:
     return [name for name, taint in taints.items() if "O" in taint and "K" not in taint and not is_the_drivers(name)]
 
 
+def unmounted_file_systems(machine: Machine) -> set[str]:
+    """The types in fstab that the kernel has yet to load. An automount loads its module with the first job."""
+    types = re.findall(r"^[ \t]*[^#\s]\S*[ \t]+\S+[ \t]+(\w+)", machine.read("/etc/fstab") or "", re.M)
+    return set(types) - {"swap", "none", "auto", *(machine.read("/proc/filesystems") or "").split()}
+
+
 def is_the_drivers(name: str) -> bool:
     return _OF_THE_DRIVER.fullmatch(name) is not None
 

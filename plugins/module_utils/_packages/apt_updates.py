@@ -14,7 +14,9 @@ from .output import telling_lines
 
 EVERYTHING = ("upgrade", "--with-new-pkgs")
 # Each costs a run of apt's resolver.
-_MOST_EXPLAINED = 20
+_MOST_EXPLAINED, _MOST_LINKS = 20, 20
+_UNMET = r"(?:Depends|Breaks|Conflicts): (\S+)"
+_NEXT_LINK = r"Depends: (\S+) .*but .* to be installed"
 _NO_SECURITY_SUITE = (
     "No repository of the host is a -security suite, so it cannot be told whether they fix security holes. "
     "Add that suite, or set gpu_maintain_upgrade to all."
@@ -75,15 +77,22 @@ class AptUpdates:
         """apt tells why only when it is asked for that one package."""
         done = self._apt("apt-get", "--simulate", "install", "--only-upgrade", policy.name)
         output, left = done.stdout + done.stderr, functools.partial(Withheld, policy.name, policy.installed)
-        unmet = r"(?:Depends|Breaks|Conflicts): (\S+)"
-        involved = {*re.findall(unmet, output), *re.findall(r"^(?:Inst|Remv) (\S+)", output, re.M)}
-        if bound := sorted(name for name in involved if name in staying):
+        if bound := self._tied_to(output, [policy.name], staying):
             return left(f"They are tied to {listed(bound)}, which stays as it is.", is_chosen=True)
         if removed := re.findall(r"^Remv (\S+)", output, re.M):
             by_hand = f"If that is right, run `apt-get install {policy.name}`."
             return left(f"apt keeps it back, since the update would remove {listed(removed)}. {by_hand}")
-        said = telling_lines(output, unmet, most=3) if done.rc else "It can be made alone, with `apt-get install`."
+        said = telling_lines(output, _UNMET, most=3) if done.rc else "It can be made alone, with `apt-get install`."
         return left(f"apt keeps it back: {' '.join(said.split())}")
+
+    def _tied_to(self, output: str, asked: Sequence[str], staying: Collection[str]) -> list[str]:
+        """apt names only the first link of a chain, such as that from `cuda` to the driver. It is asked for each."""
+        involved = {*re.findall(_UNMET, output), *re.findall(r"^(?:Inst|Remv) (\S+)", output, re.M)}
+        links = [name for name in re.findall(_NEXT_LINK, output) if name not in asked]
+        if (bound := sorted(involved.intersection(staying))) or not links or len(asked) > _MOST_LINKS:
+            return bound
+        done = self._apt("apt-get", "--simulate", "install", *asked, *links)
+        return self._tied_to(done.stdout + done.stderr, [*asked, *links], staying)
 
     def _is_barred(self, later: LaterVersion) -> bool:
         """A distribution sets the phase to 0 when an update has turned out to be bad."""

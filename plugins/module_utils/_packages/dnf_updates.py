@@ -18,7 +18,9 @@ from .output import telling_lines
 
 _RELEASE_FILE = "/etc/dnf/vars/releasever"
 _RELEASE_PACKAGE = "system-release"
-_UNFILTERED = ("--disableplugin=versionlock", "--disableexcludes=all")
+# NVIDIA's plugin hides each kernel that has no precompiled module yet.
+_UNFILTERED = ("--disableplugin=versionlock", "--disableplugin=nvidia", "--disableexcludes=all")
+_NVIDIA_PLUGINS = {"dnf-plugin-nvidia", "python3-dnf-plugin-nvidia"}
 _LOCK = re.compile(r"^!?(?:\d+:)?([^#\s]+)-[^-\s]+-[^-\s]+$", re.M)
 _NO_ADVISORIES = "so it cannot be told whether they fix security holes. To get them, set gpu_maintain_upgrade to all."
 
@@ -86,6 +88,8 @@ class DnfUpdates:
         left = functools.partial(Withheld, name, self._installed.get(name))
         about = (each for each in re.split(r"Problem(?: \d+)?:", problems)[1:] if f" {name}-" in each)
         if (problem := next(about, None)) is None:
+            if name.startswith("kernel") and self._installed.keys() & _NVIDIA_PLUGINS:
+                return left("NVIDIA's plugin for dnf hides a kernel until it has a precompiled module.")
             return left("A repository's priority, or a plugin of dnf, passes their updates over.", is_chosen=True)
         said = " ".join(telling_lines(problem, r"requires|provides|conflicts|filtered out", most=3).split())
         return left(f"dnf keeps it back: {said}", is_chosen="exclude filtering" in problem)

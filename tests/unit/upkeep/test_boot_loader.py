@@ -2,8 +2,11 @@
 
 import os
 import stat
+from types import SimpleNamespace
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.lost_modules import bring_back, lost_modules
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host import gpu_operator
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.kernels import next_release, why_not_next
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine import Machine
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.device_files import renumber
@@ -14,6 +17,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.kernel.
 
 OLD, NEW, COMING = "6.8.0-90-generic", "6.8.0-101-generic", "6.8.0-110-generic"
 SAVED, ENVIRONMENT, SETTINGS = "${saved_entry}", "/boot/grub/grubenv", "/etc/default/grub.d/50.cfg"
+LOADER_INFO = "/sys/firmware/efi/efivars/LoaderInfo-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 
 
 def entry(title, identifier, release):
@@ -66,6 +70,8 @@ def host_with(tmp_path, monkeypatch):
     ("files", "release"),
     [
         ({}, NEW),
+        (menu("1>1") | {LOADER_INFO: "\6\0\0\0" + "\0".join("systemd-boot 255")}, NEW),
+        (menu("1>1") | {LOADER_INFO: "\6\0\0\0" + "\0".join("GRUB 2.12")}, OLD),
         (menu(order=(OLD, NEW)), OLD),
         (menu(f"Advanced options>Linux {OLD}"), OLD),
         (menu(f"advanced>gnulinux-{OLD}-advanced-1"), OLD),
@@ -120,6 +126,35 @@ def test_a_kernel_needs_its_initramfs_and_the_modules_in_use(host_with, files, p
     machine = host_with(menu() | {f"/lib/modules/{OLD}/updates/dkms/nvidia-fs.ko.zst": ""} | files)
     said = " ".join(kernel_problems(machine, NEW))
     assert problem in said if problem else not said
+
+
+@pytest.mark.parametrize(("folder", "is_needed"), [("updates/kernel/fs", True), ("kernel/fs", False)])
+def test_a_file_system_that_the_first_job_mounts_is_in_use(host_with, folder, is_needed):
+    fstab = "fs@tcp:/x /fsx lustre noauto,x-systemd.automount 0 0\n# a /b beegfs defaults\n"
+    files = {f"/lib/modules/{OLD}/{folder}/{name}.ko": "" for name in ("lustre", "beegfs")}
+    said = " ".join(kernel_problems(host_with(menu() | files | {"/etc/fstab": fstab}), NEW))
+    assert said.endswith("is using: lustre.") == is_needed
+
+
+def test_a_menu_that_still_leads_to_a_removed_kernel_does_not_boot(host_with):
+    machine = host_with(menu() | {"/proc/cmdline": f"BOOT_IMAGE=/vmlinuz-{OLD} root=UUID=1"})
+    machine.remove(f"/boot/vmlinuz-{NEW}")
+    assert f"/boot lacks vmlinuz-{NEW}" in " ".join(kernel_problems(machine, next_release(machine)))
+
+
+@pytest.mark.parametrize(("root", "is_needed"), [("/dev/mapper/root", True), ("PARTUUID=1", False)])
+def test_an_initramfs_is_still_needed_once_the_running_kernel_has_been_removed(host_with, root, is_needed):
+    machine = host_with({"/proc/cmdline": f"BOOT_IMAGE=/vmlinuz-{OLD} root={root}"})
+    for name in (f"vmlinuz-{OLD}", f"initrd.img-{OLD}", f"initrd.img-{NEW}"):
+        machine.remove(f"/boot/{name}")
+    assert bool(kernel_problems(machine, NEW)) == is_needed
+
+
+def test_a_module_that_the_gpu_operator_loads_after_its_driver_is_waited_for(host_with, monkeypatch):
+    machine, change = host_with({gpu_operator.READY: ""}), SimpleNamespace(modules=["gdrdrv"], has_begun=True)
+    monkeypatch.setattr("time.sleep", lambda _seconds: machine.write("/sys/module/gdrdrv/taint", "O"))
+    bring_back(SimpleNamespace(machine=machine, check_mode=False, timeout=1, warnings=[]), change)
+    assert lost_modules(machine, change) == []
 
 
 def test_a_module_from_elsewhere_is_only_warned_of(host_with):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._host.boot_default import GIVEN_UP, make_default, read_pin
+from ..._host.boot_default import GIVEN_UP, make_default, read_pin, why_cannot_choose
 from ..._host.kernels import next_release, running_release
 from ..._host.model.errors import GpufleetError
 from ..._host.session import Session
@@ -21,8 +21,13 @@ def offer_way_back(session: Session, change: ChangeRecord) -> tuple[str, ChangeR
     assert earlier
     host = session.observe()
     said = f"The host worked on kernel {earlier}, and now runs {running}."
-    if not (is_unusable(host) or lost_modules(machine, change)):
-        return f"{said} gpu_rollback boots {earlier} again." * change.has_changed_kernel, change
+    is_to_blame = is_unusable(host) or lost_modules(machine, change)
+    if not (is_to_blame or change.has_changed_kernel):
+        return "", change
+    if next_release(machine) != earlier and (why := why_cannot_choose(machine, earlier)):
+        return f"{said} gpu_rollback cannot boot {earlier}. {why}", change
+    if not is_to_blame:
+        return f"{said} gpu_rollback boots {earlier} again.", change
     try:
         if (upcoming := next_release(machine)) != earlier and can_fall_back(session, host, earlier):
             make_default(machine, earlier, GIVEN_UP)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ..._host import other_modules
 from ..._host.boot_loader import config_path
@@ -24,7 +24,7 @@ _TIMEOUT = 3600
 def plan_provision(manager: PackageManager, release: str, pin: Mapping[str, str]) -> dict[str, str | None]:
     """The packages that bring this kernel's other modules. Raises Unready for what is certain to be lacking."""
     machine, running = manager.machine, running_release(manager.machine)
-    is_new = release not in installed_releases(machine)
+    is_new = release not in (running, *installed_releases(machine))
     if (is_new or missing_boot_files(machine, release)) and (why := lack_of_room(machine, for_kernel=is_new)):
         raise Unready(why)
     files, missing = modules_to_carry(machine), missing_modules(machine, release)
@@ -49,13 +49,14 @@ def uses_dkms(machine: Machine, release: str) -> bool:
     return bool(other_modules.dkms_sources(machine, running_release(machine), missing_modules(machine, release)))
 
 
-def provide(manager: PackageManager, release: str, pin: Mapping[str, str]) -> None:
+def provide(manager: PackageManager, release: str, pin: Mapping[str, str], require_idle: Callable[[], None]) -> None:
     """Makes what the packages' scripts have not. Raises if the kernel still could not boot as the host needs."""
     machine, running, said = manager.machine, running_release(manager.machine), []
     sources = other_modules.dkms_sources(machine, running, missing_modules(machine, release))
     said += [other_modules.build_with_dkms(machine, source, release) for source in dict.fromkeys(sources.values())]
     files = modules_to_carry(machine)
     if owners := {_owner(manager, files[name]) for name in missing_modules(machine, release)} - {None}:
+        require_idle()
         _update(manager, sorted(map(str, owners)), pin)
     if missing_boot_files(machine, release):
         said += [lack_of_room(machine, for_kernel=False) or _make_initramfs(manager, release)]

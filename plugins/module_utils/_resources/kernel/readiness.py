@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+
 from ..._host.boot_loader import read_menu
-from ..._host.kernels import file_size, initramfs_of, next_release, running_release
+from ..._host.kernels import file_size, initramfs_of, installed_releases, next_release, running_release
 from ..._host.machine import Machine
+from ..._host.model.boot_menu import Menu
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
-from ..._host.other_modules import loaded_other_modules, module_files
+from ..._host.other_modules import loaded_other_modules, module_files, unmounted_file_systems
 from ..._host.session import Session
 from ..driver.planning import driver_boot_problems
 
@@ -35,21 +38,44 @@ def missing_boot_files(machine: Machine, release: str) -> list[str]:
     """An empty initramfs is what a full disk leaves. A host that runs without one needs none."""
     menu = read_menu(machine)
     choice = menu.choice_of(release) if menu else None
+    if (gone := _removed_default(machine, menu)) and release == next_release(machine):
+        return [gone]
     entries = (menu.next_entry, menu.entry_for(choice) if choice else None) if menu else ()
     entry = next((each for each in entries if each and each.release == release), None)
     if entry and not machine.exists(f"/boot/{entry.image}"):
         return [entry.image]
     if entry and entry.initramfs:
         return [f"its initramfs {name}" for name in entry.initramfs if not file_size(machine, f"/boot/{name}")]
-    is_needed = initramfs_of(machine, running_release(machine)) is not None
-    if not is_needed or (not entry and file_size(machine, initramfs_of(machine, release))):
+    if not _needs_initramfs(machine, release) or (not entry and file_size(machine, initramfs_of(machine, release))):
         return []
     return ["an initramfs for it" + " in GRUB's menu" * bool(initramfs_of(machine, release))]
 
 
+def _removed_default(machine: Machine, menu: Menu | None) -> str | None:
+    """A menu that was not written anew when its kernel was removed. GRUB names the image that it has booted."""
+    image = menu.next_entry.image if menu and menu.next_entry else ""
+    is_gone = image.startswith("vmlinuz-") and not machine.exists(f"/boot/{image}")
+    return image if is_gone and "BOOT_IMAGE=" in (machine.read("/proc/cmdline") or "") else None
+
+
+def _needs_initramfs(machine: Machine, release: str) -> bool:
+    """The running kernel shows it, unless it was removed to make room. No kernel finds a root by its UUID itself."""
+    running, installed = running_release(machine), installed_releases(machine)
+    if running in installed or release not in installed:
+        return initramfs_of(machine, running) is not None
+    return re.search(r"\broot=(UUID=|LABEL=|ZFS=|/dev/mapper/)", machine.read("/proc/cmdline") or "") is not None
+
+
 def modules_to_carry(machine: Machine) -> dict[str, str]:
     """Those in use, with their files. One that was loaded from elsewhere can be judged only after the boot."""
-    return module_files(machine, running_release(machine), loaded_other_modules(machine))
+    running, loaded = running_release(machine), loaded_other_modules(machine)
+    files = module_files(machine, running, {*loaded, *unmounted_file_systems(machine)})
+    top = f"/lib/modules/{running}"
+    return {
+        name: path
+        for name, path in files.items()
+        if name in loaded or not (path == top or path.startswith(f"{top}/kernel/"))
+    }
 
 
 def missing_modules(machine: Machine, release: str) -> list[str]:

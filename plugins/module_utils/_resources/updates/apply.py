@@ -59,6 +59,9 @@ class Updating:
             session.steps += [step for step in plan.steps if step.target in parts]
             if update.default:
                 make_default(self._machine, update.default)
+            if kernel and not self._machine.exists(image := f"/boot/vmlinuz-{kernel.release}"):
+                said = f"Kernel {kernel.release} is installed, but {image} is not there, so the host may not boot it."
+                left += (kernel_left(kernel.release, said),)
         elif kernel:
             left += (kernel_left(kernel.release, session.shortfalls[-1]),)
         if update.upgrade:
@@ -104,7 +107,7 @@ class Updating:
         kernel, default, pin = update.kernel, next_release(self._machine), read_pin(self._machine)
         try:
             self._install(module, update)
-            provide(self._manager, module.release, self._pin)
+            provide(self._manager, module.release, self._pin, lambda: self._begin_again(update))
         except Deferred:
             if kernel and not self._machine.exists(f"/boot/vmlinuz-{kernel.release}"):  # Only its headers have come.
                 self._session.steps = [step for step in self._session.steps if step.target != KERNEL]

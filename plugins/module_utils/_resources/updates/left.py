@@ -14,6 +14,7 @@ from ..._host.model.gpu import listed
 from ..._host.model.plan import Plan
 from ..._host.model.versions import numeric
 from ..._packages.model import Withheld
+from .model import supersedes
 
 _KERNEL = "kernel "
 
@@ -40,9 +41,9 @@ def unbooted_kernel(machine: Machine) -> str | None:
     if len(releases) < 2:
         return None
     upcoming = next_release(machine)
-    newest = max((each for each in releases if _flavour(each) == _flavour(upcoming)), key=numeric, default=upcoming)
-    why = why_not_next(machine, newest) if numeric(newest) > numeric(upcoming) else None
-    return why and not_booted(newest, why)
+    later = [each for each in releases if supersedes(each, upcoming)]
+    why = why_not_next(machine, later[-1]) if later else None
+    return why and not_booted(later[-1], why)
 
 
 def not_booted(release: str, why: str) -> str:
@@ -84,7 +85,3 @@ def still_left(machine: Machine) -> tuple[Withheld, ...]:
         return each.name.startswith(_KERNEL) and numeric(running_release(machine)) >= numeric(each.name)
 
     return tuple(each for each in left if not is_mended(each))
-
-
-def _flavour(release: str) -> str:
-    return "".join(letter for letter in release if letter.isalpha())

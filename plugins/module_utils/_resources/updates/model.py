@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..._host.model.consent import Consent
@@ -83,8 +83,19 @@ def is_rpm_part(name: str) -> bool:
     return _RPM_PART.fullmatch(name) is not None
 
 
-def new_kernel(changes: Sequence[PackageChange], distribution: Distribution) -> NewKernel | None:
-    """The newest that these changes bring."""
+def flavour_of(release: str) -> str:
+    return "".join(letter for letter in release if letter.isalpha())
+
+
+def supersedes(release: str, other: str) -> bool:
+    """A host may follow several lines of kernels, such as Ubuntu's first and its HWE one, and boots only one."""
+    return flavour_of(release) == flavour_of(other) and numeric(release) > numeric(other)
+
+
+def new_kernel(
+    changes: Sequence[PackageChange], distribution: Distribution, boots: Callable[[str], bool] = bool
+) -> NewKernel | None:
+    """The newest that these changes bring. One that the host `boots` goes before the others."""
     if distribution.family != "rpm":
         parts = tuple(change for change in changes if change.before is None and _DEB_PART.match(change.name))
         releases = [found[1] for part in parts if (found := _DEB_IMAGE.fullmatch(part.name))]
@@ -95,4 +106,5 @@ def new_kernel(changes: Sequence[PackageChange], distribution: Distribution) -> 
             for part in parts
             if _RPM_IMAGE.fullmatch(part.name)
         ]
-    return NewKernel(max(releases, key=lambda each: ("64k" in each, numeric(each))), parts) if releases else None
+    best = max(releases, key=lambda each: (boots(each), "64k" in each, numeric(each)), default=None)
+    return NewKernel(best, parts) if best else None

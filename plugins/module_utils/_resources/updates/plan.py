@@ -75,7 +75,7 @@ def plan_module(host: Host, system: System, offers: Sequence[Package], toolchain
 
 def _precompiled(stem: str, release: str, offers: Sequence[Package]) -> dict[str, str | None]:
     for offer in offers:
-        if (named := _PRECOMPILED.match(offer.name)) and named[1] == stem and release.startswith(f"{named[2]}."):
+        if (named := _PRECOMPILED.match(offer.name)) and named[1] == stem and named[2] == release.partition(".el")[0]:
             return {offer.name: None}
     raise Refused(f"NVIDIA's repository has no precompiled {stem} for it yet. That can take some days.")
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from dataclasses import replace
 
-from ..._host.boot_default import UNREADY, read_pin
+from ..._host.boot_default import UNREADY, read_pin, why_cannot_choose
+from ..._host.boot_loader import config_path
 from ..._host.kernels import installed_releases, read_kernel, why_not_next
 from ..._host.machine import Machine
 from ..._host.model.errors import Refused
@@ -13,6 +15,7 @@ from ..._host.model.host import Host
 from ..._host.model.packages import Package
 from ..._host.model.plan import Plan
 from ..._host.model.system import Kernel
+from ..._host.model.versions import numeric
 from ..._packages.model import Withheld
 from ..._packages.repositories import Repositories
 from ..driver.model.system import System
@@ -21,7 +24,7 @@ from ..driver.system.toolchain import read_toolchain
 from ..kernel.provision import plan_provision, uses_dkms
 from ..kernel.readiness import kernel_problems, missing_modules
 from .left import kernel_left, not_booted, plan_left, read_note
-from .model import Module, NewKernel, Update, WantedUpdates, new_kernel
+from .model import Module, NewKernel, Update, WantedUpdates, new_kernel, supersedes
 from .plan import frozen_packages, lacks_module, no_module, plan_module, plan_updates, review_updates
 from .reloading import reload_risk
 from .selection import Selection, named_kernel, unfollowed_kernel
@@ -70,10 +73,12 @@ class Planning:
     def _with_kernel(self, selection: Selection, offers: tuple[Package, ...]) -> tuple[Update, Plan]:
         host, system, named = self._host, self._system, self._wanted.kernel
         kernel, left = self._choose_kernel(selection, offers)
+        self._require_choosable(is_new=bool(kernel))
         if kernel:
             try:
                 module = _module(host, _with_kernel(system, kernel), self._repositories, offers)
-                ends_pin = kernel.release if read_pin(self._machine) else None
+                pin = read_pin(self._machine)
+                ends_pin = kernel.release if pin and supersedes(kernel.release, pin.release) else None
                 return Update(None, kernel, module, named or ends_pin, left=left), Plan()
             except Refused as refusal:
                 left += (kernel_left(kernel.release, no_module(host, kernel.release, refusal, is_installed=False)),)
@@ -88,19 +93,38 @@ class Planning:
             return Update(None, left=left), Plan(shortfalls=(why,))
 
     def _passed_over(self) -> str | None:
-        """A kernel that an earlier run could not make ready. Each maintenance tries it again."""
+        """A kernel that an earlier run could not make ready. Each maintenance tries it again, or its successor."""
         pin = None if self._wanted.kernel else read_pin(self._machine)
-        is_due = pin and pin.cause == UNREADY and pin.passed_over in installed_releases(self._machine)
-        return pin.passed_over if pin and is_due else None
+        if not pin or pin.cause != UNREADY:
+            return None
+        releases = installed_releases(self._machine)
+        due = (each for each in releases if each == pin.passed_over or supersedes(each, pin.passed_over))
+        return max(due, key=numeric, default=None)
+
+    def _require_choosable(self, *, is_new: bool) -> None:
+        """Before the drain. Without GRUB, only a new kernel that is the newest takes the default."""
+        machine, named = self._machine, self._wanted.kernel
+        if named is None or named == self._system.next_boot.release:
+            return
+        if not is_new:
+            why = why_cannot_choose(machine, named)
+        elif not config_path(machine) and (why := why_not_next(machine, named)):
+            why += " The host has no GRUB."
+        else:
+            return
+        # Only root may read GRUB's files on some systems.
+        if why and os.geteuid() == 0:
+            raise Refused(f"gpu_maintain_kernel is {named}, which cannot be made the default. {why}")
 
     def _choose_kernel(
         self, selection: Selection, offers: tuple[Package, ...]
     ) -> tuple[NewKernel | None, tuple[Withheld, ...]]:
         """The one to install, and a later one that is left out."""
         system, named = self._system, self._wanted.kernel
-        newest = new_kernel(selection.changes, system.distribution)
+        newest = new_kernel(selection.changes, system.distribution, self._is_to_boot)
         if named is None:
-            return newest, () if newest or self._wanted.scope == "none" else unfollowed_kernel(system, offers)
+            is_settled = self._wanted.scope == "none" or (newest and self._is_to_boot(newest.release))
+            return newest, () if is_settled else unfollowed_kernel(system, offers)
         if newest and newest.release == named:
             return newest, ()
         left: tuple[Withheld, ...] = ()
@@ -112,21 +136,35 @@ class Planning:
             return None, left
         return named_kernel(self._repositories.manager, system, named, self._frozen), left
 
+    def _is_to_boot(self, release: str) -> bool:
+        machine, upcoming = self._machine, self._system.next_boot.release
+        if self._wanted.kernel:  # Whichever is installed is made the default.
+            return True
+        return supersedes(release, upcoming) if read_pin(machine) else not why_not_next(machine, release)
+
     def _the_rest(self, selection: Selection) -> tuple[Update, Plan]:
         """The kernel has had its turn, whether or not it stayed."""
         noted, to_come = read_note(self._machine)
-        if kernel := new_kernel(selection.changes, self._system.distribution):
+        left = tuple(each for each in noted if not each.installed)
+        if kernel := new_kernel(selection.changes, self._system.distribution, self._is_to_boot):
             selection.leave_out_kernel(kernel)
-        left = (*(each for each in noted if not each.installed), *selection.keep_to(to_come))
-        return Update(None, left=left), Plan()
+            why = f"Kernel {kernel.release} came out after this host's turn had begun, and is left for the next."
+            late = kernel_left(kernel.release, why, is_chosen=True)
+            left += () if any(each.name == late.name for each in left) else (late,)
+        return Update(None, left=(*left, *selection.keep_to(to_come))), Plan()
 
     def _boots(self, update: Update, notes: Plan) -> tuple[str | None, Plan]:
         """No reboot is promised for a kernel that the boot loader will pass over."""
         if update.default or not update.kernel:
             return update.default if update.default != self._system.running.release else None, notes
-        if why := why_not_next(self._machine, update.kernel.release):
-            return None, notes + Plan(shortfalls=(not_booted(update.kernel.release, why),))
-        return update.kernel.release, notes
+        release, upcoming = update.kernel.release, self._system.next_boot.release
+        if self._is_to_boot(release):
+            return release, notes
+        said = not_booted(release, why_not_next(self._machine, release) or f"The collection keeps {upcoming}.")
+        if supersedes(release, upcoming):
+            return None, notes + Plan(shortfalls=(said,))
+        # It is of another line of kernels than the one that the host boots.
+        return None, notes + Plan(warnings=(said,) * (numeric(release) > numeric(upcoming)))
 
     def _awaits_kernel(self) -> bool:
         system = self._system
@@ -155,7 +193,9 @@ def _module(host: Host, system: System, repositories: Repositories, offers: tupl
     """None for an installed kernel that lacks nothing."""
     machine, manager, release = repositories.machine, repositories.manager, system.next_boot.release
     for_driver = lacks_module(host, system)
-    if not (for_driver or kernel_problems(machine, release) or release not in installed_releases(machine)):
+    # A host that boots from the network, or a unified image, has no file of its running kernel in /boot.
+    is_new = release not in (system.running.release, *installed_releases(machine))
+    if not (for_driver or kernel_problems(machine, release) or is_new):
         return None
     needs = plan_provision(manager, release, frozen_packages(system.installed, with_toolkit=False))
     offers = (*offers, *manager.offers_for(release))

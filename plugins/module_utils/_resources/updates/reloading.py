@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from ..._host.machine import Machine
@@ -9,6 +10,9 @@ from ..._host.model.gpu import listed
 from ..._host.model.system import Distribution
 from ..workloads.model.containers import TOOLKIT_PACKAGES
 from ..workloads.system.containers import running_containers
+
+# systemd makes a unit of an init script too.
+_SERVICE = re.compile(r"/systemd/system/|/init\.d/")
 
 
 def reload_risk(machine: Machine, distribution: Distribution, names: Iterable[str], *, will_reboot: bool) -> str | None:
@@ -20,7 +24,7 @@ def reload_risk(machine: Machine, distribution: Distribution, names: Iterable[st
     def reloads(name: str) -> bool:
         if name in TOOLKIT_PACKAGES:
             return True
-        return not will_reboot and "/systemd/system/" in machine.run([*listing, name]).stdout
+        return not will_reboot and bool(_SERVICE.search(machine.run([*listing, name]).stdout))
 
     if name := next(filter(reloads, names), None):
         return f"Updating {name} reloads systemd, which can cut containers off their GPUs: {listed(exposed)}."

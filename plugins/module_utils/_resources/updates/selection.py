@@ -15,7 +15,7 @@ from ..._packages.manager import PackageManager
 from ..._packages.model import FROZEN, PackageChange, PackageRequest, Upgrade, Withheld
 from ..driver.model.system import System
 from .left import kernel_left
-from .model import NewKernel, WantedUpdates, is_of_scheduler, is_rpm_part, new_kernel
+from .model import NewKernel, WantedUpdates, is_of_scheduler, is_rpm_part, new_kernel, supersedes
 
 _OF_SCHEDULER = "A scheduler's version has to fit its controller's. To update it, set gpu_maintain_scheduler."
 _CAME_LATE = "Their updates came out after this host's turn had begun. The next maintenance makes them."
@@ -96,12 +96,17 @@ def named_kernel(manager: PackageManager, system: System, release: str, pin: Map
 
 def unfollowed_kernel(system: System, offers: Sequence[Package]) -> tuple[Withheld, ...]:
     """With apt, only a metapackage brings the next kernel."""
-    if any(re.match(r"linux-image-(?!unsigned-)[a-z]", each.name) for each in system.installed.packages):
+    upcoming = system.next_boot.release
+    metapackages = (each for each in offers if re.match(r"linux-image-(?!unsigned-)[a-z]", each.name))
+    images = ((each.name, name.removeprefix("linux-image-")) for each in metapackages for name in each.depends)
+    later = sorted((pair for pair in images if supersedes(pair[1], upcoming)), key=lambda pair: (len(pair[0]), pair))
+    # Ubuntu has several series for one flavour, and a metapackage for each.
+    plain = f"linux-image-{re.sub(r'^[^a-z]*', '', upcoming)}"
+    fitting = [(name, image) for name, image in later if name == plain or numeric(image)[:2] == numeric(upcoming)[:2]]
+    if not fitting or any(system.installed.get(name) for name, _image in later):
         return ()
-    follower = f"linux-image-{re.sub(r'^[^a-z]*', '', system.running.release)}"
-    images = (name for each in offers if each.name == follower for name in each.depends)
-    newest = max((name.removeprefix("linux-image-") for name in images), key=numeric, default="")
-    if numeric(newest) <= numeric(system.next_boot.release) or system.installed.get(f"linux-image-{newest}"):
+    follower, newest = max(fitting, key=lambda pair: numeric(pair[1]))
+    if system.installed.get(f"linux-image-{newest}"):
         return ()
     why = f"Kernel {newest} is not installed, since the host lacks the package {follower}, which brings new kernels."
     return (kernel_left(newest, f"{why} Install that, or set gpu_maintain_kernel.", is_chosen=True),)
