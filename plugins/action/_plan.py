@@ -37,7 +37,8 @@ class ActionModule(PlaybookAction):
                 raise Refused(SLICED)
             found = self.with_notes(first_look(self, verb, tags, check_mode=check_mode))
             if changes_hosts:
-                found.update(approval_of(self.name, cast("HostPlan", found), self.declared, approved))
+                plan: HostPlan = cast("HostPlan", found)
+                found.update(approval_of(self.name, plan, self.declared, approved))
             if found.get("new_hold"):
                 found["batch_size"] = value_of(self.declared, "batch_size")
                 found["hold_as_written"] = as_written("hold", self.variables)

@@ -69,11 +69,9 @@ def make_default(machine: Machine, release: str, cause: str = NAMED) -> None:
         if not (earlier or machine.exists(_PIN_FILE)):
             machine.remove(store.KERNEL)
         return
-    if why := why_cannot_choose(machine, release):
-        raise GpufleetError(f"Kernel {release} cannot be made the default. {why}")
-    config = config_path(machine)
-    assert config
-    assert menu
+    why, config = why_cannot_choose(machine, release), config_path(machine)
+    if why or not (config and menu):
+        raise GpufleetError(f"Kernel {release} cannot be made the default. {why or 'The host has no GRUB menu.'}")
 
     def note(passed_over: str) -> None:
         """Before the act, so that no pin is ever without its cause."""

@@ -7,11 +7,11 @@ import os
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from .._drain.model.node import HOLD_PREFIX, REASON, Notes
 from .._drain.model.slurm import SELF_CHECK, Shown
-from .._drain.model.wanted import parse_drain
+from .._drain.model.wanted import WantedDrain, parse_drain
 from .._drain.system.record import DrainRecord, load_record, remove_record, save_record
 from .._drain.system.slurm import Slurm
 from .._engine.lifecycle.claims import read_claims
@@ -51,8 +51,7 @@ class _Check:
     def __init__(self, stored: Stored, seen: Look, settings: Mapping[str, Any], deadline: float) -> None:
         self._stored, self._seen, self._settings, self._deadline = stored, seen, settings, deadline
         self.holds, self._record = stored.read(load_holds, Holds()), stored.read(load_record, None)
-        wanted = parse_drain({**settings["drain"], "method": "slurm"})
-        assert wanted
+        wanted: WantedDrain = cast("WantedDrain", parse_drain({**settings["drain"], "method": "slurm"}))
         record = self._record
         self._slurm = Slurm(wanted, recorded=record is not None, notes=Notes.of(record.notes if record else {}))
 

@@ -132,7 +132,8 @@ class Turn:
         answer = self._link.call_reconnecting(patience, "change", own, order=asdict(order), then=then, why=why)
         if answer.get("failed"):
             raise GpufleetError(" ".join(filter(None, (why, answer["msg"]))))
-        reply, earlier_figures = cast("TurnReply", answer), state.seen.get("benchmark") or {}
+        reply: TurnReply = cast("TurnReply", answer)
+        earlier_figures = state.seen.get("benchmark") or {}
         state.seen.update(reply)
         state.seen["benchmark"] = {**earlier_figures, **(reply.get("benchmark") or {})}
         state.order = replace(state.order, first=state.order.first and not reply.get("opened"), is_clear=False)

@@ -121,7 +121,7 @@ class Slurm(Scheduler):
         shown = self._existing(name)
         if not (ours := self._ours(shown)):
             return
-        was, _, reason = ours.earlier.partition(": ")
+        was, _colon, reason = ours.earlier.partition(": ")
         if was in (model.WAS_DRAINED, model.WAS_FAILING):
             self._update(name, "State=FAIL" if was == model.WAS_FAILING else "State=DRAIN", f"Reason={reason}")
             return

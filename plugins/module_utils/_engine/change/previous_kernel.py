@@ -16,9 +16,8 @@ def offer_way_back(session: Session, change: ChangeRecord) -> tuple[str, ChangeR
     """After a failure. If the kernel is the likely cause, the earlier one becomes the default at once."""
     machine, earlier = session.machine, change.before.get("kernel")
     running = running_release(machine)
-    if earlier in (None, running) or not change.reboots or not change.before["driver"].get("worked"):
+    if not earlier or earlier == running or not change.reboots or not change.before["driver"].get("worked"):
         return "", change
-    assert earlier
     host = session.observe()
     said = f"The host worked on kernel {earlier}, and now runs {running}."
     is_to_blame = is_unusable(host) or lost_modules(machine, change)

@@ -38,19 +38,18 @@ class Ruling(enum.IntEnum):
 
 
 _GO, _TAKE, _WAIT, _NO = Ruling
-# fmt: off
-TABLE: dict[Verb, dict[Kind, Ruling]] = {verb: dict(zip(Kind, row)) for verb, row in {
-    #                Change Maint. Sick   Reject Hold   Drain  Others'
-    Verb.SETUP:     (_TAKE, _NO,   _WAIT, _GO,   _WAIT, _GO,   _GO),
-    Verb.ROLLBACK:  (_TAKE, _TAKE, _TAKE, _GO,   _WAIT, _GO,   _GO),
-    Verb.MAINTAIN:  (_NO,   _TAKE, _WAIT, _GO,   _WAIT, _GO,   _GO),
-    Verb.REPAIR:    (_GO,   _GO,   _TAKE, _GO,   _WAIT, _GO,   _GO),
-    Verb.ALONE:     (_GO,   _NO,   _GO,   _GO,   _NO,   _GO,   _GO),
-    Verb.RESUME:    (_GO,   _GO,   _GO,   _GO,   _GO,   _TAKE, _GO),
-    Verb.ACCEPT:    (_GO,   _NO,   _GO,   _TAKE, _GO,   _GO,   _GO),
-    Verb.BENCHMARK: (_GO,   _NO,   _GO,   _GO,   _GO,   _GO,   _GO),
-}.items()}
-# fmt: on
+# The columns are in the order of `Kind`: change, maintenance, sickness, rejection, hold, and the two drains.
+_ROWS = {
+    Verb.SETUP: (_TAKE, _NO, _WAIT, _GO, _WAIT, _GO, _GO),
+    Verb.ROLLBACK: (_TAKE, _TAKE, _TAKE, _GO, _WAIT, _GO, _GO),
+    Verb.MAINTAIN: (_NO, _TAKE, _WAIT, _GO, _WAIT, _GO, _GO),
+    Verb.REPAIR: (_GO, _GO, _TAKE, _GO, _WAIT, _GO, _GO),
+    Verb.ALONE: (_GO, _NO, _GO, _GO, _NO, _GO, _GO),
+    Verb.RESUME: (_GO, _GO, _GO, _GO, _GO, _TAKE, _GO),
+    Verb.ACCEPT: (_GO, _NO, _GO, _TAKE, _GO, _GO, _GO),
+    Verb.BENCHMARK: (_GO, _NO, _GO, _GO, _GO, _GO, _GO),
+}
+TABLE = {verb: dict(zip(Kind, row)) for verb, row in _ROWS.items()}
 TABLE[Verb.IMAGE] = TABLE[Verb.SETUP]
 _WAY_BACK = {
     Kind.CHANGE: "Finish it with gpu_setup, or undo it with gpu_rollback.",

@@ -20,7 +20,7 @@ def load_earlier(machine: Machine, host: Host) -> Figures:
     if note is None or note["gpus"] != _identity(host):
         return {}
     figures: Figures = note["most"]
-    if not all(isinstance(each, dict) and all(type(n) is int for n in each.values()) for each in figures.values()):
+    if not all(isinstance(each, dict) and all(isinstance(n, int) for n in each.values()) for each in figures.values()):
         raise Refused(f"{store.LINKS} is damaged. Repair it, or move it away.")
     if _NVLINK_IS_OFF in (machine.read("/proc/driver/nvidia/params") or "").splitlines():
         return {at: {check: n for check, n in each.items() if check != NVLINK.name} for at, each in figures.items()}

@@ -119,7 +119,7 @@ def _names(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def _find(items: Sequence[MenuItem], choice: str) -> MenuItem | None:
-    name, _, rest = choice.partition(">")
+    name, _arrow, rest = choice.partition(">")
     found = next((item for place, item in enumerate(items) if name in (str(place), item.title, item.identifier)), None)
     return (_find(found.items, rest) or _find(found.items, "0")) if found and found.items else found
 

@@ -118,10 +118,10 @@ class Driver(Resource):
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply.converge import DriverRun
 
-        assert self.wanted  # Only then has it a plan.
-        run = DriverRun(session, host, self._repositories, self.wanted, self.consent)
-        run.converge(plan)
-        self.consent = run.consent  # A reload that did not work is left to the reboot.
+        if self.wanted:  # Only then has it steps.
+            run = DriverRun(session, host, self._repositories, self.wanted, self.consent)
+            run.converge(plan)
+            self.consent = run.consent  # A reload that did not work is left to the reboot.
 
     def needs_gpus_closed(self, plan: Plan) -> bool:
         return any(isinstance(step.action, (Reload, RenewFabric)) for step in plan.steps)
