@@ -16,7 +16,7 @@ EVERYTHING = ("upgrade", "--with-new-pkgs")
 # Each costs a run of apt's resolver.
 _MOST_EXPLAINED, _MOST_LINKS = 20, 20
 _UNMET = r"(?:Depends|Breaks|Conflicts): (\S+)"
-_NEXT_LINK = r"Depends: (\S+) .*but .* to be installed"
+_NEXT_LINK = r"Depends: (\S+) .*but "
 _NO_SECURITY_SUITE = (
     "No repository of the host is a -security suite, so it cannot be told whether they fix security holes. "
     "Add that suite, or set gpu_maintain_upgrade to all."
@@ -86,7 +86,7 @@ class AptUpdates:
         return left(f"apt keeps it back: {' '.join(said.split())}")
 
     def _tied_to(self, output: str, asked: Sequence[str], staying: Collection[str]) -> list[str]:
-        """apt names only the first link of a chain, such as that from `cuda` to the driver. It is asked for each."""
+        """Where a chain has alternatives, as that from `cuda` to the driver may, apt stops there. It is asked on."""
         involved = {*re.findall(_UNMET, output), *re.findall(r"^(?:Inst|Remv) (\S+)", output, re.M)}
         links = [name for name in re.findall(_NEXT_LINK, output) if name not in asked]
         if (bound := sorted(involved.intersection(staying))) or not links or len(asked) > _MOST_LINKS:

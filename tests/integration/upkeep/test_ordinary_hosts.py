@@ -7,7 +7,7 @@ from gpusim.host.guest.module_file import write_module
 from gpusim.host.packages.model import Package, Payload
 from support.driver_hosts import DriverHost, summaries
 from support.own_repositories import apt_suite, list_rpm_repository, rpm_repository
-from support.turns import WatchedLink, reboots
+from support.turns import WatchedLink, once, reboots
 from support.upkeep import maintain
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow, pytest.mark.exhaustive]
@@ -49,8 +49,9 @@ def with_a_job_after_one_transaction(host):
 def test_what_a_chain_ties_to_a_held_package_or_the_host_waits_for_is_only_warned_of(fleet):
     host = boot(fleet)
     apt_suite(host, "old", [Package(name, "1") for name in ("suite", "base", "phased")], is_listed=False)
-    chain = [Package("suite", "2", ["suite-2"]), Package("suite-2", "2", ["runtime-2"])]
+    chain = [Package("suite", "2", ["suite-2"]), Package("suite-2", "2", ["runtime-2 | open-2"])]
     chain += [Package("runtime-2", "2", ["base (>= 2)"]), Package("base", "2"), Package("phased", "2")]
+    chain += [Package("open-2", "2", ["base (>= 2)"])]
     apt_suite(host, "own", chain, phases={"phased": 99})
     host.sh("dpkg -i /srv/old/*.deb; apt-mark hold base; dpkg --remove linux-aws linux-image-aws linux-headers-aws")
     host.sh("echo 'APT::Get::Never-Include-Phased-Updates true;' >/etc/apt/apt.conf.d/99own")
@@ -137,3 +138,12 @@ def test_a_job_that_starts_during_the_kernels_installation_stops_the_update_of_a
     assert (outcome["status"], host.packages()["lustre"]) == ("deferred", "1"), outcome["msg"]
     host.reboot()
     assert host.sh("uname -r") == OLD
+
+
+def test_a_kernel_that_comes_out_during_the_turn_is_named(fleet):
+    host, later = boot(fleet), "6.8.0-1050-aws"
+    host.sh("dpkg --remove linux-aws")
+    packages = [Package(f"linux-image-{later}", "9"), Package("linux-image-aws", "9", [f"linux-image-{later}"])]
+    outcome = maintain(host.host, ALL, at_write=once("updates.json _apply", lambda: apt_suite(host, "late", packages)))
+    assert (outcome["status"], host.sh("uname -r")) == ("changed", NEW), outcome["msg"]
+    assert f"Kernel {later} came out after" in " ".join(each["message"] for each in outcome["findings"])
