@@ -376,4 +376,4 @@ class Turn:
 def _kinds_in_words(kinds: list[str]) -> str:
     parts = [kind.partition(" on ") for kind in kinds]
     by_model = {model: [each[0] for each in parts if each[2] == model] for _resource, _on, model in parts}
-    return ", ".join(f"{' and '.join(resources)} on {model}" for model, resources in by_model.items())
+    return ", ".join(" and ".join(resources) + f" on {model}" * bool(model) for model, resources in by_model.items())

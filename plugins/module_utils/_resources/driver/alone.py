@@ -17,7 +17,7 @@ from .system.system import read_system
 class DriverAlone(Driver):
     def __init__(self, wanted: WantedDriver, consent: Consent) -> None:
         self.wanted, self.consent, self.absent = wanted, consent, wanted.absent
-        self.may_remove, self.is_needed = True, False
+        self.may_remove, self.is_needed, self._earlier_kernel = True, False, None
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         session.results["driver"] = asdict(host.driver)
