@@ -79,7 +79,7 @@ def test_sick_nodes_drain_themselves_and_a_repair_returns_the_one_it_can(follow,
         assert {"nvidia-bug-report.log.gz", "gpus.json"} <= {Path(name).name for name in opened.getnames()}
 
     assert page.next().statuses == {"gpu2": "held"}
-    assert out_of_service() == {"gpu2": "gpufleet hold: waiting for a new GPU, case 4711"}
+    assert out_of_service()["gpu2"].startswith("gpufleet hold: waiting for a new GPU, case 4711; GPU 0 could not")
     assert (page.next(fails=True).statuses, list(out_of_service())) == ({"gpu2": "held"}, ["gpu2"])
     hosts["gpu2"].inject("clear")
     assert (page.again().statuses, out_of_service()) == ({"gpu2": "changed"}, {})
