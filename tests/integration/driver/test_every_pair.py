@@ -16,7 +16,7 @@ import functools, json, sys
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import parse_driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.repositories import Repositories
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.repositories import Repositories
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.sourcing import Sourcer
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.system.system import read_system
 
@@ -25,9 +25,9 @@ host, system = session.observe(), read_system(session.machine)
 with Repositories(session.machine, system.distribution, parse_driver({"version": "installed"})) as repositories:
     repositories.manager.offers = functools.cache(repositories.manager.offers)
     for version in sys.argv[1:]:
-        repositories.wanted = parse_driver({"version": version, "allow_downgrade": True})
+        wanted = parse_driver({"version": version, "allow_downgrade": True})
         try:
-            changes = Sourcer(repositories).source(host, system, None)[1].transaction.changes
+            changes = Sourcer(repositories, wanted).source(host, system, None)[1].transaction.changes
             after[version] = {change.name: change.after for change in changes}
         except Refused as refusal:
             after[version] = str(refusal)

@@ -191,7 +191,8 @@ def test_the_operators_strategy_and_time_limit_do_not_reach_our_tasks(fleet, cor
     hosts = fleet.light(f"a={T4}", f"b={T4}")
     own = {host.name: Scheduler(host).variables for host in hosts}
     own["a"]["gpu_drain_jobs_command"] = ["sleep", "1.1"]
-    plays = [ours(name) for name in ("gpu_setup", "gpu_audit", "gpu_benchmark", "gpu_accept")]
+    plays = [ours(name) for name in ("gpu_setup", "gpu_audit", "gpu_benchmark")]
+    plays.append(ours("gpu_accept") | {"vars": {"gpu_override_drain_method": "none"}})  # The nodes are in service.
     settings = {"ANSIBLE_STRATEGY": "free", "ANSIBLE_TASK_TIMEOUT": "1"}
     run = run_site(fleet, *plays, core=core, hosts=own, environment=settings, **POWER)
     rows = re.findall(r"^HOST .*\n((?:.+\n)+)", run.output, re.M)
