@@ -44,9 +44,10 @@ def test_no_host_is_changed_once_the_run_is_killed_in_a_drains_wait(fleet, endin
         for name, each in schedulers.items()
     }
     wanted.write_text(json.dumps({"all": {"hosts": own}}))
+    command = [programs / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, "gpu_setup.yml"]
     with output.open("w") as log:
         main = subprocess.Popen(
-            [programs / "ansible-playbook", "-i", fleet.inventory, "-i", wanted, "gpu_setup.yml"],
+            ["env", "--default-signal=HUP", *command],  # A suite under nohup would hand on that it is ignored.
             cwd=PROJECT,
             env=os.environ | spare_packing(programs) | {"ANSIBLE_LOCAL_TEMP": str(fleet.folder / "tmp")},
             stdin=subprocess.DEVNULL,
