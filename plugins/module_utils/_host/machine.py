@@ -18,6 +18,7 @@ from typing import IO
 from .files import Files
 from .model.errors import GpufleetError, Locked, NoProgram, Refused, Unresponsive
 from .model.gpu import WORKER
+from .recording import Reading
 
 _PROGRAM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _MAX_OUTPUT_MIB = 64
@@ -39,6 +40,12 @@ class Completed:
 
 
 class Machine(Files):
+    # It stands for a host's snapshot, and so has no files, programs or package manager.
+    is_snapshot = False
+
+    def answer(self, reading: Reading, arguments: Sequence[object], options: Mapping[str, object]) -> object:
+        return reading.read(self, *arguments, **options)
+
     def boot_id(self) -> str | None:
         return self.value("/proc/sys/kernel/random/boot_id")
 

@@ -83,6 +83,17 @@ class Resource:
         """Writes nothing. `coming` is what the driver and the resources before this one have yet to do."""
         raise NotImplementedError
 
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        """Call each `recorded` reading that `plan` may need under any inventory, so that a snapshot holds it.
+
+        `declared` serves only for arguments that cannot be foreseen, such as a path.
+        """
+
+    def plan_unseen(self, host: Host) -> Plan:
+        """For a preview whose snapshot lacks what `plan` asks for: what can be said without it."""
+        return Plan()
+
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         """Take the steps of the latest plan under the host's lock, and check them on the host."""
         raise NotImplementedError
