@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpusim.errors import SimulatorError
 from gpusim.models import HostModel, load_host_model
 
-OPERATING_SYSTEMS = ("ubuntu", "ubuntu2204", "ubuntu2604", "debian", "rocky", "rocky10", "al2023")
+OPERATING_SYSTEMS = ("ubuntu", "ubuntu2204", "ubuntu2604", "debian", "rocky", "rocky8", "rocky10", "al2023")
 
 
 @dataclass(frozen=True)

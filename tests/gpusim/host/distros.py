@@ -121,6 +121,16 @@ DISTROS = {
         rpm_dist="el9",
         streams=True,
     ),
+    "rocky8": Distro(
+        "rocky",
+        "8.10",
+        "Rocky Linux",
+        "rhel8",
+        "D42D0685.pub",
+        _rpm_kernels("4.18.0-553.72.1.el8_10", "4.18.0-553.79.1.el8_10"),
+        rpm_dist="el8",
+        streams=True,
+    ),
     "rocky10": Distro(
         "rocky",
         "10.0",

@@ -143,7 +143,9 @@ def _build(module: Module, kernel: str) -> int:
     is_open = module.name.endswith("-open") or (module.source / "kernel-open/Makefile").exists()
     flavour = "open" if is_open else "proprietary"
     if re.fullmatch(r"nvidia(-srv|-current)?(-open)?", module.name):
-        write_modules(module.built(kernel), module.version, flavour, kernel)
+        # Of the distributions, only Ubuntu patches that interface into its kernels. OFED brings it to any.
+        has_it = Path("/usr/src/ofa_kernel").exists() or "ID=ubuntu" in Path("/usr/lib/os-release").read_text()
+        write_modules(module.built(kernel), module.version, flavour, kernel, has_peer_memory=has_it)
     else:
         write_module(module.built(kernel), module.name, {"version": module.version, "license": "GPL"}, kernel)
     return 0

@@ -99,6 +99,8 @@ def load(name: str, options: list[str]) -> None:
         if uses:
             load(uses, [])
         view.add(name, uses, is_out_of_tree=True)
+    elif b"\0depends=\0" in file.read_bytes():  # An empty nvidia-peermem.
+        raise ModuleError(f"ERROR: could not insert '{name}': Invalid argument")
     else:
         load("nvidia", [])
         if name != KERNEL_HOLDER:

@@ -13,8 +13,12 @@ COMPANIONS = {
 HEADER_SIZE = 64
 
 
-def write_modules(folder: Path, version: str, flavour: str, kernel: str, signer: str = "") -> None:
-    for name, depends in {"nvidia": "", **COMPANIONS}.items():
+def write_modules(
+    folder: Path, version: str, flavour: str, kernel: str, signer: str = "", *, has_peer_memory: bool = True
+) -> None:
+    """Where the RDMA core has no interface for peer memory, nvidia-peermem is built empty, and needs no module."""
+    empty = {} if has_peer_memory else {"nvidia-peermem": ""}
+    for name, depends in {"nvidia": "", **COMPANIONS, **empty}.items():
         fields = {"version": version, "license": LICENCES[flavour], "depends": depends}
         write_module(folder, name, fields | ({"signer": signer} if signer else {}), kernel)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpusim.host.distros import Distro
 from gpusim.host.guest.paths import DEB_LIBRARIES
-from gpusim.host.packages import payloads
+from gpusim.host.packages import payloads, rdma
 from gpusim.host.packages.model import Package, Payload, Release
 from gpusim.host.packages.nvidia_apt import container_toolkit
 
@@ -20,6 +20,7 @@ def archive(distro: Distro) -> Iterator[Package]:
     yield Package("gcc", "1.0-1", [f"gcc-{distro.compiler}"], payloads.compiler("gcc", distro.compiler))
     for major in (distro.compiler, distro.compiler + 1):
         yield Package(f"gcc-{major}", "1.0-1", [], payloads.compiler(f"gcc-{major}", major))
+    yield from rdma.packages(distro)
     yield from (Package("wireless-regdb", version) for version in ORDINARY_VERSIONS)
     if distro.id != "ubuntu":
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpusim.host.distros import Distro
 from gpusim.host.guest.paths import MIRROR, TOOLS
-from gpusim.host.packages import payloads
+from gpusim.host.packages import payloads, rdma
 from gpusim.host.packages.archive_apt import ORDINARY_VERSIONS
 from gpusim.host.packages.model import Package, Payload
 
@@ -28,7 +28,9 @@ def base(distro: Distro) -> Iterator[Package]:
         if distro.id == "rocky":
             yield Package("kernel-core", version, [], image, provides=several)
             yield Package("kernel", version, [f"kernel-core = {version}"], provides=several)
-            yield Package("kernel-devel-matched", version, [f"kernel-core = {version}", f"kernel-devel = {version}"])
+            if dist != "el8":
+                both = [f"kernel-core = {version}", f"kernel-devel = {version}"]
+                yield Package("kernel-devel-matched", version, both)
         else:
             yield Package(stem, version, [], image, provides=several)
         names = [*several, f"kernel-devel = {version}", f"kernel-devel-uname-r = {release}"]
@@ -42,6 +44,7 @@ def base(distro: Distro) -> Iterator[Package]:
     # Debian's dnf, which the host really runs, has the plugins already.
     yield Package("python3-dnf-plugin-versionlock", f"4.3.0-1.{dist}", provides=["dnf-command(versionlock)"])
     yield from (Package(name, f"1.0-1.{dist}") for name in ("dnf-plugins-core", "gcc", "make", "infiniband-diags"))
+    yield from rdma.packages(distro)
     yield from (Package("wireless-regdb", f"{version}.{dist}") for version in ORDINARY_VERSIONS)
     if distro.id == "rocky":
         source = Payload({"/etc/yum.repos.d/epel.repo": unsigned_repository("epel", "epel")})

@@ -19,7 +19,7 @@ from gpusim.host.packages.model import (
 from gpusim.host.packages.rpm import nevra
 from gpusim.host.packages.toolkit import toolkit
 
-FIRST_BRANCH = {"el9": 525, "amzn2023": 570, "el10": 580}
+FIRST_BRANCH = {"el8": 525, "el9": 525, "amzn2023": 570, "el10": 580}
 MODULE_PACKAGES = {"open": "kmod-nvidia-open-dkms", "proprietary": "kmod-nvidia-latest-dkms"}
 METAPACKAGES = {"open": "nvidia-open", "proprietary": "cuda-drivers"}
 
