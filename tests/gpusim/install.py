@@ -4,20 +4,21 @@ import compileall
 import functools
 import hashlib
 import shutil
-import subprocess
-import sysconfig
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpusim import needs
+
 PACKAGE = Path(__file__).resolve().parent
-CACHE = PACKAGE.parents[1] / ".cache" / "gpusim"
 LIBRARY_FOLDER = "usr/lib/x86_64-linux-gnu"
 LIBRARY_LINK = f"{LIBRARY_FOLDER}/libnvidia-ml.so.1"
 # For each library, the sub-package that has its C sources and its coprocess.
 LIBRARIES = {"libnvidia-ml": "nvml", "libcuda": "cuda"}
 # The first branch of each set of exported symbols.
 SYMBOL_SETS = (0, 550, 580)
+# Not all warnings, since a user's compiler may know more of them than ours.
+STRICT = ("-Werror=implicit", "-Werror=incompatible-pointer-types", "-Werror=int-conversion", "-Werror=return-type")
 
 
 @dataclass(frozen=True)
@@ -51,19 +52,18 @@ def _write_program(path: Path, module: str, runtime: Runtime) -> None:
 def build_library(version: str, name: str = "libnvidia-ml") -> Path:
     """Compile the library with the symbols of that driver's branch, or find it in the cache."""
     branch = max(first for first in SYMBOL_SETS if first <= int(version[:3]))
-    include = Path(sysconfig.get_path("purelib"), "nvidia/cu13/include")
     sources = sorted((PACKAGE / LIBRARIES[name]).glob("*.[ch]"))
-    header = include / f"{LIBRARIES[name]}.h"
+    header = needs.header(f"{LIBRARIES[name]}.h")
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in [*sources, header])).hexdigest()
-    library = CACHE / f"{name}-{branch}-{digest[:16]}.so"
+    library = needs.cache_folder("libraries") / f"{name}-{branch}-{digest[:16]}.so"
     if not library.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
+        needs.make_cache_folder(library.parent)
         # Built aside and renamed, so that concurrent builds never see half a file.
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
             built = Path(scratch, library.name)
-            flags = ["-shared", "-fPIC", "-Wall", "-Werror", f"-Wl,-soname,{name}.so.1", f"-DBRANCH={branch}"]
+            flags = ["-shared", "-fPIC", *STRICT, f"-Wl,-soname,{name}.so.1", f"-DBRANCH={branch}"]
             units = [path for path in sources if path.suffix == ".c"]
-            subprocess.run(["gcc", *flags, "-isystem", include, "-o", built, *units], check=True)
+            needs.compile_c(*flags, "-isystem", header.parent, "-o", built, *units)
             built.replace(library)
     return library
 

@@ -6,7 +6,9 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-CACHE = Path(__file__).resolve().parents[3] / ".cache" / "hosts"
+from gpusim import needs
+
+CACHE = needs.cache_folder("hosts").resolve()
 
 
 def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:
@@ -17,14 +19,18 @@ def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:
     folder = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:10]}"
     if folder.exists():
         return folder
-    (CACHE / "locks").mkdir(parents=True, exist_ok=True)
+    needs.make_cache_folder(CACHE / "locks")
     with (CACHE / "locks" / folder.name).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             partial = folder.with_name(f"{folder.name}.part")
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
-            build(partial)
+            try:
+                build(partial)
+            except BaseException:
+                shutil.rmtree(partial, ignore_errors=True)
+                raise
             partial.rename(folder)
     return folder
 
