@@ -19,7 +19,7 @@ from ansible.utils.display import Display
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.values import shown, structure
 from ..module_utils._variables import GROUPS, VARIABLES, value_of
-from . import _controller
+from . import _controller, _python
 from ._declared import read_declared
 from ._link import Link, Lost, Reply
 from ._report.prose import fold_gpus, wrapped
@@ -109,8 +109,26 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
             variables = self.variables = {**variables, "ansible_python_interpreter": "auto_silent"}
         # All hosts wait while this worker packs the core. By default, collecting garbage is a third of that time.
         gc.set_threshold(10_000)
-        result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", arguments, task_vars=variables)
+        result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", dict(arguments), task_vars=variables)
+        if _python.has_not_run(result) and (newer := self._newer_python(result)):
+            self.variables = {**variables, "ansible_python_interpreter": newer}
+            result = self._execute_module(f"gpufleet.nvidia.{name}", arguments, task_vars=self.variables)
         return result
+
+    def _newer_python(self, result: Reply) -> str | None:
+        """In place of one that Ansible has discovered, and that is too old. The operator's own choice is refused."""
+        delegate = self.variables.get("ansible_delegated_vars", {}).get(self._task.delegate_to)
+        variables = delegate or self.variables
+        used = str(self._templar.template(constants.config.get_config_value("INTERPRETER_PYTHON", variables=variables)))
+        if is_discovered := used.startswith("auto"):
+            facts = {**variables.get("ansible_facts", {}), **result.get("ansible_facts", {})}
+            used = facts.get("discovered_interpreter_python", "/usr/bin/python3")
+        pythons = _python.parse_probe(self._low_level_execute_command(_python.probe(used), sudoable=False)["stdout"])
+        if not pythons.are_to_blame(is_discovered=is_discovered):
+            return None
+        if delegate or not (is_discovered and pythons.usable):
+            raise GpufleetError(pythons.refusal())
+        return pythons.usable
 
     def execute(self, request: str, *, become: bool) -> Reply:
         usual = self._connection.become

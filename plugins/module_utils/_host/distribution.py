@@ -18,7 +18,9 @@ _RPM_KINDS, _DEB_KINDS = {"rhel", "amzn", "fedora"}, {"ubuntu", "debian"}
 def _os_release(machine: Machine) -> tuple[dict[str, str], set[str]]:
     """Its fields, and the systems that this one is or is like."""
     fields = dict(re.findall(r"^(\w+)=[\"']?([^\"'\n]*)", machine.read("/etc/os-release") or "", re.M))
-    return fields, {fields.get("ID", ""), *fields.get("ID_LIKE", "").split()}
+    kinds = {fields.get("ID", ""), *fields.get("ID_LIKE", "").split()}
+    # Oracle Linux is a rebuild of RHEL that says only that it is like Fedora.
+    return fields, kinds | {"rhel"} if fields.get("PLATFORM_ID", "").startswith("platform:el") else kinds
 
 
 def is_known_system(machine: Machine) -> bool:

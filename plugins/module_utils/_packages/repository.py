@@ -25,7 +25,7 @@ _KEYS = {
 }
 _KEY_FILES = {
     **dict.fromkeys(("ubuntu2204", "ubuntu2404", "debian12"), "3bf863cc.pub"),
-    **dict.fromkeys(("rhel9", "amzn2023"), "D42D0685.pub"),
+    **dict.fromkeys(("rhel8", "rhel9", "amzn2023"), "D42D0685.pub"),
     "rhel10": "CDF6BA43.pub",
     "ubuntu2604": "60DF8A40.pub",
     "debian13": "8793F200.pub",

@@ -55,6 +55,9 @@ def test_the_kernels_compiler_comes_from_its_configuration(machine):
         ('ID="rhel"\nID_LIKE="fedora"\nVERSION_ID="9.6"', "dnf", "rhel9"),
         ('ID="rhel"\nID_LIKE="centos fedora"\nVERSION_ID="10.0"', "dnf", "rhel10"),
         ('ID="almalinux"\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.5"', "dnf", "rhel9"),
+        ('ID="rocky"\nID_LIKE="rhel centos fedora"\nVERSION_ID="8.10"', "dnf", "rhel8"),
+        ('ID="ol"\nID_LIKE="fedora"\nVERSION_ID="8.10"\nPLATFORM_ID="platform:el8"', "dnf", "rhel8"),
+        ('ID=fedora\nVERSION_ID=40\nPLATFORM_ID="platform:f40"', "dnf", None),
         ('ID=ubuntu\nID_LIKE=debian\nVERSION_ID="22.04"', "apt-get", "ubuntu2204"),
         ('ID=pop\nID_LIKE="ubuntu debian"\nVERSION_ID="22.04"', "apt-get", None),
     ],
@@ -64,6 +67,10 @@ def test_a_distribution_has_its_folder_in_nvidias_repository(machine, release, t
     machine.write(f"/usr/bin/{tool}", "")
     machine.path(f"/usr/bin/{tool}").chmod(0o755)
     assert read_distribution(machine).folder == folder
+
+
+def test_nvidias_repository_is_known_for_rhel_8():
+    assert str(locate(Distribution("RHEL", "rpm", "rhel8"), parse_driver({"version": 580}))) == f"{NVIDIA}/rhel8/x86_64"
 
 
 def test_arm_servers_use_the_sbsa_folder():
