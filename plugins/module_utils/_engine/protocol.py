@@ -24,6 +24,70 @@ class ShownClaim(TypedDict):
     since: float | None
 
 
+class Service(TypedDict):
+    """Whether a node takes jobs, by its scheduler's word where that was asked, and otherwise by its claims."""
+
+    # None: no scheduler is declared, or it was not asked, and the host has no claim.
+    takes_jobs: bool | None
+    # Who has it out: a claim's owner, the scheduler's word for somebody else, or "". The reason and the time are theirs.
+    out_by: str
+    reason: str
+    since: float | None
+
+
+class Timeline(TypedDict, total=False):
+    """The moments of a turn, by the controller's clock. Each that did not come about is absent."""
+
+    # It began to wait for its place.
+    queued: float
+    # It took no new job from here, and its jobs were waited for.
+    draining: float
+    # It did no work from here. A change that interrupts nothing has no such moment.
+    out: float
+    # It was in service again. A host that stays out has no such moment.
+    back: float
+    # It worked as a canary from here, until `ended`.
+    soaking: float
+    ended: float
+
+
+class Limits(TypedDict, total=False):
+    """What a host's variables say of the fleet's limits. Each that is unset is absent."""
+
+    max_unavailable: str
+    failure_domain: str
+    domain_batch_size: str
+    canary: bool
+    soak_seconds: int
+    # In seconds since the epoch.
+    deadline: float
+
+
+class Soak(TypedDict):
+    """A change that the host has made as a canary, and that must last in service before others make it."""
+
+    kinds: list[str]
+    # The summaries of its steps, which tell it from another change of those kinds.
+    steps: list[str]
+    # When the soak began, and in which boot. None: it has yet to begin, or to begin anew.
+    since: float | None
+    boot_id: str | None
+    passed: bool
+
+
+class SoakReply(TypedDict):
+    """One look at a canary that soaks."""
+
+    seconds: float
+    has_rebooted: bool
+    # Why it is not fit, and the label under which its scheduler is then to keep it out.
+    problem: str
+    hold: str | None
+    findings: list[ShownFinding]
+    claims: list[ShownClaim]
+    sick: bool
+
+
 class InEffect(TypedDict):
     """The values that steer a turn, defaults included."""
 
@@ -100,6 +164,10 @@ class Outcome(TypedDict, total=False):
     fingerprint: str | None
     # Ansible had left it out before this playbook.
     dropped: bool
+    service: Service
+    timeline: Timeline
+    # The sentence that says which limit sets the rollout's pace. Each host that was to have a turn has the same.
+    limit: str
 
 
 class HostPlan(Outcome, total=False):
@@ -115,10 +183,14 @@ class HostPlan(Outcome, total=False):
     new_hold: bool
     gpus_missing: bool
     export: dict[str, object]
+    # What its scheduler may call it, if that is to be asked.
+    hostname: str
+    soak: Soak
     # The controller adds the rest.
     verb: Verb
     tags: list[str]
     asked: str
+    limits: Limits
     # For a new hold: gpu_batch_size, and the hold's variables as they were written.
     batch_size: str
     hold_as_written: dict[str, str]
@@ -162,6 +234,10 @@ class Order:
     resumed: bool = False
     # The steps that somebody has approved.
     approved: Sequence[ShownStep] | None = None
+    # It is a canary that is to soak, so the host keeps what it changes.
+    soaks: bool = False
+    # gpu_deadline has passed, so a node that only waits goes back into service.
+    is_late: bool = False
 
     @property
     def rollback(self) -> bool:
