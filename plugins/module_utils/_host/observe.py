@@ -50,6 +50,7 @@ def observe(machine: Machine, access: GpuAccess, stop_services: Collection[str],
         boot_id=machine.boot_id(),
         backend=access.name if reading else None,
         means=read_means(machine),
+        kernel=machine.value("/proc/sys/kernel/osrelease") or None,
     )
 
 

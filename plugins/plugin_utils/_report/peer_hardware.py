@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ...module_utils._health.model.advice import BY_MAINTENANCE
 from ...module_utils._health.model.finding import HOST, Advice, Finding
 from .outcomes import Entries, Entry, gpus_of, host_of, name_gpus
 
@@ -21,7 +22,7 @@ class _Links(NamedTuple):
 
 _NVLINKS = _Links(
     *("nvlinks", "nvlink", "{} NVLinks up"),
-    Advice("Reboot the host when it is idle. If the links stay down, check its NVLink bridges.", "reboot"),
+    Advice(f"{BY_MAINTENANCE} If the links stay down, check its NVLink bridges.", "reboot"),
 )
 _LANES = _Links(
     *("pcie_width", "pcie", "a PCIe link of x{}"),

@@ -178,7 +178,7 @@ def test_a_repair_takes_the_least_remedy_that_can_work_there(fleet, fault, optio
     host.inject(fault, **options)
     said = " ".join(advice(examine(host)))
     assert not any(word in said for word in ("gpu_setup", "journalctl", "systemctl", "`nvidia-smi"))
-    assert ("`chroot /run/nvidia/driver nvidia-smi -r`" in said) == (made == ["reset"])
+    assert f"gpu_repair with {'gpu_allow_reload' if made == ['reset'] else 'gpu_allow_reboot'}" in said
     ended = repair(host, scheduler.declared | REPAIRING | {"expected_gpus": 2})
     assert (ended["status"], remedies_made(host), scheduler.drained) == ("changed", made, False), ended["msg"]
     assert (host.root / ended["case"]["evidence"][1:] / "nvidia-bug-report.log.gz").exists()

@@ -103,7 +103,9 @@ def test_an_audit_says_why_it_is_not_exported_and_advises_no_setup_that_cannot_k
 def test_advice_names_its_own_nvidia_smi_and_never_a_version_to_set(fleet):
     host = image(fleet)
     host.inject("xid", gpu=0, code=119)
-    assert "`/usr/local/nvidia/bin/nvidia-smi -r`" in " ".join(advice(examine(host)))
+    host.inject("field-error", field="health")
+    said = " ".join(advice(examine(host)))
+    assert ("`/usr/local/nvidia/bin/nvidia-smi -q`" in said, "gpu_repair with gpu_allow_reload" in said) == (True, True)
     host.inject("unloaded")
     said = " ".join([*advice(examine(host)), converge(host, {"ecc_enabled": False})["msg"]])
     assert ("gpu_driver_version" in said, "host's image" in said) == (False, True)

@@ -11,7 +11,7 @@ from ..._host.model.gpu import Gpu, listed
 from ..._host.model.host import Host
 from ..._host.nvml_structs import FabricInfoV2, FabricInfoV3, versioned
 from ..._resources.driver.plan.fabric import has_switches
-from ..model.advice import ON_PURPOSE, REBOOT, RESET
+from ..model.advice import BY_REBOOT, ON_PURPOSE, REBOOT, RESET
 from ..model.finding import Advice
 from .base import Evidence, GpuCheck, NvmlGpu, Problem, SmiGpu, Subject
 from .pcie import is_guest
@@ -90,7 +90,7 @@ def _judge_links(links: NvLinks, subject: Subject) -> Problem | None:
         advice = Advice(f"{REBOOT.text} {ON_PURPOSE}", REBOOT.remedy) if full.is_remembered else RESET
         return Problem("failure" if switched else "warning", words, advice)
     if switched and (not links.up or (links.down and subject.gpu.device_id in _FULLY_WIRED)):
-        text = f"Every GPU lacks as many, so suspect a switch. Reboot the host when it is idle. {_SEE_SWITCHES}"
+        text = f"Every GPU lacks as many, so suspect a switch. {BY_REBOOT} {_SEE_SWITCHES}"
         return Problem("failure", f"has {links.up} NVLinks up{down}", Advice(text, "reboot"))
     return None
 

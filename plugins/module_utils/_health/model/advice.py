@@ -5,8 +5,13 @@ from __future__ import annotations
 from ..._host.model.errors import GPU_LOST, RESET_REQUIRED, reason_for
 from .finding import Advice
 
-RESET = Advice("Reset the GPU with `nvidia-smi -r` when it is idle, or reboot. If it recurs, replace it.", "reset")
-REBOOT = Advice("Reboot the host when it is idle. If that does not help, power-cycle it or have it serviced.", "reboot")
+# These say what gpu_repair does and give no order, since its own report quotes them.
+BY_RESET = "gpu_repair with gpu_allow_reload resets the GPU once it is idle."
+BY_REBOOT = "gpu_repair with gpu_allow_reboot reboots the host once it is idle."
+# gpu_repair leaves a host alone that is fit for work.
+BY_MAINTENANCE = "gpu_maintain with gpu_maintain_reboot: always and gpu_allow_reboot reboots the host once it is idle."
+RESET = Advice(f"{BY_RESET} If the fault comes back, replace the GPU.", "reset")
+REBOOT = Advice(f"{BY_REBOOT} If that does not help, power-cycle it or have it serviced.", "reboot")
 POWER_CYCLE = Advice(
     "Power-cycle the host (in a cloud, stop and start it). If that does not help, have it serviced.", "power_cycle"
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..model.advice import BY_MAINTENANCE, BY_REBOOT, BY_RESET
 from ..model.finding import Finding, failures
 
 # Each of these cures all that the ones before it do.
@@ -19,7 +20,15 @@ def with_one_advice_for_each_cause(findings: Sequence[Finding]) -> tuple[Finding
     fabric = next((each for each in failed if each.check == "fabric"), None)
     broken = next((each for each in failed if each.check != "cuda" and each.check not in _APART), None)
     causes = {"nvlink": fabric, "fabric_health": fabric, "cuda": fabric or broken}
-    return tuple(_follow(each, causes.get(each.check)) for each in settled)
+    followed = (_follow(each, causes.get(each.check)) for each in settled)
+    return tuple(_within_reach(each, failed) for each in followed)
+
+
+def _within_reach(finding: Finding, failed: Sequence[Finding]) -> Finding:
+    """gpu_repair acts on failures, so it would do nothing for a warning that stands by itself."""
+    if finding.status != "warning" or any(each.advice == finding.advice for each in failed):
+        return finding
+    return replace(finding, advice=finding.advice.replace(BY_RESET, BY_MAINTENANCE).replace(BY_REBOOT, BY_MAINTENANCE))
 
 
 def _worst_of_its_gpu(finding: Finding, findings: Sequence[Finding]) -> Finding | None:

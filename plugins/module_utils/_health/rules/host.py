@@ -11,7 +11,7 @@ from ..._host.model.gpu import Gpu, listed
 from ..._host.model.host import GPU_OPERATOR, NVIDIA, Host
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
 from ..._resources.driver.plan.fabric import fabric_problem, is_rack_scale
-from ..model.advice import FOR_BREAKDOWN, POWER_CYCLE, REBOOT
+from ..model.advice import BY_REBOOT, FOR_BREAKDOWN, POWER_CYCLE, REBOOT
 from ..model.finding import HOST, Advice, Finding, FindingStatus
 
 _SYSTEM_NOT_READY, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 802, 803, 804
@@ -135,20 +135,23 @@ def _fabric_advice(host: Host) -> Advice:
 
 def _start_fabric(host: Host) -> Advice:
     if host.driver.source == GPU_OPERATOR:
-        return Advice(f"It runs in {DRIVER_POD}. Restart that pod, or reboot, when the host is idle.", "reboot")
-    if host.fabric.needs_reset and host.means.has_systemd and host.fabric.manager_version == host.driver.loaded:
-        return _RENEW_FABRIC
-    if not host.means.has_systemd:
+        return Advice(f"It runs in {DRIVER_POD}, which a reboot starts anew. {BY_REBOOT}", "reboot")
+    is_installed = host.fabric.manager_version == host.driver.loaded
+    if not host.means.has_systemd:  # gpu_repair has no unit to start.
         text = "Start `nv-fabricmanager` of the driver's version, and read /var/log/fabricmanager.log if it ends."
+        if needs_reset_between_starts(host.pci):
+            text += " If it has run since the driver was loaded, first reset all GPUs in one command."
+    elif is_installed and host.fabric.needs_reset:
+        return _RENEW_FABRIC
+    elif is_installed and not host.fabric.missing_modules:
+        text = "gpu_repair starts it again. If it ends once more, read `journalctl -u nvidia-fabricmanager`."
     elif is_ours_to_manage(host):
         text = (
             "Run gpu_setup with gpu_driver_version set, which installs and starts the matching Fabric Manager, "
             "or read `journalctl -u nvidia-fabricmanager`."
         )
     else:
-        text = "Install and start the Fabric Manager of the driver's version, or read /var/log/fabricmanager.log."
-    if needs_reset_between_starts(host.pci) and not (host.means.has_systemd and is_ours_to_manage(host)):
-        text += " If it has run since the driver was loaded, first reset all GPUs with one `nvidia-smi -r`."
+        text = "Install the driver's Fabric Manager and all that it needs. gpu_repair with gpu_allow_reload starts it."
     return Advice(text, "configure")
 
 
@@ -177,7 +180,7 @@ def _cuda_advice(host: Host, code: int | None) -> Advice:
         text = "A cuda-compat package hides the driver's own libcuda. Remove it, or take it off the loader's path."
         return Advice(text, "configure")
     module = "`modprobe nvidia_uvm` works" if host.driver.on_disk else "the module nvidia_uvm is loaded"
-    return Advice(f"Check that the driver's CUDA library is installed and {module}, then reboot.", "reboot")
+    return Advice(f"Check that the driver's CUDA library is installed and {module}. {BY_REBOOT}", "reboot")
 
 
 def check_mig(host: Host, *, is_ours: bool = True) -> tuple[Finding, ...]:

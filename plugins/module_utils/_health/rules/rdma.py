@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..._host.model.gpu import Gpu, listed
+from ..._host.model.gpudirect import has_dma_buf
 from ..._host.model.host import GPU_OPERATOR, Host
 from ..._host.model.platforms import title_of
 from ..model.finding import HOST, Advice, Finding
@@ -23,7 +24,6 @@ _EFAS = {"p4d": 4, "p4de": 4, "p5": 32, "p5e": 32, "p5en": 16, "p6-b200": 8}
 # The instance types for which AWS's own NCCL plugin demands GPUDirect: P from p4d on, and g7e with several GPUs.
 _EFA_WITH_GPUDIRECT = re.compile(r"(?!p5\.4xlarge)(u-)?p([4-9]|\d\d).*|g7e\.(12|24|48)xlarge")
 _BOARD = 8
-_DMA_BUF_KERNEL = (5, 12)
 _REDIRECTS = 0x04 | 0x08
 _RESEAT = Advice("Power the host off, and reseat the card and its riser. In a cloud, stop and start it.", "power_cycle")
 _LOAD_UVERBS = Advice("Load ib_uverbs, now and at every boot, and look for its files in /dev/infiniband.", "configure")
@@ -43,8 +43,9 @@ def gpudirect_of(rdma: Rdma, host: Host) -> str | None:
     """How the cards can reach the GPUs' memory."""
     if not (ports := compute_ports(rdma)) or _why_no_gpudirect(ports, host):
         return None
-    has_dma_buf = host.driver.kernel_module == "open" and rdma.kernel >= _DMA_BUF_KERNEL
-    return "a peer memory module" if rdma.has_peer_memory else "DMA-BUF" if has_dma_buf else None
+    if rdma.has_peer_memory:
+        return "a peer memory module"
+    return "DMA-BUF" if has_dma_buf(host.driver.kernel_module, rdma.kernel) else None
 
 
 def check_rdma(rdma: Rdma, host: Host) -> list[Finding]:

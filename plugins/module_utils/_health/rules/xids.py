@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ..._host.model.host import Host
-from ..model.advice import REBOOT, RESET
+from ..model.advice import BY_RESET, REBOOT, RESET
 from ..model.finding import HOST, Advice, Finding, FindingStatus
 from .kernel_log import LOADED, entries_of
 from .recovery import NO_ACTION, action_named, judge_action
@@ -55,7 +55,7 @@ _MEANINGS = {**_NEED_RESET, **_OF_JOBS, **_OF_MEMORY, **{code: row[0] for code, 
 JOBS_DOING = Advice("That is usually the job's own doing. Suspect the GPU if different jobs cause it there.")
 _PAST = Advice("It has been reset or the driver reloaded since. If the error comes back, have it serviced.")
 _UNSEEN_RESET = Advice(
-    "Let gpu_repair reset the GPU. This driver does not show a reset by hand, so after one the check passes "
+    f"{BY_RESET} This driver does not show a reset by hand, so after one the check passes "
     "only after a reload or a reboot.",
     "reset",
 )

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterator
 
 from ..._host.machine import Machine
+from ..._host.model.gpudirect import PEER_MEMORY_MODULES
 from ..._host.model.host import Host
 from ..._host.platform import default_interface
 from ..model.rdma import ERROR_LIMITS, CardLink, Port, Rdma
@@ -15,7 +16,6 @@ from ..model.rdma import ERROR_LIMITS, CardLink, Port, Rdma
 _CARDS, _PCI = "/sys/class/infiniband", "/sys/bus/pci/devices"
 _VERBS = "/sys/class/infiniband_verbs"
 _ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
-_PEER_MEMORY = ("nvidia_peermem", "nv_peer_mem", "efa_nv_peermem")
 _INFINIBAND_CLASS, _AMAZON, _EFA = "0x0207", "0x1d0f", "0xefa"
 _MOST_LANES = 32
 _ACS, _EXTENDED, _UNPRIVILEGED_BYTES = 0x0D, 0x100, 64
@@ -34,7 +34,7 @@ def read_rdma(machine: Machine, host: Host) -> Rdma:
     return Rdma(
         ports,
         driverless,
-        has_peer_memory=any(machine.exists(f"/sys/module/{name}") for name in _PEER_MEMORY),
+        has_peer_memory=any(machine.exists(f"/sys/module/{name}") for name in PEER_MEMORY_MODULES),
         kernel=tuple(map(int, re.findall(r"\d+", machine.value("/proc/sys/kernel/osrelease") or "")[:2])),
         is_x86=os.uname().machine == "x86_64",
         bridges=bridges,

@@ -79,6 +79,11 @@ class DriverState:
         return self.status == "starting"
 
     @property
+    def is_unseen(self) -> bool:
+        """A preview knows the host only by its instance type."""
+        return self.status == "unseen"
+
+    @property
     def awaits_reboot(self) -> bool:
         """Another module is on disk than is loaded, and it is the one that the libraries need."""
         return self.loaded is not None and self.on_disk not in (None, self.loaded) and self.library == self.on_disk
@@ -120,6 +125,8 @@ class Host:
     # It is being made into an image. Its `pci` and `fabric` are those of the machines that are to boot it.
     is_image: bool = False
     means: Means = Means()
+    # The release of the kernel that it runs.
+    kernel: str | None = None
 
     @property
     def answers(self) -> bool:

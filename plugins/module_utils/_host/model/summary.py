@@ -12,6 +12,7 @@ def summarize(host: Host) -> dict[str, Any]:
     return {
         "platform": host.platform.name,
         "instance_type": host.platform.instance_type,
+        "kernel": host.kernel,
         "driver": host.driver.loaded,
         "driver_status": host.driver.status,
         "driver_source": host.driver.source,
