@@ -40,9 +40,10 @@ def test_a_later_python_is_found_beside_3_6_and_a_host_without_one_is_told_what_
 @pytest.mark.booted
 @pytest.mark.exhaustive
 def test_a_bare_host_gets_a_driver_that_outlasts_an_upgrade_and_changes_branch(fleet):
-    node = DriverHost(fleet, f"{HGX},driver=none,os=rocky8,repo=missing")
+    node = DriverHost(fleet, f"a={HGX},driver=none,os=rocky8,repo=missing")
     declared = {f"driver_{name}": value for name, value in mirror_of(node).items()}
-    declared |= {"driver_version": "570", "allow_reboot": True, "mig_layout": [{"gpus": [0], "profiles": {"3g": 2}}]}
+    declared |= {"driver_version": "570", "allow_reboot": True, "expected_gpus": 2}
+    declared |= {"mig_layout": [{"gpus": [0], "profiles": {"3g": 2}}]}
 
     outcome = converge(node.host, declared)
     assert outcome["status"] == "changed", outcome["msg"]
