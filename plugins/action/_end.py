@@ -15,6 +15,7 @@ from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._awx import slice_of
 from ..plugin_utils._link import Reply
+from ..plugin_utils._preview.taking import save_taken
 from ..plugin_utils._report.export import export
 from ..plugin_utils._report.outcomes import Entries, gpu_model
 from ..plugin_utils._report.publish import publish
@@ -60,6 +61,8 @@ class ActionModule(CoreAction):
             # A workflow gives it to its later jobs. The run that it was for uses it up.
             planned = {name: each["fingerprint"] for name, each in outcomes.items() if each["fingerprint"]}
             artifacts["gpu_approved_plan"] = planned if check_mode else ""
+        for line in save_taken(self._ledger, roster.members, check_mode=check_mode) if verb is Verb.AUDIT else ():
+            Display().display(line)
         if verb is Verb.AUDIT and (folder := roster.folder("export_dir")):
             found = {name: self._ledger.read("outcome", name) for name in roster.members}
             variables = {name: each["export"] for name, each in found.items() if each.get("export")}

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import cast
 
 from ..module_utils._engine.protocol import HostPlan
@@ -15,6 +16,7 @@ from ..plugin_utils._awx import SLICED, slice_of
 from ..plugin_utils._declared import as_written, near_misses, without_effect
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
+from ..plugin_utils._preview.taking import SNAPSHOT_VARIABLES, ask_for_snapshot
 from ..plugin_utils._report.evidence import with_archive
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.approval import approval_of
@@ -47,6 +49,8 @@ class ActionModule(PlaybookAction):
                 self.complete_facts(found["status"])
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}
+        if verb is Verb.AUDIT and found["status"] != Status.UNREACHABLE:
+            variable_warnings += self._take_snapshot()
         is_unread = found["status"] == Status.FAILED and "rollout" not in found
         if changes_hosts and is_unread and self.has_file(store.CHANGE):  # The change may be what broke its Python.
             found["rollout"] = "blocks"
@@ -61,6 +65,19 @@ class ActionModule(PlaybookAction):
         self.ledger.write(found, "outcome", self.name)
         changed = found.get("changed") or (check_mode and found["status"] == Status.WOULD_CHANGE)
         return {"changed": changed, **self.enrol(found["status"])}
+
+    def _take_snapshot(self) -> list[str]:
+        """Returns the warnings."""
+        declared, wanted = self.declared, {}
+        for name in ("snapshot_dir", *SNAPSHOT_VARIABLES):
+            with contextlib.suppress(Refused):  # The audit says what is wrong with it.
+                wanted.update(self.read([name]))
+            if "snapshot_dir" not in wanted:
+                return []
+        self.declare(wanted)
+        warnings = ask_for_snapshot(self, self.ledger, str(self.declared["snapshot_dir"]).strip())
+        self.declared = declared
+        return warnings
 
     def _record(self) -> Reply:
         outcome = self.ledger.read("outcome", self.name) or {}

@@ -53,12 +53,13 @@ def in_session(
     shipped: Mapping[str, Any] | None = None,
     *,
     check_mode: bool,
+    start: Callable[..., Session] = Session,
 ) -> Reply:
     """An error is a reply with `failed` and a `status`."""
-    session = Session(check_mode=check_mode)
+    session = start(check_mode=check_mode)
     try:
         backend, timeout = value_of(declared, "backend"), value_of(declared, "timeout")
-        session = Session(backend=backend, timeout=timeout, check_mode=check_mode)
+        session = start(backend=backend, timeout=timeout, check_mode=check_mode)
         session.shipped = Shipped(**shipped or {})
         session.gpus.lent_binding = session.shipped.contents.get(BINDING)
         with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
@@ -98,6 +99,14 @@ def _count_gpus(session: Session, _declared: Declared) -> Reply:
 
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Verb.SETUP) -> Reply:
     return dict(verbs.describe(session, declared, tags, Verb(verb)))
+
+
+def _snapshot(session: Session, declared: Declared) -> Reply:
+    from ._engine.snapshot.taking import take_snapshot
+
+    host = session.observe()
+    snapshot = json.dumps(take_snapshot(session, host, declared))
+    return {"snapshot": snapshot, "boot_id": host.boot_id, "is_unreadable": host.driver.status == "unreadable"}
 
 
 def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
@@ -211,7 +220,7 @@ def _record(session: Session, _declared: Declared, **baselines: Any) -> Reply:
 _OPERATIONS: dict[str, Callable[..., Reply]] = {
     work.__name__[1:]: work
     for work in (
-        *(_facts, _count_gpus, _plan, _evidence, _benchmark, _record),
+        *(_facts, _count_gpus, _plan, _snapshot, _evidence, _benchmark, _record),
         *(_change, _hold, _wait, _note_halt, _note_updates, _refresh, _reboot, _drain),
     )
 }

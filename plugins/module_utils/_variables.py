@@ -212,6 +212,12 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
             "The folder on the controller in which an audit writes what it found, as an inventory.",
             harmless=True,
         ),
+        V(
+            "snapshot_dir",
+            PATH,
+            "The folder on the controller in which an audit saves a snapshot of each host, for `gpu_preview`.",
+            harmless=True,
+        ),
         V("image_for", TEXT, "The instance type or GPU model for which a host without a GPU is to become an image."),
     ),
     "maintain": (

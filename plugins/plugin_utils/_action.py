@@ -95,8 +95,11 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
     def declare(self, declared: dict[str, Any]) -> None:
         self.declared = _plain(declared)
         with contextlib.suppress(Refused):  # The core says what is wrong with it.
-            if self._connection.transport == "local" and not self.delegated and value_of(declared, "allow_reboot"):
+            if self.is_local() and not self.delegated and value_of(declared, "allow_reboot"):
                 self.declared, self._note = {**self.declared, "allow_reboot": False}, _LOCAL
+
+    def is_local(self) -> bool:
+        return bool(self._connection.transport == "local")
 
     def with_notes(self, result: Reply) -> Reply:
         return {**result, "msg": f"{result['msg']} {self._note}".strip()} if result.get("msg") else result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import yaml
@@ -54,6 +55,7 @@ def _configs(text: object) -> dict[str, object]:
     return dict(document["mig-configs"])
 
 
+@functools.lru_cache(maxsize=8)  # A preview reads the same file for each of its hosts.
 def _configuration_in(text: str) -> object:
     """The text is the configuration itself, or Kubernetes manifests with the GPU Operator's ConfigMap among them."""
     documents = _documents(text)

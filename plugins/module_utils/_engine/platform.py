@@ -101,6 +101,8 @@ def _incoming_version(session: Session, host: Host, request: Request, minimum: s
     if is_version(wanted.version) or not is_version(minimum) or int(wanted.version) != branch_of(minimum):
         return wanted.version
     # The minimum lies inside the branch, so it depends on what the repositories offer.
+    if session.machine.is_snapshot:
+        return minimum
     from .._resources.driver.planning import plan_driver
 
     actions = (step.action for step in plan_driver(session, host, wanted, request.consent).steps)

@@ -6,10 +6,12 @@ import os
 
 from .kernels import file_size, initramfs_of, running_release
 from .machine import Machine
+from .recording import recorded
 
 _MIB = 2**20
 
 
+@recorded("lack_of_room")
 def lack_of_room(machine: Machine, *, for_kernel: bool) -> str | None:
     """For an initramfs, or for a whole kernel. The running kernel's files are the measure."""
     running = running_release(machine)

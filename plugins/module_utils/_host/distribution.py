@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 from . import dpkg, rpm
 from .machine import Machine
-from .model.packages import Installed
+from .model.packages import Installed, Package
 from .model.system import Distribution
 from .model.versions import numeric
+from .recording import recorded
 
 _RPM_KINDS, _DEB_KINDS = {"rhel", "amzn", "fedora"}, {"ubuntu", "debian"}
 
@@ -27,6 +28,7 @@ def is_known_system(machine: Machine) -> bool:
     return bool(_os_release(machine)[1] & (_RPM_KINDS | _DEB_KINDS))
 
 
+@recorded("distribution")
 def read_distribution(machine: Machine) -> Distribution:
     fields, kinds = _os_release(machine)
     version = fields.get("VERSION_ID", "")
@@ -53,6 +55,18 @@ def installed_versions(machine: Machine, distribution: Distribution, names: Sequ
     return {name + ":i386" * (architecture == "i386"): version for name, architecture, version in rows}
 
 
+def read_packages(machine: Machine, distribution: Distribution, globs: Sequence[str]) -> tuple[Package, ...]:
+    """The installed ones whose names match."""
+    if distribution.family is None:
+        return ()
+    if distribution.family == "rpm":
+        found = rpm.query(machine, "--all", *globs)
+    else:
+        found = dpkg.read_installed(machine, distribution.family, dpkg.matcher(globs)).packages
+    return tuple(sorted(found, key=lambda package: package.name))
+
+
+@recorded("installed")
 def read_installed(machine: Machine, distribution: Distribution) -> Installed:
     if distribution.family is None:
         return Installed()

@@ -11,6 +11,7 @@ from .machine import Machine
 from .model.errors import GpufleetError, Refused
 from .model.host import Host
 from .model.identity import Identities, Identity, still_true, unnoted
+from .recording import recorded
 
 # An image, or an instance that was resized, must not expect the GPUs of another kind of machine.
 _PRODUCT = "/sys/class/dmi/id/product_name"
@@ -55,6 +56,11 @@ def remember_gpus(machine: Machine, gpus: GpuAccess, host: Host) -> None:
         store.save(machine, store.HARDWARE, {**note, "identities": kept})
 
 
+def _only_count(note: dict[str, Any]) -> dict[str, Any]:
+    return {"gpus": note["gpus"]} if note else {}
+
+
+@recorded("hardware", keep=_only_count, assume={})
 def _load(machine: Machine) -> dict[str, Any]:
     note = store.load(machine, store.HARDWARE)
     return note if note and note.get("product") == machine.value(_PRODUCT) else {}
@@ -68,6 +74,7 @@ def _identities(note: dict[str, Any]) -> Identities:
         return {}
 
 
+@recorded("remembered_gpus", assume=0)
 def remembered_gpus(machine: Machine) -> int:
     """Without the note, the host's other records tell."""
     with contextlib.suppress(Refused):  # Facts can do without, and a plan names a damaged file.

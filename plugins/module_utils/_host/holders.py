@@ -67,6 +67,10 @@ def find_holders(machine: Machine) -> tuple[Holder, ...] | None:
     return tuple(holders)
 
 
+def is_agent(name: str) -> bool:
+    return name in _AGENTS
+
+
 def vfio_files(machine: Machine, gpu: Gpu) -> set[str]:
     """What a virtual machine opens to use the GPU, or a vGPU of it."""
     folders = (f"/sys/bus/pci/devices/{gpu.pci_address}{part}" for part in ("", "/*"))

@@ -7,11 +7,13 @@ import re
 from .machine import Machine
 from .model.system import BLACKLIST_FILE, OPTIONS_FILE, Kernel
 from .model.versions import is_version, numeric
+from .recording import recorded
 
 # Debian renames the module, and loads it through an alias.
 _MODULE_NAMES = ("nvidia", "nvidia-current", "nvidia-current-open")
 
 
+@recorded("running_kernel")
 def running_release(machine: Machine) -> str:
     return machine.value("/proc/sys/kernel/osrelease") or "unknown"
 
@@ -21,6 +23,7 @@ def installed_releases(machine: Machine) -> list[str]:
     return sorted((path.removeprefix("/boot/vmlinuz-") for path in machine.glob("/boot/vmlinuz-[1-9]*")), key=numeric)
 
 
+@recorded("next_kernel")
 def next_release(machine: Machine) -> str:
     """The kernel that GRUB's files lead to. Where they cannot be read, it is taken to be the newest."""
     releases = installed_releases(machine)

@@ -18,7 +18,7 @@ from typing import IO
 from .files import Files
 from .model.errors import GpufleetError, Locked, NoProgram, Refused, Unresponsive
 from .model.gpu import WORKER
-from .recording import Reading
+from .recording import Reading, recorded
 
 _PROGRAM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _MAX_OUTPUT_MIB = 64
@@ -124,6 +124,21 @@ class Machine(Files):
             # A forked child that is stuck in the driver shares the descriptor, and must not keep the lock.
             fcntl.flock(descriptor, fcntl.LOCK_UN)
             os.close(descriptor)
+
+
+@recorded("has_program")
+def has_program(machine: Machine, program: str) -> bool:
+    return machine.which(program) is not None
+
+
+@recorded("has_file", assume=False)
+def has_file(machine: Machine, path: str) -> bool:
+    return machine.exists(path)
+
+
+@recorded("trusted", assume=None)
+def require_trusted(machine: Machine, path: str) -> None:
+    machine.require_trusted(path)
 
 
 def wait_for(condition: Callable[[], object], timeout: float, interval: float = 0.5) -> bool:

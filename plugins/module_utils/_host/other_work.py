@@ -10,6 +10,7 @@ import struct
 
 from . import systemd
 from .machine import Machine
+from .recording import momentary
 
 # struct flock: type, whence, start, length and pid.
 _FLOCK = struct.Struct("hhqqi4x")
@@ -37,12 +38,14 @@ def package_lock_holder(machine: Machine) -> int | None:
     return int(named) if named.isdigit() and machine.exists(f"/proc/{named}") else None
 
 
+@momentary([])
 def package_work(machine: Machine) -> list[str]:
     if (pid := package_lock_holder(machine)) is None:
         return []
     return [f"{machine.value(f'/proc/{pid}/comm') or 'a process'} (pid {pid}) holds the package manager's lock"]
 
 
+@momentary([])
 def inhibitors(machine: Machine) -> list[str]:
     """Before systemd 257, root's reboot goes through them. One that only delays it is systemd's to wait for."""
     # logind has a file here for each, so most hosts need not be asked.

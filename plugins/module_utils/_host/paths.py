@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-_FOLDER = os.O_PATH | os.O_DIRECTORY
+# A preview imports this on a controller that may not run Linux, and uses none of it.
+_FOLDER = getattr(os, "O_PATH", 0) | os.O_DIRECTORY
 _MOST_LINKS = 40
 _STAFF = 50
 

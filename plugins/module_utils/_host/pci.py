@@ -6,12 +6,14 @@ import os
 
 from .machine import Machine
 from .model.host import PciDevice
+from .recording import recorded
 
 _DEVICES = "/sys/bus/pci/devices"
 # Display controllers, "other" bridges (NVSwitches) and accelerators. A server has hundreds of other functions.
 _CLASSES = ("03", "0680", "12")
 
 
+@recorded("pci")
 def read_pci(machine: Machine) -> tuple[PciDevice, ...]:
     addresses = sorted(os.listdir(machine.path(_DEVICES))) if machine.exists(_DEVICES) else []
     return tuple(filter(None, (_read_device(machine, address) for address in addresses)))

@@ -12,6 +12,7 @@ from .hardware import remembered_gpus
 from .machine import Machine
 from .model.host import PciDevice, Platform
 from .model.platforms import with_expectations
+from .recording import recorded
 
 # Lambda's repository proves only Lambda Stack, which installs anywhere.
 _LAMBDA_MARKERS = ("/etc/systemd/system/lambda-jupyter.service", "/etc/lambda/guest-agent", "/lambda/nfs")
@@ -24,21 +25,26 @@ _CONTAINER_INTERFACE = re.compile(
 
 
 def read_platform(machine: Machine, pci: Sequence[PciDevice], expected_gpus: int | None = None) -> Platform:
+    if (found := recognise_platform(machine)).unsupported:
+        return found
+    platform = with_expectations(replace(found, expected_gpus=expected_gpus), pci)
+    if platform.expected_gpus is None and (had := remembered_gpus(machine)) > sum(each.is_gpu for each in pci):
+        return with_expectations(replace(platform, expected_gpus=had), pci)
+    return platform
+
+
+@recorded("platform", keep=lambda found: replace(found, private_ip=None, cloud_init=None))
+def recognise_platform(machine: Machine) -> Platform:
     if "microsoft" in (machine.value("/proc/sys/kernel/osrelease") or "").lower():
         return Platform(image="wsl", unsupported="This is WSL, where Windows has the GPUs and their driver.")
     name, instance_type = _identity(machine)
-    platform = Platform(
+    return Platform(
         name=name,
         instance_type=instance_type,
         private_ip=_private_ip(machine),
         image="dlami" if name == "aws" and any(map(machine.exists, _DLAMI_MARKERS)) else None,
         cloud_init=_cloud_init(machine),
-        expected_gpus=expected_gpus,
     )
-    platform = with_expectations(platform, pci)
-    if platform.expected_gpus is None and (had := remembered_gpus(machine)) > sum(each.is_gpu for each in pci):
-        return with_expectations(replace(platform, expected_gpus=had), pci)
-    return platform
 
 
 def _identity(machine: Machine) -> tuple[str, str | None]:

@@ -1,13 +1,15 @@
 """How a planner's look at a host is saved in a snapshot, and answered from one.
 
-A reading is a function of the machine, and of plain arguments, that returns plain values or frozen dataclasses of them.
-A machine that stands for a snapshot answers the readings that it has, and raises `OnlyHostKnows` at anything else.
+A reading is a function of the machine that returns plain values, or frozen dataclasses of them. Its arguments that are
+texts or switches tell one answer from another, and any other must not depend on the inventory. A machine that stands
+for a snapshot answers the readings that it has, and raises `OnlyHostKnows` at anything else.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -21,22 +23,29 @@ class OnlyHostKnows(Exception):
 @dataclass(frozen=True)
 class Reading:
     read: Callable[..., Any]
-    # Its key in a snapshot, which is a stored format. None: no snapshot has it.
+    # Its name in a snapshot, which is a stored format. None: no snapshot has it.
     name: str | None
-    # Takes the value and the arguments, and leaves out what is private or changes by itself.
+    # Takes the value and the positional arguments, and leaves out what is private or changes by itself.
     keep: Callable[..., Any] | None = None
-    # What a preview takes for one that has no name.
-    when_idle: object = None
+    # What a preview goes by if the snapshot has no answer.
+    otherwise: object = OnlyHostKnows
+
+    def key(self, arguments: Sequence[object], options: Mapping[str, object]) -> str:
+        given = (each for each in (*arguments, *options.values()) if isinstance(each, (str, bool)))
+        return " ".join((str(self.name), *(each if isinstance(each, str) else json.dumps(each) for each in given)))
 
 
-def recorded(name: str, *, keep: Callable[..., Any] | None = None) -> Callable[[F], F]:
-    """For a reading that snapshots hold. A preview checks the stored value against its return annotation."""
-    return lambda read: _through_machine(read, Reading(read, name, keep))
+def recorded(name: str, *, keep: Callable[..., Any] | None = None, assume: object = OnlyHostKnows) -> Callable[[F], F]:
+    """For a reading that snapshots hold. A preview checks the stored value against its return annotation.
+
+    `assume` is what a new host would answer. A plan that rests on it is provisional.
+    """
+    return lambda read: _through_machine(read, Reading(read, name, keep, assume))
 
 
 def momentary(when_idle: object) -> Callable[[F], F]:
     """For a reading of the work that a host has just now. A preview plans for a host that has none."""
-    return lambda read: _through_machine(read, Reading(read, None, when_idle=when_idle))
+    return lambda read: _through_machine(read, Reading(read, None, otherwise=when_idle))
 
 
 def _through_machine(read: F, reading: Reading) -> F:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from .machine import Machine
 from .model.packages import DAEMON, NAME_PARTS, Installed, Package
+from .recording import recorded
 
 LOCK_SETTINGS = "/etc/dnf/plugins/versionlock.conf"
 NAME_GLOBS = (
@@ -48,6 +49,7 @@ def can_lock(machine: Machine) -> bool:
     return machine.exists(LOCK_SETTINGS)
 
 
+@recorded("locks_disabled")
 def locks_are_disabled(machine: Machine) -> bool:
     return bool(re.search(r"^enabled\s*=\s*(0|false|no|off)", machine.read(LOCK_SETTINGS) or "", re.M | re.I))
 

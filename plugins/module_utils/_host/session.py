@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from .gpu_access import GpuAccess
-from .machine import Machine
+from .machine import Machine, has_program
 from .model.host import DEFAULT_TIMEOUT, Host
 from .model.plan import Difference, Plan, Step
 from .model.platforms import as_declared
@@ -15,6 +15,7 @@ from .model.presence import ONLY_SOFTWARE, may_have_lost_gpus, require_expected_
 from .model.runtime import Shipped
 from .observe import observe
 
+T = TypeVar("T")
 # Longer than the boot restore may run.
 _LOCK_TIMEOUT = 330
 
@@ -27,8 +28,9 @@ class Session:
         timeout: float = DEFAULT_TIMEOUT,
         check_mode: bool = False,
         lock_timeout: float = _LOCK_TIMEOUT,
+        machine: Machine | None = None,
     ) -> None:
-        self.machine = Machine()
+        self.machine = machine or Machine()
         self.gpus = GpuAccess(self.machine, backend, timeout)
         self.timeout = timeout
         self.check_mode = check_mode
@@ -53,6 +55,7 @@ class Session:
         self.results: dict[str, Any] = {}
         # What a plan has prepared for its steps, such as a trial of a repository.
         self.scratch = contextlib.ExitStack()
+        self._shared: dict[type, object] = {}
         self.shipped = Shipped()
         # Checks the host as the monitor does, given its folder and the ignored checks. Only a turn has the monitor.
         self.write_metrics: Callable[[str, Collection[str]], None] = _no_monitor
@@ -61,16 +64,25 @@ class Session:
 
     def observe(self) -> Host:
         """Read the host afresh."""
-        host = observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
+        host = self._look()
         if self.platform or self.instance_type or self.private_ip:
             host = as_declared(host, self.platform, self.instance_type, self.private_ip)
         if self.needs_gpus:
             self.needs_gpus = False  # What is lost in the middle of a change is that change's to report.
             require_expected_gpus(host)
-        if may_have_lost_gpus(host) and ONLY_SOFTWARE not in self.warnings and self.machine.which("nvidia-smi"):
+        if may_have_lost_gpus(host) and ONLY_SOFTWARE not in self.warnings and has_program(self.machine, "nvidia-smi"):
             self.warnings.append(ONLY_SOFTWARE)
-        self.last_seen = host
+        self.last_seen, self._shared = host, {}
         return host
+
+    def shared(self, kind: type[T], make: Callable[[], T]) -> T:
+        """One of a kind for all the plans that rest on the latest look at the host."""
+        if kind not in self._shared:
+            self._shared[kind] = make()
+        return cast("T", self._shared[kind])
+
+    def _look(self) -> Host:
+        return observe(self.machine, self.gpus, self.stop_services, self.expected_gpus)
 
     def close(self) -> None:
         self.scratch.close()

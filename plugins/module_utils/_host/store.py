@@ -9,6 +9,7 @@ from typing import Any
 
 from .machine import Machine
 from .model.errors import Damaged, GpufleetError, Superseded
+from .recording import recorded
 
 FORMAT = 1
 STATE = "/etc/gpufleet/state.json"
@@ -64,6 +65,7 @@ _KEYS: dict[str, dict[str, type]] = {
 }
 
 
+@recorded("stored", assume=None)
 def load(machine: Machine, path: str) -> dict[str, Any] | None:
     """None if there is no such file. One that cannot be understood is refused, so that it is never overwritten."""
     try:

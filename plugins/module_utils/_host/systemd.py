@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .machine import Machine
+from .recording import recorded
 
 _BOOTED = ("running", "degraded")
 
@@ -10,6 +11,7 @@ _BOOTED = ("running", "degraded")
 _JOB_TIMEOUT = 600
 
 
+@recorded("has_systemd", assume=True)
 def is_present(machine: Machine) -> bool:
     return machine.exists("/run/systemd/system") and machine.which("systemctl") is not None
 

@@ -70,6 +70,8 @@ class Resource:
     needs_gpus_for: ClassVar[Collection[str]] = ()
     # It can take minutes, so what the scheduler and the controller said before it no longer counts afterwards.
     takes_time: ClassVar[bool] = False
+    # It is left out of a run that removes the driver.
+    needs_driver = True
 
     def __init__(self, asked: Asked) -> None:
         self.consent = parse_consent(asked.declared)
@@ -90,7 +92,7 @@ class Resource:
         `declared` serves only for arguments that cannot be foreseen, such as a path.
         """
 
-    def plan_unseen(self, host: Host) -> Plan:
+    def plan_unseen(self, host: Host, coming: Plan) -> Plan:
         """For a preview whose snapshot lacks what `plan` asks for: what can be said without it."""
         return Plan()
 
@@ -116,6 +118,14 @@ class Resource:
 
     def snapshot(self, session: Session, host: Host) -> State:
         """Its keys of the state before a change."""
+        return {}
+
+    def export(self, session: Session, host: Host) -> dict[str, object]:
+        """The variables that would keep what the host has of it."""
+        return {}
+
+    def frozen(self, session: Session, declared: Declared) -> Mapping[str, str]:
+        """The packages that a maintenance must leave at these versions. No tag has been applied to `declared`."""
         return {}
 
     def touches(self, host: Host, plan: Plan) -> dict[str, list[str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._host.holders import list_pids
 from ..._host.machine import Machine
+from ..._host.recording import recorded
 
 # By the name of the process. The last three have a kubelet built in.
 _DAEMONS = {
@@ -16,6 +17,7 @@ _DAEMONS = {
 }
 
 
+@recorded("scheduler", assume=None)
 def running_scheduler(machine: Machine) -> tuple[str, str] | None:
     """Its title, and the name of its process."""
     names = {machine.value(f"/proc/{pid}/comm") for pid in list_pids(machine)}

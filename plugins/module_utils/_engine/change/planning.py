@@ -11,6 +11,7 @@ from ..._host.model.errors import GpufleetError, Refused
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, combined
 from ..._host.model.verb import Verb
+from ..._host.recording import OnlyHostKnows
 from ..._host.session import Session
 from ..._resources.base import Resource, TurnProgress
 from ..._resources.boot.resource import Boot, RuntimeFiles
@@ -66,17 +67,24 @@ def _changes(session: Session) -> list[ChangeRecord]:
 def plan_resources(session: Session, host: Host, request: Request) -> ResourcePlans:
     """What differs from the request, by resource and in their order, with no regard to an earlier change."""
     driver, boot = request.driver, request.resource(Boot)
-    parts: ResourcePlans = {driver: driver.plan(session, host, Plan())}
+    parts: ResourcePlans = {driver: _plan_one(driver, session, host, Plan())}
     plan = parts[driver]
     if not host.answers and (plan.refusals or (plan.reboots and not (plan.steps or request.consent.reboot))):
         return parts  # Nothing else can be seen or done.
     for resource in request.resources:
         coming = combined(parts.values())
         chosen = resource.is_chosen(request.verb, request.tags, coming)
-        has_driver = not driver.absent or isinstance(resource, Reboot) or (resource is boot and boot.is_removed)
+        has_driver = not (driver.absent and resource.needs_driver) or (resource is boot and boot.is_removed)
         if chosen and has_driver and not (resource in parts or isinstance(resource, RuntimeFiles)):
-            parts[resource] = resource.plan(session, host, coming)
+            parts[resource] = _plan_one(resource, session, host, coming)
     return {resource: parts[resource] for resource in request.resources if resource in parts}
+
+
+def _plan_one(resource: Resource, session: Session, host: Host, coming: Plan) -> Plan:
+    try:
+        return resource.plan(session, host, coming)
+    except OnlyHostKnows:
+        return replace(resource.plan_unseen(host, coming), provisional=True)
 
 
 def plan_host(

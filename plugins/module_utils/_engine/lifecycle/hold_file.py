@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._drain.system.record import load_record
 from ..._host import store
-from ..._host.machine import Machine
+from ..._host.machine import Machine, has_file
 from ..._host.model.errors import Refused
 from ..model.hold import KINDS, Hold, Holds
 
@@ -36,7 +36,7 @@ def add_hold(machine: Machine, hold: Hold) -> None:
 
 
 def is_held(machine: Machine) -> bool:
-    return machine.exists(store.HOLD)
+    return has_file(machine, store.HOLD)
 
 
 def _is_hold(entry: object) -> bool:

@@ -135,7 +135,9 @@ def why_not_released(session: Session, request: Request, plan: Plan) -> str | No
         return None
     from ..._health.model.finding import explained
 
-    if failed := unfit_checks(session, request.declared)[1]:
+    if session.machine.is_snapshot:
+        session.provisional = True
+    elif failed := unfit_checks(session, request.declared)[1]:
         return f"It stays held, since it is not healthy. {explained(failed)}"
     rejection = load_holds(session.machine).only({Kind.REJECTION})
     is_waived = holds_to_end(session.machine, request.verb, request.word).only({Kind.REJECTION})

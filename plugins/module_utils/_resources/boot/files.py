@@ -8,11 +8,15 @@ from dataclasses import replace
 from ..._host import systemd
 from ..._host.machine import Machine
 from ..._host.model.runtime import BINDING, COMMAND, CORE, RUNTIME_FOLDER, UNIT, UNIT_PATH, BootFiles
+from ..._host.recording import recorded
 from ..._host.store import MONITOR, load_saved
 from ..workloads.system.record import needs_boot_refresh
 from .interpreter import find_interpreter
 
 
+@recorded(
+    "boot_files", assume=BootFiles({}, {}, has_systemd=True, unit_text=None, unit_enabled=False, names_devices=False)
+)
 def read_boot_files(machine: Machine) -> BootFiles:
     for path in (f"{RUNTIME_FOLDER}/{CORE}", COMMAND, UNIT_PATH):
         machine.require_trusted(path)

@@ -13,6 +13,7 @@ from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError, Refused
 from ..._host.model.runtime import COMMAND, CORE, PACKAGE, RUNTIME_FOLDER, UNIT_PATH, Interpreter, interpreter_in
 from ..._host.paths import reach
+from ..._host.recording import recorded
 
 _SYSTEM = "/usr/bin/python3"
 _BESIDE = ("/usr/bin/python3.*", "/usr/libexec/platform-python", "/usr/local/bin/python3*")
@@ -37,6 +38,7 @@ import {PACKAGE}._monitor.cli, {PACKAGE}._resources.boot.entry
 _TIMEOUT = 60
 
 
+@recorded("interpreter", assume=Interpreter(_SYSTEM))
 def find_interpreter(machine: Machine) -> Interpreter:
     """The one in use stays while it serves, so that it does not follow Ansible's from run to run."""
     problems: dict[str, str] = {}

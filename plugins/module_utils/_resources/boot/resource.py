@@ -11,6 +11,7 @@ from ..._host.model.plan import Plan
 from ..._host.model.runtime import interpreter_in, unit_text
 from ..._host.session import Session
 from ..._saved.state import saved_host
+from ..._variables import Declared
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..driver.resource import removes_driver
 from ..mig.resource import wanted_layout
@@ -70,6 +71,10 @@ class Boot(_Stored):
         if interpreter_in(files.unit_text) == files.python.path:
             files = replace(files, unit_text=unit_text(files.python.path))
         return plan_boot(host, self.layout, self.settings, locked, files, {}, foresee=True, earlier=self.earlier)
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        with_interpreter(session.machine, read_boot_files(session.machine))
 
     def snapshot(self, session: Session, host: Host) -> State:
         """All that a reboot would wipe. MIG and the settings are restored from it."""

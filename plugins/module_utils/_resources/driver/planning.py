@@ -8,6 +8,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from ..._host.kernels import read_kernel
+from ..._host.machine import Machine
 from ..._host.model.consent import Consent
 from ..._host.model.driver_support import support_for
 from ..._host.model.errors import Refused
@@ -64,6 +65,17 @@ def plan_with(
     return plan
 
 
+def record_driver(machine: Machine) -> None:
+    from ..._host.boot_room import lack_of_room
+
+    system = read_system(machine)
+    read_toolchain(machine, system.distribution, system.next_boot.release)
+    locks_are_disabled(machine)
+    lack_of_room(machine, for_kernel=False)
+    for but_agents in (False, True):
+        find_blockers(machine, frozenset(), but_agents=but_agents)
+
+
 def driver_boot_problems(session: Session, host: Host, release: str) -> tuple[str, ...]:
     """Why this kernel would bring the host up without a working driver."""
     system = read_system(session.machine)
@@ -83,9 +95,8 @@ def _plan(session: Session, situation: DriverSituation, repositories: Repositori
         return Plan(warnings=("The host has no NVIDIA GPU, so its driver is left alone.",))
     owner = preflight.owner_of(host, system)
     # The Operator's container does not read the host's modprobe files, and leaving a driver alone takes no packages.
-    if owner == GPU_OPERATOR or (
-        host.driver.is_foreign and not system.distribution.family and not wanted.module_options
-    ):
+    stays = host.driver.is_foreign or (owner and host.answers and preflight.is_as_wanted(host, wanted))
+    if owner == GPU_OPERATOR or (stays and not system.distribution.family and not wanted.module_options):
         return preflight.plan_foreign(host, owner or UNPACKAGED, wanted)
     preflight.check_host(system, wanted)
     if owner:
@@ -134,9 +145,11 @@ def _plan_version(session: Session, situation: DriverSituation, repositories: Re
 
 
 def _sourcer(repositories: Repositories, wanted: WantedDriver) -> Sourcer:
-    from .sourcing import Sourcer  # Few runs change packages, and the others need not compile all that it imports.
+    # Few runs change packages, and the others need not compile all that these import.
+    from .sourcing import Sourcer
+    from .unasked import UnaskedSourcer
 
-    return Sourcer(repositories, wanted)
+    return (UnaskedSourcer if repositories.machine.is_snapshot else Sourcer)(repositories, wanted)
 
 
 def _passed_over(host: Host, devices: Sequence[PciDevice]) -> tuple[str, ...]:

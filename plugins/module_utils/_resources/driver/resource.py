@@ -15,7 +15,7 @@ from ..._host.model.system import OPTIONS_FILE
 from ..._host.model.targets import require_driver
 from ..._host.model.verb import Verb
 from ..._host.session import Session
-from ..._variables import prefixed, value_of
+from ..._variables import Declared, prefixed, value_of
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..ecc.resource import wanted_ecc
 from ..kernel.resource import kernel_reboot, kernel_to_restore
@@ -82,11 +82,14 @@ class Driver(Resource):
         self.absent = bool(self.wanted and self.wanted.absent)
         self.is_needed = wanted_ecc(asked)[0] is not None or bool(wanted_layout(asked) or wanted_settings(asked))
 
-    def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
+    def require_consistent(self) -> None:
         if self.absent and self.is_needed:
             raise Refused(
                 "gpu_driver_state is absent, and ECC, MIG and settings need a driver. Unset one or the other."
             )
+
+    def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
+        self.require_consistent()
         plan = Plan()
         if (kernel := self._earlier_kernel) and self._lacks_only_its_kernel(session, host):
             return Plan(reboots=(kernel_reboot(kernel, staged=next_release(session.machine) == kernel),))
@@ -103,12 +106,23 @@ class Driver(Resource):
         if plan.steps and not self.may_remove:
             refusal = "The change installed the driver, so undoing it removes the driver."
             return Plan(refusals=(f"{refusal} To permit that, set gpu_driver_allow_removal: true.",))
-        if self.is_needed and not (plan.steps or plan.reboots or plan.refusals):
+        if self.is_needed and not (plan.steps or plan.reboots or plan.refusals or host.driver.is_unseen):
             if host.driver.awaits_reboot:
                 waiting = f"driver {host.driver.on_disk}"
                 return plan + Plan(reboots=(RebootNeed(waiting, waiting, staged=True),))
             require_driver(host)
         return plan
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        from .planning import record_driver
+
+        record_driver(session.machine)
+
+    def plan_unseen(self, host: Host, coming: Plan) -> Plan:
+        from .unasked import plan_unseen_driver
+
+        return plan_unseen_driver(host, self.wanted) if self.wanted else Plan()
 
     def _lacks_only_its_kernel(self, session: Session, host: Host) -> bool:
         """The right driver is installed, and does not work on the kernel that a rollback is about to leave."""

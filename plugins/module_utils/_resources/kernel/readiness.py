@@ -11,6 +11,7 @@ from ..._host.model.boot_menu import Menu
 from ..._host.model.gpu import listed
 from ..._host.model.host import Host
 from ..._host.other_modules import loaded_other_modules, module_files, unmounted_file_systems
+from ..._host.recording import recorded
 from ..._host.session import Session
 from ..driver.planning import driver_boot_problems
 
@@ -24,6 +25,7 @@ def boot_problems(session: Session, host: Host, release: str) -> tuple[str, ...]
     return (*kernel_problems(session.machine, release), *driver_boot_problems(session, host, release))
 
 
+@recorded("kernel_problems")
 def kernel_problems(machine: Machine, release: str) -> tuple[str, ...]:
     """Those that no change to the driver would mend."""
     problems = []
@@ -85,6 +87,7 @@ def missing_modules(machine: Machine, release: str) -> list[str]:
     return sorted(set(needed) - set(module_files(machine, release, needed)))
 
 
+@recorded("unjudged_modules")
 def unjudged_modules(machine: Machine) -> tuple[str, ...]:
     """As warnings, for a plan with a reboot."""
     names = sorted(set(loaded_other_modules(machine)) - set(modules_to_carry(machine)))

@@ -7,11 +7,13 @@ import re
 
 from ..._host import gpu_operator, systemd
 from ..._host.machine import Machine
+from ..._host.recording import recorded
 
 _OPERATOR_MARKERS = ("/run/nvidia/validations", "/run/nvidia/driver/usr", "/var/log/pods/*_nvidia-mig-manager-*")
 _LSF_FOLDERS = ("/etc", "/opt/ibm/lsfsuite/lsf/conf", "/opt/ibm/lsf*/conf", "/opt/lsf/conf", "/usr/share/lsf/conf")
 
 
+@recorded("mig_owners", assume=())
 def other_mig_owners(machine: Machine, *, ignore_gpu_operator: bool = False) -> tuple[str, ...]:
     """For each, who it is and how to hand over."""
     owners = []

@@ -6,9 +6,10 @@ from ..._host.model.errors import GpufleetError
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, Step
 from ..._host.session import Session
-from ..._variables import value_of
+from ..._variables import Declared, value_of
 from ..base import UNDOABLE, Asked, Resource
 from .model import Layout, parse_layout
+from .owners import other_mig_owners
 from .plan.steps import keeps_mode, plan_mig
 from .planning import check_mig_owners
 
@@ -36,6 +37,11 @@ class Mig(Resource):
             return Plan()
         owners = check_mig_owners(session.machine, host, self.layout, self.ignore_gpu_operator)
         return owners + plan_mig(host, self.layout, self.consent, stage_only=self.stage_only)
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        for is_ignored in (False, True):
+            other_mig_owners(session.machine, ignore_gpu_operator=is_ignored)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from ..workloads.apply.refresh import refresh_or_warn

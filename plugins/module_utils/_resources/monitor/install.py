@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._host import store, systemd
 from ..._host.machine import Machine
 from ..._host.model.errors import GpufleetError
 from ..._host.model.plan import HarmlessStep, Plan
+from ..._host.recording import recorded
 from ..._host.session import Session
 from ..boot.interpreter import find_interpreter
 from .model import FILES, METRICS, SPARE_BYTES, TIMER
@@ -20,7 +23,7 @@ def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
     """With no settings it is to be removed."""
     stored = store.load(machine, store.MONITOR)
     if settings is None:
-        return _plan(f"remove {TIMER} and its metrics") if stored or any(map(machine.exists, FILES)) else Plan()
+        return _plan(f"remove {TIMER} and its metrics") if stored or _has_files(machine) else Plan()
     if not systemd.is_present(machine):
         return Plan(refusals=("gpu_monitor_enabled needs systemd, which this host does not run.",))
     if no_python := find_interpreter(machine).problem:
@@ -28,16 +31,37 @@ def plan_monitor(machine: Machine, settings: Mapping[str, Any] | None) -> Plan:
     folder = settings["textfile_dir"]
     if folder and (problem := _why_not_writable(machine, folder)):
         return Plan(refusals=(f"gpu_monitor_textfile_dir is {folder}, and {problem}.",))
-    is_installed = (
-        {**(stored or {}), "batch_size": settings["batch_size"]} == {**settings, "format": store.FORMAT}
-        and all(machine.read(path) == text for path, text in FILES.items())
-        and systemd.is_enabled(machine, TIMER)
-        and systemd.is_active(machine, TIMER)
-    )
+    is_installed = {**(stored or {}), "batch_size": settings["batch_size"]} == {
+        **settings,
+        "format": store.FORMAT,
+    } and _running_files(machine) == _digest(FILES.values())
     if stored and is_installed and stored.get("batch_size") != settings["batch_size"]:
         return _plan(f"let nodes drain themselves only while fewer than {settings['batch_size']} are out of service")
     metrics = f", and write {folder}/{METRICS}" * bool(folder)
     return Plan() if is_installed else _plan(f"check the host every five minutes with {TIMER}{metrics}")
+
+
+def record_monitor(machine: Machine, folder: str | None) -> None:
+    _has_files(machine)
+    _running_files(machine)
+    if folder:
+        _why_not_writable(machine, folder)
+
+
+@recorded("has_monitor_files", assume=False)
+def _has_files(machine: Machine) -> bool:
+    return any(map(machine.exists, FILES))
+
+
+@recorded("running_monitor", assume=None)
+def _running_files(machine: Machine) -> str | None:
+    """A digest of the timer's files, if it is enabled and runs."""
+    runs = systemd.is_enabled(machine, TIMER) and systemd.is_active(machine, TIMER)
+    return _digest(map(machine.read, FILES)) if runs else None
+
+
+def _digest(texts: Iterable[str | None]) -> str:
+    return hashlib.sha256(json.dumps(list(texts)).encode()).hexdigest()
 
 
 def install_monitor(session: Session, settings: Mapping[str, Any]) -> None:
@@ -74,6 +98,7 @@ def _remove_metrics(machine: Machine) -> None:
         machine.remove(f"{folder}/{METRICS}")
 
 
+@recorded("why_not_writable", assume=None)
 def _why_not_writable(machine: Machine, folder: str) -> str | None:
     if why := machine.why_untrusted(folder):
         return why

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
-from ..._variables import value_of
+from ..._variables import Declared, value_of
 from ..base import Asked, Resource
 
 
@@ -29,6 +29,12 @@ class Monitor(Resource):
         from .install import plan_monitor
 
         return plan_monitor(session.machine, self.settings if self.enabled else None)
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        from .install import record_monitor
+
+        record_monitor(session.machine, value_of(declared, "monitor_textfile_dir"))
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .install import install_monitor, remove_monitor

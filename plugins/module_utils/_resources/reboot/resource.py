@@ -7,6 +7,7 @@ from ..._host.model.errors import Deferred
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
+from ..._variables import Declared
 from ..base import ALWAYS, MAY_REBOOT, Asked, Resource
 from ..kernel.resource import RESOURCE as DEFAULT_KERNEL
 from ..mig.plan.steps import entries_by_gpu
@@ -35,6 +36,17 @@ class Reboot(Resource):
         chosen = (str(step.action) for step in coming.steps if step.resource == DEFAULT_KERNEL)
         kernels = list(dict.fromkeys((running_release(session.machine), next(chosen, next_release(session.machine)))))
         return plan + plan_side_effects(host, coming, laid_out, kernels)
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        from ..kernel.readiness import kernel_problems, unjudged_modules
+
+        running_release(session.machine)
+        kernel_problems(session.machine, next_release(session.machine))
+        unjudged_modules(session.machine)
+
+    def plan_unseen(self, host: Host, coming: Plan) -> Plan:
+        return plan_reboot(host, coming.reboots)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         """The last look for jobs and the order are one step, with nothing that can take time between them."""

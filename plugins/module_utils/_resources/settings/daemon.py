@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from ..._host import systemd
 from ..._host.holders import list_pids
-from ..._host.machine import Machine
+from ..._host.machine import Machine, has_file
 from ..._host.model.host import GPU_OPERATOR, Host
 from ..._host.model.plan import HarmlessStep, Plan, Step
+from ..._host.recording import recorded
 from ..._host.services import RESOURCE
 from .plan import SetSetting
 
@@ -32,14 +33,22 @@ def with_daemon(machine: Machine, host: Host, plan: Plan) -> Plan:
     if any(modes.values()):
         return Plan((START,)) + plan if _is_installed(machine, host) and not is_running(machine) else plan
     stays_on = any(modes.get(gpu.pci_address, gpu.settings.persistence_mode) for gpu in host.gpus)
-    return plan + Plan((STOP,)) if not stays_on and machine.exists(STARTED_BY_US) and is_running(machine) else plan
+    return plan + Plan((STOP,)) if not stays_on and has_file(machine, STARTED_BY_US) and is_running(machine) else plan
 
 
+def record_daemon(machine: Machine, host: Host) -> None:
+    _is_installed(machine, host)
+    is_running(machine)
+    has_file(machine, STARTED_BY_US)
+
+
+@recorded("persistenced_runs", assume=False)
 def is_running(machine: Machine) -> bool:
     """As a service or not. The kernel keeps 15 characters of a name."""
     return any(machine.value(f"/proc/{pid}/comm") == DAEMON[:15] for pid in list_pids(machine))
 
 
+@recorded("persistenced_installed", assume=False)
 def _is_installed(machine: Machine, host: Host) -> bool:
     """As a service that nobody has masked. A bare daemon could not be stopped for a reload, and started again."""
     if host.driver.source == GPU_OPERATOR or not systemd.is_present(machine):

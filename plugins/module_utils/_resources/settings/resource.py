@@ -7,11 +7,11 @@ from ..._host.model.host import Host
 from ..._host.model.plan import Plan
 from ..._host.session import Session
 from ..._saved.state import SETTINGS
-from ..._variables import value_of
+from ..._variables import Declared, value_of
 from ..base import UNDOABLE, Asked, Resource
 from ..mig.plan.steps import entries_by_gpu
 from ..mig.resource import wanted_layout
-from .daemon import with_daemon
+from .daemon import record_daemon, with_daemon
 from .model import DEFAULT, SettingsEntry, as_stored, parse_settings
 from .plan import plan_settings
 
@@ -40,6 +40,10 @@ class Settings(Resource):
         modes = {gpu.pci_address: entry.enabled for gpu, entry in entries_by_gpu(host, self.layout)}
         plan = plan_settings(host, self.entries, store.load_clocks(session.machine, host.boot_id), modes)
         return with_daemon(session.machine, host, plan)
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        record_daemon(session.machine, host)
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply import take_settings

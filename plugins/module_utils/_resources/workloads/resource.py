@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from ..._host.distribution import read_distribution, read_installed
 from ..._host.model.host import Host
-from ..._host.model.plan import Plan, combined
+from ..._host.model.plan import Plan, Step, combined
 from ..._host.model.verb import Verb
 from ..._host.session import Session
-from ..._variables import GROUPS
+from ..._variables import GROUPS, Declared
 from ..base import MAY_REBOOT, UNDOABLE, Asked, Resource
 from ..driver.resource import driver_options
 from ..model import State
 from .model.containers import TOOLKIT
-from .model.wanted import SLURM, WantedHandover, parse_handover
-from .planning.device_files import TITLES, plan_files
+from .model.wanted import CONTAINERS, GRES_CONF, SLURM, WantedHandover, parse_handover
+from .planning.device_files import TITLES, plan_files, record_files
 from .system.record import load_tracked
 
 
@@ -47,6 +47,15 @@ class Containers(_Workloads):
         self._repositories = session.scratch.enter_context(repositories_for(session.machine, self.wanted.containers))
         return plan_containers(host, self.wanted.containers, self.consent, self._repositories)
 
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        from .planning.containers import record_containers
+
+        record_containers(session.machine)
+
+    def plan_unseen(self, host: Host, coming: Plan) -> Plan:
+        return Plan((Step(CONTAINERS, TOOLKIT, "install it and configure the runtimes, unless that is done"),))
+
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply.containers import take_containers
 
@@ -69,8 +78,14 @@ class DeviceFiles(_Workloads):
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         machine, tracked = session.machine, load_tracked(session.machine)
-        foresee = coming.renames_devices
+        foresee = coming.renames_devices or host.driver.is_unseen
         return combined(plan_files(machine, host, name, self.wanted, tracked, foresee=foresee) for name in TITLES)
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        tracked, wanted = load_tracked(session.machine), wanted_handover(Asked(declared))
+        slurm = (tracked.get(SLURM), wanted.settings(SLURM, tracked), {"gres_conf": GRES_CONF})
+        record_files(session.machine, host, {each["gres_conf"] for each in slurm if each})
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply.refresh import converge_files
@@ -93,3 +108,10 @@ class PyTorch(_Workloads):
 
         new_driver = coming.renames_devices or host.driver.awaits_reboot
         return combined(check_pytorch(session, host, path, driver_may_change=new_driver) for path in paths)
+
+    @classmethod
+    def record(cls, session: Session, host: Host, declared: Declared) -> None:
+        from .planning.pytorch import read_pytorch
+
+        for path in wanted_handover(Asked(declared)).pytorch_environments:
+            read_pytorch(session.machine, path, session.timeout)

@@ -54,7 +54,13 @@ class Sourcing:
     warnings: tuple[str, ...] = ()
     # The transaction could not be simulated, and its changes are those that were asked for.
     provisional: bool = False
+    # In a preview. The changes only tell what is at stake, and are not shown.
+    is_unasked: bool = False
     way_back: Plan = field(default_factory=Plan)
+
+    @property
+    def shown(self) -> Sequence[PackageChange]:
+        return self.transaction.changes if self.transaction and not self.is_unasked else ()
 
 
 def plan_present(situation: DriverSituation, target: Target, sourcing: Sourcing, today: date) -> Plan:
@@ -82,7 +88,8 @@ def plan_present(situation: DriverSituation, target: Target, sourcing: Sourcing,
             "The kernel module is prebuilt, and a new kernel's module may need a newer driver than the pinned one. "
             "Check that a kernel has its module before you boot it.",
         )
-    return combined([sourcing.way_back, packages, files, activation, fabric, Plan(warnings=warnings)])
+    notes = Plan(warnings=warnings, driver=target.version, driver_flavour=target.flavour)
+    return combined([sourcing.way_back, packages, files, activation, fabric, notes])
 
 
 def plan_options_only(situation: DriverSituation) -> Plan:
@@ -116,9 +123,9 @@ def plan_absent(situation: DriverSituation, sourcing: Sourcing) -> Plan:
     differences: list[Difference] = []
     loaded, transaction = host.driver.loaded, sourcing.transaction
     if transaction:
-        summary = f"remove driver {system.installed.version or 'remnants'}: {_counted(transaction.changes)}"
+        summary = f"remove driver {system.installed.version or 'remnants'}: {_counted(sourcing.shown)}"
         steps.append(RenamingStep("driver", "packages", summary, "host" if loaded else "nothing", transaction))
-        differences += map(_difference, transaction.changes)
+        differences += map(_difference, sourcing.shown)
     if system.installed.pin:
         steps.append(RenamingStep("driver", "pin", "remove it", action=Unpin()))
     if FABRIC_MODULES_FILE in system.files:
@@ -155,20 +162,21 @@ def _plan_packages(
         steps.append(RenamingStep("driver", "repository", "add EPEL, which has dkms", action=AddEpel()))
     if transaction:
         disturbs = _disturbs_jobs(host, system, transaction.changes)
-        summary = f"{_verb(system, target)}: {_counted(transaction.changes)}"
+        summary = f"{_verb(system, target)}: {_counted(sourcing.shown)}"
         steps.append(
             RenamingStep("driver", "packages", summary, "host" if breaks_gpus or disturbs else "nothing", transaction)
         )
         if system.installed.version != target.version or system.flavour != target.flavour:
             before = f"{system.installed.version} ({system.flavour})" if system.installed.version else "none"
             differences.append(Difference("driver", before, str(target)))
-        differences += map(_difference, transaction.changes)
+        differences += map(_difference, sourcing.shown)
         if disturbs:
             deferrals = why_left_alone(host)
     if kernels := () if situation.frozen else tuple(kernel.release for kernel in unbuilt_kernels(system, target)):
         summary = f"build {target.version} for {listed(kernels)}"
         steps.append(RenamingStep("driver", "kernel module", summary, action=Build(target, kernels)))
-    moves_members = transaction and any(_is_member(change) for change in transaction.changes)
+    is_other = sourcing.is_unasked and target != system.driver
+    moves_members = is_other or (transaction and any(_is_member(change) for change in transaction.changes))
     if (held := situation.wanted.unpinned) is not None:
         strays = [each for each in system.installed.holdable if each.held and each.name not in held]
         if transaction or system.installed.pin or strays:
@@ -244,7 +252,7 @@ def _counted(changes: Sequence[PackageChange]) -> str:
         "replaced": sum(bool(change.before and change.after) for change in changes),
         "removed": sum(change.after is None for change in changes),
     }
-    return listed(f"{count} {kind}" for kind, count in kinds.items() if count)
+    return listed(f"{count} {kind}" for kind, count in kinds.items() if count) or "the host tells which packages"
 
 
 def _difference(change: PackageChange) -> Difference:

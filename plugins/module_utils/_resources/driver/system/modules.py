@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ...._host.holders import find_containers, find_holders
+from ...._host.holders import find_containers, find_holders, is_agent
 from ...._host.machine import Machine
+from ...._host.recording import recorded
 from ..model.system import Blocker
 
 
@@ -46,6 +47,14 @@ def restore_module_files(machine: Machine, release: str, copies: Mapping[Path, P
     machine.run(["depmod", release]).check()
 
 
+def _agents_among(blockers: Sequence[Blocker], _jobs: frozenset[int]) -> tuple[Blocker, ...]:
+    """Any other comes and goes, and may be a user's."""
+    named = {(each.description.partition(" (pid ")[0], each.service or "") for each in blockers}
+    agents = sorted((name, service) for name, service in named if is_agent(name) and "@" not in service)
+    return tuple(Blocker(name + f" of {service}.service" * bool(service), service or None) for name, service in agents)
+
+
+@recorded("blockers", keep=_agents_among)
 def find_blockers(machine: Machine, jobs: frozenset[int], *, but_agents: bool) -> tuple[Blocker, ...]:
     """Without root none can be seen, which can only be in check mode."""
     contained = {pid for pids in find_containers(machine).values() for pid in pids} if but_agents else set()

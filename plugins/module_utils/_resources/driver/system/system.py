@@ -14,9 +14,11 @@ from ...._host.driver_state import fabric_service, foreign_owner
 from ...._host.kernels import next_release, read_kernel, running_release
 from ...._host.machine import Machine
 from ...._host.model.system import BLACKLIST_FILE, OPTIONS_FILE
+from ...._host.recording import recorded
 from ..model.system import FABRIC_MODULES_FILE, LOADED_OPTIONS_FILE, System
 
 
+@recorded("system")
 def read_system(machine: Machine) -> System:
     distribution = read_distribution(machine)
     installed = read_installed(machine, distribution)

@@ -8,6 +8,7 @@ from ...._host.kernels import compiler_of, initramfs_of
 from ...._host.machine import Machine
 from ...._host.model.errors import GpufleetError
 from ...._host.model.system import Distribution
+from ...._host.recording import recorded
 from ...._packages.output import telling_lines
 from ..model.system import Toolchain
 
@@ -16,6 +17,7 @@ _BUILD_TIMEOUT = 3600
 _TELLING = r"(?i)\berror\b|compiler differs|was built by|you are using|\*\*\*|not found|no space left"
 
 
+@recorded("toolchain")
 def read_toolchain(machine: Machine, distribution: Distribution, release: str) -> Toolchain:
     # The variable's last byte is its value.
     secure_boot = (machine.read(_SECURE_BOOT) or "").endswith("\x01")

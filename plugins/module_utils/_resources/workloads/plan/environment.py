@@ -13,6 +13,7 @@ FOLDER = "/etc/gpufleet/env"
 _ALL = f"{FOLDER}/all.env"
 _HEADER = "# Managed by gpufleet.nvidia, format 1."
 _VISIBLE = "CUDA_VISIBLE_DEVICES="
+_OUR_LINES = (_HEADER, _VISIBLE, "# With MIG on", "CUDA_DEVICE_ORDER=", "NVIDIA_VISIBLE_DEVICES=", "GPUFLEET_")
 
 
 def path_of(name: str) -> str:
@@ -31,6 +32,15 @@ def plan_environment(devices: Mapping[str, Device], driver: str | None, present:
 
 def plan_no_environment(present: Mapping[str, str]) -> Plan:
     return _plan_files({}, present)
+
+
+def only_ours(present: Mapping[str, str]) -> dict[str, str]:
+    """They give the same plan, without what somebody else has written there."""
+    return {
+        path: "".join(line if line.startswith(_OUR_LINES) else "#\n" for line in text.splitlines(keepends=True))
+        for path, text in present.items()
+        if text.startswith(_HEADER)
+    }
 
 
 def _plan_files(wanted: Mapping[str, str], present: Mapping[str, str]) -> Plan:

@@ -19,6 +19,7 @@ _END = "# END gpufleet.nvidia\n"
 _BLOCK = re.compile(r"^# BEGIN gpufleet\.nvidia.*?^# END gpufleet\.nvidia\s*?(?:\n|\Z)", re.M | re.S)
 _DEFINES_GPUS = re.compile(r"""^[^#\n]*\b(?:Name\s*=\s*"?gpu\b|AutoDetect\s*=(?!\s*"?off)).*""", re.M | re.I)
 _NODE_LINE = "# In slurm.conf, this node has Gres="
+_OUR_LINES = ("# BEGIN gpufleet.nvidia", "# END gpufleet.nvidia", _NODE_LINE, "Name=gpu ")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,16 @@ def check_gres_conf(path: str, present: str | None) -> None:
             f"{path} already describes GPUs, with {shown(rival[0].strip())}. Remove such lines to hand them over; "
             "the file's other lines are kept. Or set gpu_slurm_gres_conf to another file."
         )
+
+
+def telling_lines(present: str | None) -> str | None:
+    """All that a plan depends on: our own lines, and the first other one that describes GPUs, without its comment."""
+    if present is None:
+        return None
+    rival = _DEFINES_GPUS.search(_BLOCK.sub("", present))
+    ours = (line for block in _BLOCK.findall(present) for line in block.splitlines(keepends=True))
+    kept = (line if line.startswith(_OUR_LINES) else "#\n" for line in ours)
+    return "".join(kept) + (rival[0].partition("#")[0] if rival else "")
 
 
 def plan_gres_conf(path: str, present: str | None, gres: Gres | None) -> Plan:

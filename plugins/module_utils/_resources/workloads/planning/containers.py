@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...._host.distribution import read_distribution, read_installed
-from ...._host.machine import Machine
+from ...._host.machine import Machine, has_program
 from ...._host.model.consent import Consent
 from ...._host.model.errors import Refused
 from ...._host.model.host import GPU_OPERATOR, Host
@@ -11,9 +11,11 @@ from ...._host.model.packages import Installed
 from ...._host.model.plan import Plan, combined
 from ...._packages.repositories import Repositories
 from ..model.containers import LEFT_TO_THE_OPERATOR, TOOLKIT
-from ..model.wanted import WantedContainers
+from ..model.wanted import RUNTIMES, WantedContainers
 from ..plan.containers import guard_reload, plan_runtime
 from ..system.containers import CONFIG_FILES, is_installed, read_runtime, running_containers
+
+_TOOLKIT_PROGRAMS = ("nvidia-ctk", "nvidia-container-runtime-hook")
 
 
 def repositories_for(machine: Machine, wanted: WantedContainers) -> Repositories:
@@ -27,12 +29,20 @@ def plan_containers(host: Host, wanted: WantedContainers, consent: Consent, repo
         return Plan(refusals=(str(refusal),))
 
 
+def record_containers(machine: Machine) -> None:
+    for program in _TOOLKIT_PROGRAMS:
+        has_program(machine, program)
+    for name in RUNTIMES:
+        if is_installed(machine, name) and name in CONFIG_FILES:
+            read_runtime(machine, name)
+
+
 def _plan(host: Host, wanted: WantedContainers, consent: Consent, repositories: Repositories) -> Plan:
     if host.driver.source == GPU_OPERATOR:
         raise Refused(LEFT_TO_THE_OPERATOR)
     machine = repositories.machine
     names = _runtime_names(machine, wanted)
-    absent = not all(machine.which(program) for program in ("nvidia-ctk", "nvidia-container-runtime-hook"))
+    absent = not all(has_program(machine, program) for program in _TOOLKIT_PROGRAMS)
     runtimes = [read_runtime(machine, name) for name in names if name in CONFIG_FILES]
     installed = read_installed(machine, repositories.distribution) if absent or wanted.toolkit_version else Installed()
     present = installed.get(TOOLKIT)
@@ -43,6 +53,8 @@ def _plan(host: Host, wanted: WantedContainers, consent: Consent, repositories: 
         else ()
     )
     plan = combined(plan_runtime(runtime, host, containers, consent, new_toolkit=absent) for runtime in runtimes)
+    if machine.is_snapshot and (plan.steps or installing) and any(each.active for each in runtimes):
+        plan += Plan(provisional=True)  # What a step interrupts depends on the containers that run then.
     if not installing:
         return plan
     from .toolkit import plan_toolkit

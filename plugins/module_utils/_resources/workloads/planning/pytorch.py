@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
+from ...._host.machine import Machine
 from ...._host.model.errors import Refused
 from ...._host.model.host import Host
 from ...._host.model.plan import Plan
+from ...._host.recording import recorded
 from ...._host.session import Session
+from ..model.pytorch import Installation
 from ..plan.pytorch import DRIVER_CAUSES, judge, remedy, summary
 from ..system.pytorch import Unreadable, inspect
 
@@ -38,14 +41,23 @@ def describe_pytorch(session: Session, path: str) -> dict[str, object]:
     }
 
 
+@recorded("pytorch")
+def read_pytorch(machine: Machine, path: str, timeout: float) -> Installation | str:
+    """Or why we may not read it."""
+    try:
+        return inspect(machine, path, timeout)
+    except Unreadable as unchecked:
+        return str(unchecked)
+
+
 def check_pytorch(session: Session, host: Host, path: str, *, driver_may_change: bool) -> Plan:
     """What we may not read is a warning. So is what a coming driver may cure, which is checked again afterwards."""
     try:
-        installation = inspect(session.machine, path, session.timeout)
-    except Unreadable as unchecked:
-        return Plan(warnings=(str(unchecked),))
+        installation = read_pytorch(session.machine, path, session.timeout)
     except Refused as refusal:
         return Plan(refusals=(str(refusal),))
+    if isinstance(installation, str):
+        return Plan(warnings=(installation,))
     verdicts = [judge(installation, gpu, host.driver) for gpu in host.working_gpus]
     if not (cure := remedy(installation, host, verdicts)):
         unknown = (f"PyTorch in {path} cannot be judged: {each.reason}." for each in verdicts if each.can_run is None)

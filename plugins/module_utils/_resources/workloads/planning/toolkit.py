@@ -30,6 +30,10 @@ def plan_toolkit(
         raise Refused(f"{TOOLKIT} is held at {present.upstream}. Release it with `apt-mark unhold`.")
     if wanted.pins_driver and not (host.answers or (host.is_image and installed.pinned)):
         return Step(CONTAINERS, TOOLKIT, "install it, after the driver"), Plan(provisional=True)
+    if repositories.machine.is_snapshot:
+        return Step(CONTAINERS, TOOLKIT, f"install {wanted.toolkit_version or 'the newest version'}"), Plan(
+            provisional=True
+        )
     manager = repositories.manager
     offers, warnings = manager.offers()
     if not any(offer.name == TOOLKIT for offer in offers):

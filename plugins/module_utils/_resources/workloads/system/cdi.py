@@ -7,6 +7,7 @@ import re
 from ...._host import systemd
 from ...._host.driver_files import DriverPrograms
 from ...._host.machine import Machine, wait_for
+from ...._host.recording import recorded
 from ..model.containers import UVM_FILE, CdiSpec
 from ..model.devices import CDI_KIND
 
@@ -16,6 +17,7 @@ _ENTRY = re.compile(r"""(?:^[ \t-]*|[{,]\s*)["']?(kind|name|path|hostPath)["']?\
 _REFRESH_WAIT = 90
 
 
+@recorded("cdi_specs")
 def read_specs(machine: Machine) -> tuple[CdiSpec, ...]:
     paths = (path for pattern in _PATTERNS for path in machine.glob(pattern))
     return tuple(filter(None, (parse_spec(machine, path, machine.read(path) or "") for path in paths)))

@@ -8,8 +8,9 @@ import re
 
 from ...._host import systemd
 from ...._host.holders import find_containers
-from ...._host.machine import Machine
+from ...._host.machine import Machine, has_program
 from ...._host.model.errors import Refused
+from ...._host.recording import momentary, recorded
 from ..model.containers import Container, Runtime
 from .daemons import ask_daemon
 
@@ -25,7 +26,7 @@ _NVIDIA_TABLE = re.compile(r"""^\s*\[.*\.runtimes\.["']?nvidia["']?[].]""", re.M
 
 
 def is_installed(machine: Machine, runtime: str) -> bool:
-    return machine.which(PROGRAMS[runtime]) is not None
+    return has_program(machine, PROGRAMS[runtime])
 
 
 def is_configured(machine: Machine, name: str) -> bool:
@@ -35,6 +36,7 @@ def is_configured(machine: Machine, name: str) -> bool:
     return any(_NVIDIA_TABLE.search(machine.read(path) or "") for path in CONFIG_FILES[name])
 
 
+@recorded("runtime")
 def read_runtime(machine: Machine, name: str) -> Runtime:
     for path in CONFIG_FILES[name]:
         machine.require_trusted(path)  # nvidia-ctk would follow any link.
@@ -53,6 +55,7 @@ def mark_outdated(machine: Machine, name: str) -> None:
     machine.write(_OUTDATED.format(name), _invocation(machine, name))
 
 
+@momentary(())
 def running_containers(machine: Machine) -> tuple[Container, ...]:
     return tuple(
         Container(name, engine == "docker", any(_sees_gpus(machine, pid) for pid in pids), frozenset(pids))

@@ -1,0 +1,142 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Plans all hosts of the play on the controller, arranges them as a rollout would, and reports."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import time
+from collections.abc import Collection
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.utils.display import Display
+
+from ..module_utils._engine.protocol import HostPlan
+from ..module_utils._host.model.errors import GpufleetError, Refused
+from ..module_utils._host.model.secrecy import WITHHELD
+from ..module_utils._host.model.status import Status
+from ..module_utils._host.model.verb import Verb
+from ..module_utils._variables import VARIABLES, value_of
+from ..plugin_utils._declared import as_written, near_misses, without_effect
+from ..plugin_utils._inventory import own_variables
+from ..plugin_utils._link import Reply
+from ..plugin_utils._playbook import PlaybookAction
+from ..plugin_utils._preview.files import file_name, read_dates, write_files
+from ..plugin_utils._preview.planning import Previewed, preview_host
+from ..plugin_utils._report.markdown import SUMMARY, Grounds, describe_grounds, headline, render_summary
+from ..plugin_utils._report.outcomes import Entries, notices
+from ..plugin_utils._report.prose import wrapped
+from ..plugin_utils._report.publish import publish
+from ..plugin_utils._rollout.ending import conclude
+from ..plugin_utils._rollout.patterns import exactly
+from ..plugin_utils._rollout.queue import arrange, summarize
+
+# By the title of the variable's type. No plan depends on a secret's value.
+_STAND_INS = {"text": f"https://{WITHHELD}.invalid/", "list": [WITHHELD], "mapping": {}}
+_LOCAL = ("local", "ansible.builtin.local", "ansible.legacy.local")
+_near_misses = functools.cache(lambda names: tuple(near_misses(names)))
+_dates_in = functools.cache(read_dates)
+
+
+class ActionModule(PlaybookAction):
+    _requires_connection = False
+
+    def act(self) -> Reply:
+        if not (tags := self.chosen_tags()):
+            return self.stay_out()
+        self._of_task, self._grounds = self.variables, Grounds()
+        self._fail_on: dict[str, list[str]] = {}
+        self._report_dir = ""
+        plans = {name: self._plan(name, tags) for name in map(str, self._of_task["ansible_play_hosts"])}
+        rollout = self._arrange(plans)
+        outcomes, failing = conclude(plans, Verb.SETUP, self._fail_on, check_mode=True)
+        result = self._report(outcomes, failing, rollout)
+        if failing:  # The next play fails, since Ansible would print all of a result that did.
+            why = f"The preview fails on {len(failing)} of {len(plans)} hosts; the table above says why."
+            self.ledger.write({"host": exactly(list(failing)[:1]), "msg": why}, "failed_preview")
+        return {**result, "changed": Status.WOULD_CHANGE in result["counts"]}
+
+    def _plan(self, name: str, tags: list[str]) -> HostPlan:
+        self._turn_to(name)
+        warnings = list(_near_misses(tuple(each for each in self.variables if each.lower().startswith("gpu_"))))
+        try:
+            self._report_dir = self._report_dir or self._folder("report_dir")
+            self.read_playbook_variables()
+            self._fail_on[name] = value_of(self.declared, "fail_on") or []
+            folder = (text := self._folder("snapshot_dir")) and Path(text).expanduser().absolute()
+            if folder and not folder.is_dir():
+                warnings.append(f"gpu_snapshot_dir is {text}, and there is no such folder.")
+            previewed = preview_host(self.declared, tags, folder / file_name(name) if folder else None)
+            if previewed.basis == "snapshot" and folder:
+                self._grounds.taken[name] = _dates_in(folder).get(file_name(name))
+        except (GpufleetError, AnsibleError) as error:
+            previewed = Previewed({"status": Status.REFUSED, "msg": str(error)}, "variables")
+        self._grounds.bases[previewed.basis] += 1
+        plan = previewed.plan
+        if self._note and plan.get("msg"):
+            plan["msg"] += f" {self._note}"
+        if plan.get("new_hold"):
+            plan["batch_size"] = value_of(self.declared, "batch_size")
+            plan["hold_as_written"] = as_written("hold", self.variables)
+        warnings += without_effect(self.declared) if plan["status"] != Status.REFUSED else ()
+        plan["findings"] = notices([*warnings, *plan.get("warnings", ())])
+        return plan
+
+    def _turn_to(self, name: str) -> None:
+        """Gives the action the variables that a task of that host would have."""
+        hostvars, manager = self._of_task["hostvars"], self._task.get_variable_manager()
+        of_play = self._task.get_play().get_vars()
+        self.variables = {**hostvars.raw_get(name), **of_play, **manager.extra_vars, "hostvars": hostvars}
+        self._templar.available_variables = self.variables
+        self.name, self.declared, self._note = name, {}, ""
+
+    def is_local(self) -> bool:
+        with contextlib.suppress(Refused):
+            return "ansible_connection" in self.variables and self.evaluate_plainly("ansible_connection") in _LOCAL
+        return False
+
+    def _evaluate(self, variable: str) -> Any:
+        """A CI job need not have the secrets."""
+        row = VARIABLES.get(variable.removeprefix("gpu_").removeprefix("override_"))
+        if not (row and row.secret):
+            return super()._evaluate(variable)
+        try:
+            value = super()._evaluate(variable)
+            json.dumps(value, default=str)  # Older cores decrypt a value only when it is used.
+            return value
+        except (Refused, AnsibleError):
+            self._grounds.unchecked.add(variable)
+            return _STAND_INS[row.kind.title]
+
+    def _folder(self, name: str) -> str:
+        return str(self.read([name]).get(name, "")).strip()
+
+    def _arrange(self, plans: dict[str, HostPlan]) -> list[str]:
+        """Gives the hosts the rollout's own verdicts, and returns its summary."""
+        forks, limit = int(self._of_task["ansible_forks"]), self._of_task.get("ansible_limit")
+        own_holds = functools.partial(self._own_holds, plans)
+        window, verdicts = arrange(plans, forks, limit=limit, now=time.time(), own_holds=own_holds)
+        for name, verdict in verdicts.items():
+            plans[name].update(verdict)
+        return list(summarize(plans, window))
+
+    def _own_holds(self, plans: dict[str, HostPlan], names: Collection[str]) -> list[str]:
+        folders = [*self._task.get_search_path(), self._loader.get_basedir()]
+        own = own_variables(self._loader, self._of_task["ansible_inventory_sources"], folders, names)
+        return [name for name in own if plans[name]["hold_as_written"].items() <= as_written("hold", own[name]).items()]
+
+    def _report(self, outcomes: Entries, failing: dict[str, str], rollout: list[str]) -> Reply:
+        today = datetime.now(timezone.utc).date()
+        Display().display("\n".join(part for line in rollout for part in wrapped(line, "    ")))
+        result = publish(outcomes, "preview", self._report_dir, check_mode=True, diff=self._task.diff, failing=failing)
+        if self._report_dir:
+            folder = Path(self._report_dir).expanduser().absolute()
+            write_files(folder, {SUMMARY: render_summary(outcomes, failing, self._grounds, today)}, "report_dir")
+            result["files"].append(str(folder / SUMMARY))
+            Display().display(f"Wrote {folder / SUMMARY}")
+        Display().display("\n".join(wrapped(f"{headline(outcomes)} {describe_grounds(self._grounds, today)}")))
+        return {key: result[key] for key in ("counts", "files", "ansible_stats")}

@@ -1,0 +1,15 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _preview
+short_description: Plan every host of a play against its snapshot
+description: Private to this collection.
+author: gpufleet.nvidia contributors (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+# Use the playbooks and roles.
+"""

@@ -1,0 +1,115 @@
+"""One host's plan in a preview, from its snapshot or its instance type. With neither, its variables are checked."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, cast
+
+from ...module_utils._engine.describing import describe_plan
+from ...module_utils._engine.image.model import parse_image
+from ...module_utils._engine.protocol import HostPlan
+from ...module_utils._engine.request import Request
+from ...module_utils._engine.snapshot.privacy import HIDDEN, private_texts
+from ...module_utils._host.model.errors import GpufleetError
+from ...module_utils._host.model.status import Status
+from ...module_utils._host.model.values import shown
+from ...module_utils._host.model.verb import Verb
+from ...module_utils._host.recording import OnlyHostKnows
+from ...module_utils._operations import Reply, in_session
+from ...module_utils._secrets import masked
+from ...module_utils._variables import Declared, value_of
+from .._recipients import withholding
+from .._runtime import runtime_to_ship
+from .files import damaged, load_snapshot
+from .presumed import names_single_gpus, presumed_hosts
+from .stand_in import HostSnapshot, SnapshotSession
+
+Basis = Literal["snapshot", "instance type", "variables"]
+_UNSURE = "Only the host can tell whether it is as wanted: its snapshot does not hold all that these variables need."
+_ONLY_VARIABLES = "Only its variables were checked, since {}."
+_HIDDEN = "(not in the snapshot)"
+
+
+@dataclass(frozen=True)
+class Previewed:
+    plan: HostPlan
+    basis: Basis
+
+
+def preview_host(declared: Declared, tags: Collection[str], path: Path | None) -> Previewed:
+    """`path` is where its snapshot would be."""
+    basis: Basis = "variables"
+    try:
+        declared = withholding(declared, but=())  # As a host gets them for its plan.
+        if "image_for" in declared:
+            parse_image(declared["image_for"], "gpu_image_for")
+            return _checked(declared, tags, "only its builder can plan an image")
+        if path and (snapshot := load_snapshot(path, private_texts(declared))):
+            basis = "snapshot"
+            return Previewed(_from_file(snapshot, path, declared, tags), basis)
+        return _without_snapshot(declared, tags)
+    except GpufleetError as error:
+        return Previewed(masked({"status": error.status, "msg": str(error)}, declared), basis)
+
+
+def _from_file(snapshot: HostSnapshot, path: Path, declared: Declared, tags: Collection[str]) -> HostPlan:
+    try:
+        plan = plan_from(snapshot, declared, tags)
+    except (ValueError, TypeError, LookupError, AttributeError, StopIteration, ArithmeticError) as error:
+        # Values that each have their type can still be such as no host has.
+        raise damaged(path, f"no plan can be made from it ({type(error).__name__}: {error})") from None
+    plan["msg"] = HIDDEN.sub(_HIDDEN, plan["msg"])
+    plan["warnings"] = [HIDDEN.sub(_HIDDEN, each) for each in plan["warnings"]]
+    for step in plan.get("steps", ()):
+        step.update(target=HIDDEN.sub(_HIDDEN, step["target"]), summary=HIDDEN.sub(_HIDDEN, step["summary"]))
+    for claim in plan.get("claims", ()):
+        claim["reason"] = HIDDEN.sub(_HIDDEN, claim["reason"])
+    return plan
+
+
+def _without_snapshot(declared: Declared, tags: Collection[str]) -> Previewed:
+    instance_type = str(value_of(declared, "instance_type") or "").strip()
+    if not instance_type:
+        return _checked(declared, tags, "it has no snapshot and no gpu_instance_type")
+    if not (candidates := presumed_hosts(instance_type)):
+        return _checked(declared, tags, f"it has no snapshot, and the GPUs of {shown(instance_type)} are not known")
+    if names_single_gpus(Request(declared, tags)):
+        return _checked(declared, tags, "it has no snapshot, and they name GPUs by what only the host has")
+    plans = (plan_from(each, declared, tags) for each in candidates)
+    plan = min(plans, key=lambda each: each["status"] == Status.REFUSED)
+    if plan["status"] == Status.SKIPPED:
+        plan["msg"] = f"Its variables suit a {instance_type}. With no snapshot, only the host can tell more."
+    plan.update({"provisional": True, "host": None})
+    return Previewed(plan, "instance type")
+
+
+def _checked(declared: Declared, tags: Collection[str], why: str) -> Previewed:
+    for name in ("backend", "timeout"):
+        value_of(declared, name)
+    Request(declared, tags).driver.require_consistent()
+    return Previewed({"status": Status.SKIPPED, "msg": _ONLY_VARIABLES.format(why), "provisional": True}, "variables")
+
+
+def plan_from(snapshot: HostSnapshot, declared: Declared, tags: Collection[str]) -> HostPlan:
+    """By the code that answers `gpu_setup --check` on a host."""
+    start = functools.partial(SnapshotSession, snapshot)
+    reply = in_session(_plan, declared, {"tags": tags}, runtime_to_ship(), check_mode=True, start=start)
+    plan = cast("HostPlan", reply)
+    if "turn" in plan:
+        plan["turn"]["boot_id"] = snapshot.same_machine_as
+    return plan
+
+
+def _plan(session: SnapshotSession, declared: Declared, tags: Collection[str]) -> Reply:
+    try:
+        plan = describe_plan(session, declared, tags, Verb.SETUP)[0]
+    except OnlyHostKnows:
+        plan = {"status": Status.OK, "provisional": True}
+    session.last_seen = None  # A snapshot gives no facts.
+    plan["provisional"] = bool(plan.get("provisional") or session.provisional or session.machine.has_assumed)
+    if plan["provisional"] and plan["status"] is Status.OK:
+        plan.update({"status": Status.SKIPPED, "msg": _UNSURE})
+    return dict(plan)
