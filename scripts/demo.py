@@ -17,7 +17,7 @@ from gpusim.errors import SimulatorError
 from gpusim.fleet import Fleet
 from gpusim.host import why_unbootable
 from gpusim.spec import parse_spec
-from support.inspection import InspectedHost
+from gpusim.testing import InspectedHost
 from support.modules import PROJECT, Run
 
 WANTED = Path("scripts/demo-inventory")

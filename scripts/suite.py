@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-import yaml
 from gpusim.host import why_unbootable
+from gpusim.isolated.root import why_not_isolated
 
 PROJECT = Path(__file__).resolve().parents[1]
 CORES = len(os.sched_getaffinity(0))
@@ -25,6 +25,7 @@ class Stage:
     command: tuple[str, ...]
     boots_hosts: bool = False
     exhaustive: bool = False
+    isolates_hosts: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ def scenarios() -> list[Stage]:
     stages = []
     for file in sorted(PROJECT.glob("extensions/molecule/*/molecule.yml")):
         name = file.parent.name
-        light = all(host.get("light") for host in yaml.safe_load(file.read_text())["platforms"])
+        boots = "gpusim_boot: true" in file.with_name("hosts.yml").read_text()
         command = ("molecule", "test", "--scenario-name", name)
-        stages.append(Stage(f"molecule {name}", command, not light, name in EXHAUSTIVE_SCENARIOS))
+        stages.append(Stage(f"molecule {name}", command, boots, name in EXHAUSTIVE_SCENARIOS, not boots))
     return stages
 
 
@@ -134,6 +135,9 @@ def main() -> int:
     if any(stage.boots_hosts for stage in stages) and (reason := why_unbootable()):
         left_out = [f"{stage.name}: {reason}" for stage in stages if stage.boots_hosts]
         stages = [stage for stage in stages if not stage.boots_hosts]
+    if any(stage.isolates_hosts for stage in stages) and (reason := why_not_isolated()):
+        left_out += [f"{stage.name}: {reason}" for stage in stages if stage.isolates_hosts]
+        stages = [stage for stage in stages if not stage.isolates_hosts]
 
     with ThreadPoolExecutor(CORES) as pool:
         running = pool.map(run, stages)

@@ -4,10 +4,6 @@ prerun: false
 dependency:
   name: galaxy
   enabled: false
-driver:
-  name: default
-  options:
-    managed: false
 ansible:
   cfg:
     defaults:
@@ -19,6 +15,9 @@ ansible:
       pipelining: true
   env:
     ANSIBLE_COLLECTIONS_PATH: ${MOLECULE_PROJECT_DIRECTORY}/collections
+  executor:
+    args:
+      ansible_playbook: ["--inventory=${MOLECULE_SCENARIO_DIRECTORY}/hosts.yml"]
   playbooks:
     create: ../shared/create.yml
     converge: ${MOLECULE_PROJECT_DIRECTORY}/gpu_setup.yml

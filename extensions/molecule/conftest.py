@@ -3,29 +3,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from gpusim.fleet import Fleet
-from support.inspection import InspectedHost
 from support.modules import BIN, PROJECT, WIDE, Run
 
-SCRATCH = Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])
+# It gives `host` and `hosts`. pytest finds it unasked too, unless .venv is older than the plugin.
+pytest_plugins = ["gpusim.pytest_plugin"]
 
 
 @pytest.fixture(scope="session")
-def hosts():
-    """The scenario's hosts, by name."""
-    folder = SCRATCH / "fleet"
-    found = {name: InspectedHost(folder, name) for name in Fleet(folder).names()}
-    assert found, "No host is up. Run `molecule converge` first."
-    for each in found.values():
-        each.finish_booting()
-    return found
-
-
-@pytest.fixture(scope="session")
-def host(hosts):
-    """The host of a scenario that has one."""
-    (only,) = hosts.values()
-    return only
+def inventories():
+    """As molecule gives them to Ansible."""
+    ephemeral, scenario = (Path(os.environ[f"MOLECULE_{name}_DIRECTORY"]) for name in ("EPHEMERAL", "SCENARIO"))
+    return ephemeral / "inventory", scenario / "hosts.yml"
 
 
 @pytest.fixture(scope="session")
@@ -45,11 +33,11 @@ def out_of_service(hosts):
 
 
 @pytest.fixture(scope="session")
-def play():
+def play(inventories):
     """Runs a playbook on the scenario's inventory, for runs that are not one of molecule's steps."""
 
     def run(*arguments):
-        argv = [BIN / "ansible-playbook", "--inventory", SCRATCH / "inventory", *arguments]
+        argv = [BIN / "ansible-playbook", *(f"--inventory={source}" for source in inventories), *arguments]
         plain = {"ANSIBLE_FORCE_COLOR": "0", "ANSIBLE_NOCOLOR": "1"}
         done = subprocess.run(argv, cwd=PROJECT, env=os.environ | plain | WIDE, capture_output=True, text=True)
         return Run(done.returncode, done.stdout + done.stderr)

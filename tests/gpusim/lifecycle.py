@@ -50,7 +50,8 @@ def close_unused(state: State) -> None:
     for gpu in (each for each in state.gpus if each.last_writer and not each.persistence):
         # The persistence daemon opens a GPU only to give it that mode.
         held = state.fabric_manager or any(client.name != "nvidia-persistenced" for client in clients_of(state, gpu))
-        if not (held or os.path.exists(f"/proc/{gpu.last_writer}")):
+        # An isolated light host has a /proc of its own, in which only `self` leads to the real one.
+        if not (held or os.path.exists(f"/proc/self/../{gpu.last_writer}")):
             _forget_settings(gpu)
 
 

@@ -1,4 +1,7 @@
-"""Light hosts: the GPU layer in a folder that stands in for `/`, reached through a local connection."""
+"""Light hosts: the GPU layer in a folder that stands in for `/`, reached through a local connection.
+
+Only the collection honours that stand-in. Other people's roles need an isolated host, whose folder really is `/`.
+"""
 
 import json
 import os
@@ -13,6 +16,7 @@ from gpusim import faults, install, unpackaged
 from gpusim.create import create_machine
 from gpusim.errors import SimulatorError
 from gpusim.fault_options import number
+from gpusim.isolated import root as isolation
 from gpusim.kernel_tree import FABRIC_MANAGER_PID
 from gpusim.lifecycle import default_flavour, has_switches, load_module
 from gpusim.machine import Machine
@@ -23,13 +27,15 @@ from gpusim.unpackaged import write_file
 HARMLESS_PROGRAMS = (
     "cat chmod cp cut env false grep head id ls mkdir mv readlink rm sh sleep sort tail test true uname wc"
 )
+# The collection names the system when it finds no package manager there, and so passes this on.
+_LIGHT = "as a light gpusim host (packages, and so a change of driver, need a booted host)"
 OS_RELEASES = {
     "ubuntu": (
-        'PRETTY_NAME="Ubuntu 24.04.4 LTS"\nNAME="Ubuntu"\nVERSION_ID="24.04"\nVERSION_CODENAME=noble\n'
+        f'PRETTY_NAME="Ubuntu 24.04.4 LTS {_LIGHT}"\nNAME="Ubuntu"\nVERSION_ID="24.04"\nVERSION_CODENAME=noble\n'
         "ID=ubuntu\nID_LIKE=debian\n"
     ),
     "rocky": (
-        'PRETTY_NAME="Rocky Linux 9.6 (Blue Onyx)"\nNAME="Rocky Linux"\nVERSION_ID="9.6"\nID="rocky"\n'
+        f'PRETTY_NAME="Rocky Linux 9.6 {_LIGHT}"\nNAME="Rocky Linux"\nVERSION_ID="9.6"\nID="rocky"\n'
         'ID_LIKE="rhel centos fedora"\n'
     ),
 }
@@ -43,12 +49,15 @@ def check_light_spec(spec: HostSpec) -> None:
 
 
 class LightHost:
-    def __init__(self, fleet: Path, name: str) -> None:
+    def __init__(self, fleet: Path, name: str, *, isolated: bool = False) -> None:
         self.folder = fleet / name
+        self.isolated = isolated or isolation.is_isolated(self.folder)
         self.machine = Machine.of(fleet, name)
         self.root = Path(self.machine.root)
         self.python = self.folder / "bin/python3"
-        self._runtime = install.Runtime(sys.executable, str(install.PACKAGE.parent), self.machine.folder)
+        # A #! line cannot hold the spaces that an environment's path may have, and the programs need no environment.
+        own = install.Runtime(isolation.PYTHON, str(install.PACKAGE.parent), self.machine.folder)
+        self._runtime = isolation.RUNTIME if self.isolated else own
         # This machine's loader reads no simulated cache, so a link on its path leads to the folder that the cache has.
         self._cached_folder = self.folder / "cached-libraries"
         self._operator = self.folder / "gpu-operator.json"
@@ -64,27 +73,42 @@ class LightHost:
 
     @property
     def inventory_variables(self) -> dict[str, object]:
-        return {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": str(self.python)}
+        if self.isolated:
+            return isolation.inventory_variables(self.folder)
+        # Ansible hands this to a shell as it is.
+        python = shlex.quote(str(self.python))
+        return {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": python}
+
+    def command_line(self, argv: list[str]) -> tuple[list[str], dict[str, str]]:
+        if self.isolated:
+            return isolation.inside(self.folder, argv), dict(os.environ)
+        return argv, os.environ | self.environment
 
     def create(self, spec: HostSpec) -> None:
         create_machine(self.folder.parent, spec, booted=False)
         for path, text in {"etc/os-release": OS_RELEASES[spec.os], **spec.model.files}.items():
             write_file(self.root / path, text)
-        # The loader stops at a file that is no library, and so never goes on to this machine's real one.
-        for library in install.LIBRARIES:
-            write_file(self.folder / f"last-library/{library}.so.1", "")
         install.install_dmesg(self.root, self._runtime)
-        if spec.options:
-            write_file(
-                self.folder / "python-path/pynvml.py", "raise ModuleNotFoundError(\"No module named 'pynvml'\")\n"
-            )
-        self._write_programs()
+        if self.isolated:
+            isolation.furnish(self.folder, self.root, binding=not spec.options)
+        else:
+            self._hide_libraries(binding=bool(spec.options))
+            self._write_programs()
         if spec.driver:
             install.install_nvidia_smi(self.root, self._runtime)
             install.install_nvidia_modprobe(self.root, self._runtime)
             install.install_toolkit(self.root, self._runtime)
             self.replace_library(spec.driver)
             self._start_driver()
+
+    def _hide_libraries(self, *, binding: bool) -> None:
+        # The loader stops at a file that is no library, and so never goes on to this machine's real one.
+        for library in install.LIBRARIES:
+            write_file(self.folder / f"last-library/{library}.so.1", "")
+        if binding:
+            write_file(
+                self.folder / "python-path/pynvml.py", "raise ModuleNotFoundError(\"No module named 'pynvml'\")\n"
+            )
 
     def _write_programs(self) -> None:
         variables = self.environment
@@ -125,7 +149,7 @@ class LightHost:
             return
         unpackaged.write_image(self.root, prefix, version, self._runtime)
         write_file(self.root / "etc/ld.so.conf", f"/{prefix}/lib64\n")
-        subprocess.run(["/sbin/ldconfig", "-r", self.root], check=True)
+        subprocess.run(["/sbin/ldconfig", *["-X"] * self.isolated, "-r", self.root], check=True)
         self._cached_folder.symlink_to(self.root / prefix / "lib64")
         self._start_driver()
 
@@ -176,7 +200,9 @@ class LightHost:
         shutil.rmtree(self.root / "run/nvidia", ignore_errors=True)
         command = [sys.executable, "-m", __name__, str(self.folder), self.machine.read().boot_id]
         # The shell ends at once, so that nobody has to wait for a child.
-        subprocess.run(["/bin/sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", *command], cwd=self._runtime.code, check=True)
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", *command], cwd=install.PACKAGE.parent, check=True
+        )
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ def parse_spec(text: str) -> HostSpec:
     """Parse one host. `gpus=a100-40gb+t4*2` replaces the model's GPUs."""
     first, *rest = text.split(",")
     name, _, model_name = first.partition("=")
-    if not (re.fullmatch(r"[A-Za-z0-9][\w-]*", name) and model_name):
-        raise SimulatorError(f"'{text}' does not start with NAME=MODEL")
+    if not (re.fullmatch(r"[A-Za-z0-9][\w.-]*", name) and model_name):
+        raise SimulatorError(f"'{text}' does not start with NAME=MODEL, where a name has letters, digits and . _ -")
     options = parse_options(rest)
     model = load_host_model(model_name, options.pop("gpus", None))
     driver = options.pop("driver", model.driver or "none")

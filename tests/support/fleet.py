@@ -11,6 +11,7 @@ from gpusim.fleet import Fleet, host_layer
 from gpusim.host.fleet import inside
 from gpusim.host.guest.paths import SHARED
 from gpusim.host.record import Host as Record
+from gpusim.isolated.root import why_not_isolated
 from gpusim.light import LightHost
 from gpusim.spec import parse_spec
 from support.data import skip_or_fail
@@ -22,6 +23,11 @@ GPUSIM = Path(sys.executable).with_name("gpusim")
 
 def require_bootable():
     if reason := host_layer().why_unbootable():
+        skip_or_fail(reason)
+
+
+def require_isolation():
+    if reason := why_not_isolated():
         skip_or_fail(reason)
 
 

@@ -1,9 +1,5 @@
 ---
 # The example inventory, through nvidia-smi. Lambda offers a newer driver, at priority 1001.
-platforms:
-  - name: lambda-01
-    model: lambda-h100-pcie,driver=570.148.08
-    groups: [lambda]
 provisioner:
   inventory:
     links:
@@ -11,6 +7,3 @@ provisioner:
 ansible:
   playbooks:
     converge: ../../../lambda_setup.yml
-  executor:
-    args:
-      ansible_playbook: [-e, gpu_backend=nvidia-smi]

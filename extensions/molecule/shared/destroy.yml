@@ -1,9 +1,3 @@
 ---
 - name: Stop the simulated hosts
-  hosts: localhost
-  gather_facts: false
-  tasks:
-    - name: Stop the fleet
-      ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python | dirname }}/gpusim", down, "{{ molecule_ephemeral_directory }}/fleet"]
-        removes: "{{ molecule_ephemeral_directory }}/fleet/*"
+  ansible.builtin.import_playbook: gpufleet.nvidia.gpusim_destroy

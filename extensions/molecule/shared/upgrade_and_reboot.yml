@@ -4,9 +4,9 @@
   become: true
   gather_facts: false
   tasks:
-    - name: Leave out light hosts, which share this machine's packages
+    - name: Leave out light hosts, which have no packages
       ansible.builtin.meta: end_host
-      when: ansible_connection | default('ssh') == 'local'
+      when: not gpusim_boot | default(false)
 
     - name: Find the package manager
       ansible.builtin.setup:

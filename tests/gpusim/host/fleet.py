@@ -1,8 +1,6 @@
 """Start, enter, reboot and stop booted hosts."""
 
-import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
@@ -28,34 +26,30 @@ SYSTEMCTL = f"{TOOLS}/real/systemctl"
 
 
 def up(fleet: Path, specs: Sequence[HostSpec]) -> dict[str, dict[str, str]]:
-    """Boot all of the hosts or none. Return each one's inventory variables."""
+    """Return each host's inventory variables. After a failure, the caller stops them."""
     fleet = fleet.resolve()
-    os.umask(0o022)  # the hosts' other users must be able to read what is written here
     hosts = []
-    try:
-        recipes = [recipe_for(spec, create_machine(fleet, spec, booted=True).read()) for spec in specs]
-        for spec, recipe, layers in zip(specs, recipes, _build(recipes), strict=True):
-            hosts.append(_create(fleet, spec, recipe, layers))
-            _start(hosts[-1])
-        for host in hosts:
-            _wait_for_boot(host)
-    except BaseException:
-        for host in hosts:
-            _stop(host)
-        for spec in specs:
-            shutil.rmtree(fleet / spec.name, ignore_errors=True)
-        raise
+    recipes = [recipe_for(spec, create_machine(fleet, spec, booted=True).read()) for spec in specs]
+    for spec, recipe, layers in zip(specs, recipes, _build(recipes), strict=True):
+        hosts.append(_create(fleet, spec, recipe, layers))
+        _start(hosts[-1])
+    for host in hosts:
+        _wait_for_boot(host)
     return {host.name: access.inventory_variables(host) for host in hosts}
 
 
-def down(fleet: Path) -> None:
-    for host in Host.all_in(fleet):
-        _stop(host)
+def down(fleet: Path, name: str) -> None:
+    host = Host.load(fleet, name)
+    cgroups.remove(host.cgroup)
+    host.run.unlink(missing_ok=True)
 
 
-def exec_command(fleet: Path, name: str, argv: Sequence[str]) -> int:
-    """Run a command as root, on the caller's standard streams."""
-    return subprocess.run(inside(Host.load(fleet, name), argv)).returncode
+def is_running(fleet: Path, name: str) -> bool:
+    return bool(cgroups.processes(Host.load(fleet, name).cgroup))
+
+
+def command_line(fleet: Path, name: str, argv: Sequence[str]) -> list[str]:
+    return inside(Host.load(fleet, name), argv)
 
 
 def reboot(fleet: Path, name: str) -> None:
@@ -120,11 +114,6 @@ def _start(host: Host) -> None:
             preexec_fn=lambda: cgroups.join(f"{host.cgroup}/supervisor"),
             check=True,
         )
-
-
-def _stop(host: Host) -> None:
-    cgroups.remove(host.cgroup)
-    host.run.unlink(missing_ok=True)
 
 
 def _init_pid(host: Host) -> int | None:

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from gpusim.errors import SimulatorError
 from gpusim.host import grub
 from gpusim.host.cache import cached, digest
 from gpusim.host.commands import run
@@ -146,5 +147,7 @@ def _tool_files() -> Files:
 
 def _debian_source(suite: str = SUITE) -> str:
     targets = run("apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)")
-    mirror = next(line.split()[1] for line in targets.splitlines() if line.split()[0] == SUITE)
+    mirror = next((line.split()[1] for line in targets.splitlines() if line.split()[0] == SUITE), None)
+    if mirror is None:
+        raise SimulatorError(f"booted hosts are built from Debian 12, so this machine's apt needs a source of {SUITE}")
     return f"deb {mirror} {suite} main"

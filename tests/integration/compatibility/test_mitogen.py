@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.inspection import InspectedHost
+from gpusim.testing import InspectedHost
 from support.modules import run_playbook
 
 pytestmark = pytest.mark.slow

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 import yaml
+from gpusim.testing import InspectedHost
 from support.cores import core_bin, require_python
-from support.inspection import InspectedHost
 from support.modules import PROJECT, Run
 from support.pythons import OLDEST_ON_HOSTS
 from support.sweeps import further

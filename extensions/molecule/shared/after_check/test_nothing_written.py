@@ -4,8 +4,4 @@ def test_no_gpu_package_or_service_was_touched(hosts):
 
 def test_the_collection_left_no_files(hosts):
     for host in hosts.values():
-        # A light host's root is a folder.
-        assert (
-            host.run('cd "${GPUFLEET_ROOT:-/}" && ls -d etc/gpufleet var/lib/gpufleet usr/local/lib/gpufleet').stdout
-            == ""
-        )
+        assert host.run("ls -d /etc/gpufleet /var/lib/gpufleet /usr/local/lib/gpufleet").stdout == ""

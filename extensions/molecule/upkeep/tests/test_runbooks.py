@@ -1,7 +1,6 @@
 """Follows the manual's pages on patching and repairing, from an installed tarball. The tests run in this order."""
 
 import json
-import os
 import re
 import tarfile
 import time
@@ -15,12 +14,9 @@ DRIVER = "580.105.08"
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    folder, inventory = (
-        tmp_path_factory.mktemp("project"),
-        Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"], "inventory"),
-    )
-    install(folder, build_tarball(tmp_path_factory.mktemp("build")), *inventory.iterdir())
+def project(tmp_path_factory, inventories):
+    folder, (ephemeral, own) = tmp_path_factory.mktemp("project"), inventories
+    install(folder, build_tarball(tmp_path_factory.mktemp("build")), *ephemeral.iterdir(), own)
     return folder
 
 
