@@ -4,11 +4,21 @@ import pytest
 from support.modules import facts, run_module, run_playbook
 
 
-def test_a_host_without_apt_or_dnf_is_refused(fleet):
-    host = fleet.light("a=aws-g4dn")
-    result = run_module(host, "driver", version="580")
+@pytest.mark.parametrize("version", ["580.178.04", "580", "installed"])
+def test_a_host_without_apt_or_dnf_keeps_the_wanted_driver_and_says_that_it_is_not_pinned(fleet, version):
+    result = run_module(fleet.light("a=aws-g4dn"), "driver", version=version)
+    assert (result["failed"], result["changed"]) == (False, False)
+    assert "It is left as it is, and is not pinned." in result["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    "wanted", [{"version": "595"}, {"version": "580.105.08"}, {"version": "580", "kernel_module": "proprietary"}]
+)
+def test_a_host_without_apt_or_dnf_is_refused_any_other(fleet, wanted):
+    result = run_module(fleet.light("a=aws-g4dn"), "driver", **wanted)
     assert (result["status"], result["changed"], result["driver"]["status"]) == ("refused", False, "ok")
     assert "that needs apt on Ubuntu or Debian, or dnf on RHEL" in result["msg"]
+    assert "a change of driver, need a booted host" in result["msg"]
 
 
 def test_a_host_without_a_gpu_or_without_a_request_is_left_alone(fleet):

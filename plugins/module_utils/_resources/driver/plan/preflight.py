@@ -121,14 +121,20 @@ def owner_of(host: Host, system: System) -> str | None:
     return system.foreign_owner or (UNPACKAGED if host.driver.source == UNPACKAGED else None)
 
 
+def is_as_wanted(host: Host, wanted: WantedDriver) -> bool:
+    """As far as a driver shows without its packages."""
+    version = host.driver.library or host.driver.loaded
+    same_kind = wanted.source is None and wanted.kernel_module in (None, host.driver.kernel_module)
+    return bool(version and not wanted.absent and same_kind and (wanted.version is None or wanted.accepts(version)))
+
+
 def plan_foreign(host: Host, owner: str, wanted: WantedDriver) -> Plan:
     """A driver that is not the package manager's is reported and left alone."""
     if host.driver.is_starting and not wanted.absent:
         raise Deferred(f"The driver cannot be checked: {host.driver.error}. {mend_driver(host)}")
     version = host.driver.library or host.driver.loaded
     found = f"Driver {version or 'of unknown version'} was installed by {SOURCE_TITLES[owner]}"
-    same_kind = wanted.source is None and wanted.kernel_module in (None, host.driver.kernel_module)
-    if version and not wanted.absent and same_kind and (wanted.version is None or wanted.accepts(version)):
+    if is_as_wanted(host, wanted):
         is_unheard = owner == GPU_OPERATOR and wanted.module_options
         options = " It reads no gpu_driver_module_options: give those in the ClusterPolicy." if is_unheard else ""
         return Plan(warnings=(f"{found}. It is left as it is, and is not pinned.{options}",))
