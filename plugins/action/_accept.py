@@ -22,11 +22,10 @@ from ..plugin_utils._looking import as_sent, with_look
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.roster import NO_PLAN, Roster
-from ..plugin_utils._runtime import runtime_to_ship
 
 
 class ActionModule(PlaybookAction):
-    core_module = "_accept"
+    part = "_accept.operations"
 
     def act(self) -> Reply:
         """A result with `delegate` is not the last of its step: the scheduler has to be asked on that machine."""
@@ -51,7 +50,9 @@ class ActionModule(PlaybookAction):
             if set(tags) != set(TAGS):
                 raise Refused("Tags choose among the resources of a setup. Run gpu_accept without tags.")
             self.read_playbook_variables()
-            found = with_look(self, self._ask_to_examine, self._task.args.get("earlier"))
+            found = with_look(
+                self, lambda look: self.call("examine", look=as_sent(look)), self._task.args.get("earlier")
+            )
             if "draining" in found:
                 return found
             warnings += without_effect(self.declared)
@@ -60,12 +61,6 @@ class ActionModule(PlaybookAction):
         candidate = Candidate({**found, "warnings": [*warnings, *found.get("warnings", ())]})
         self.ledger.write(asdict(candidate), "candidate", self.name)
         return self.enrol(found["status"])
-
-    def _ask_to_examine(self, look: SchedulerLook | None) -> Reply:
-        found = self.call("examine", look=as_sent(look))
-        if found.get("host", {}).get("driver_status") == "unreadable":
-            return {**self.call("examine", runtime_to_ship(contents=True), look=as_sent(look)), "borrows_binding": True}
-        return found
 
     def _arrange(self) -> Reply:
         ledger, check_mode = self.ledger, bool(self._task.check_mode)
@@ -120,13 +115,9 @@ class ActionModule(PlaybookAction):
         self.ledger.write(asdict(host), "candidate", self.name)
         return {}
 
-    def _start(self, host: Candidate, order: Reply) -> Reply:
-        own = runtime_to_ship(contents=True) if host.examined.get("borrows_binding") else None
-
+    def _start(self, _host: Candidate, order: Reply) -> Reply:
         def attempt(look: SchedulerLook | None) -> Reply:
-            return self.call_reconnecting(
-                RECONNECT, "start", own, token=order["token"], order=order, look=as_sent(look)
-            )
+            return self.call_reconnecting(RECONNECT, "start", token=order["token"], order=order, look=as_sent(look))
 
         reply = with_look(self, attempt, self._task.args.get("earlier"))
         self.ledger.write(time.time(), "last_start")

@@ -1,13 +1,10 @@
-"""The core's one meeting point with Ansible. Like all of the core, it is private to this collection."""
+"""What the public modules share. Like all of the core, it is private to this collection."""
 
 from __future__ import annotations
 
 import contextlib
-import signal
 from collections.abc import Callable, Mapping
 from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
 
 from ._host.model.consent import parse_consent
 from ._host.model.errors import GpufleetError, Refused
@@ -16,9 +13,9 @@ from ._host.model.plan import Difference
 from ._host.model.secrecy import SecretNeeded
 from ._host.model.status import Status
 from ._host.session import Session
+from ._module import ArgumentSpec, open_module
 
 Options = Mapping[str, Any]
-ArgumentSpec = dict[str, dict[str, Any]]
 
 GPU_OPTIONS: ArgumentSpec = {
     "backend": {"type": "str", "choices": list(BACKENDS), "default": "auto"},
@@ -35,12 +32,6 @@ CONSENT_OPTIONS: ArgumentSpec = {
 }
 INTERRUPT_OPTIONS: ArgumentSpec = {"allow_interrupt": {"type": "raw"}}
 _MAX_TIMEOUT = 3600
-
-
-def open_module(argument_spec: ArgumentSpec) -> AnsibleModule:
-    # A connection that drops sends a hangup. A change goes on to its end, or to the end of its undo.
-    signal.signal(signal.SIGHUP, lambda _signal, _frame: None)
-    return AnsibleModule(argument_spec=argument_spec, supports_check_mode=True)
 
 
 def run_module(

@@ -5,91 +5,41 @@ Every import costs every host at every run, so each operation imports what only 
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ._engine import verbs
+from ._engine.answering import Reply, answer, as_facts
 from ._engine.lifecycle.claims import note_claims, read_claims, word_of
 from ._engine.lifecycle.gate import Gate, own_run
 from ._engine.lifecycle.hold_file import load_holds
 from ._engine.lifecycle.holding import place_hold
-from ._engine.protocol import Again, Order, Outcome, encode_next
+from ._engine.protocol import Again, End, Order, Outcome, encode_next
 from ._engine.request import Request
 from ._host import store
 from ._host.hardware import remember_gpus
 from ._host.machine import wait_for
-from ._host.model.consent import parse_consent
-from ._host.model.errors import GpufleetError, Locked, Refused
-from ._host.model.facts import describe_host
-from ._host.model.host import Host
+from ._host.model.errors import Locked
 from ._host.model.plan import Plan
-from ._host.model.runtime import BINDING, Shipped
-from ._host.model.secrecy import SecretNeeded
 from ._host.model.status import Status
 from ._host.model.verb import Verb
 from ._host.session import Session
 from ._resources.base import Asked
 from ._resources.boot.resource import RuntimeFiles
-from ._resources.driver.plan.fabric import fabric_problem
-from ._secrets import masked
-from ._variables import TAGS, Declared, prefixed, value_of
+from ._variables import TAGS, Declared, prefixed
 
-Reply = dict[str, Any]
 # Longer silences on an SSH connection get it dropped by some gateways.
 _LONGEST_WAIT = 60
 
 
 def perform(operation: str, **request: Any) -> Reply:
-    return in_session(_OPERATIONS[operation], **request)
-
-
-def in_session(
-    work: Callable[..., Reply],
-    declared: Declared,
-    details: Mapping[str, Any],
-    shipped: Mapping[str, Any] | None = None,
-    *,
-    check_mode: bool,
-    start: Callable[..., Session] = Session,
-) -> Reply:
-    """An error is a reply with `failed` and a `status`."""
-    session = start(check_mode=check_mode)
-    try:
-        backend, timeout = value_of(declared, "backend"), value_of(declared, "timeout")
-        session = start(backend=backend, timeout=timeout, check_mode=check_mode)
-        session.shipped = Shipped(**shipped or {})
-        session.gpus.lent_binding = session.shipped.contents.get(BINDING)
-        with contextlib.suppress(Refused):  # The operation refuses it, in its own way.
-            session.stop_services = parse_consent(declared).stop_services
-            session.expected_gpus = value_of(declared, "expected_gpus")
-            session.platform = value_of(declared, "platform")
-            session.instance_type = str(value_of(declared, "instance_type") or "").strip() or None
-            session.private_ip = value_of(declared, "private_ip")
-        reply = work(session, declared, **details)
-        if reply.get("host") and session.last_seen:
-            reply["facts"] = _as_facts(session.last_seen)
-    except GpufleetError as error:
-        reply = {**session.results, "failed": True, "status": error.status, "msg": str(error)}
-    except SecretNeeded:
-        reply = {"needs_secrets": True}
-    except OSError as error:
-        reply = {"failed": True, "status": Status.FAILED, "msg": f"The host reported an error: {error}."}
-    finally:
-        session.close()
-    reply = masked({**reply, "warnings": [*reply.get("warnings", ()), *session.warnings]}, declared)
-    return dict(json.loads(json.dumps(reply)))  # Ansible takes no enum.
-
-
-def _as_facts(host: Host) -> str:
-    """As one text, which costs Ansible far less to carry than its thousands of values."""
-    return json.dumps(describe_host(host, fabric_problem(host)))
+    return answer(_OPERATIONS, operation, **request)
 
 
 def _facts(session: Session, _declared: Declared) -> Reply:
-    return {"facts": _as_facts(session.observe())}
+    return {"facts": as_facts(session.observe())}
 
 
 def _count_gpus(session: Session, _declared: Declared) -> Reply:
@@ -106,21 +56,23 @@ def _snapshot(session: Session, declared: Declared) -> Reply:
 
     host = session.observe()
     snapshot = json.dumps(take_snapshot(session, host, declared))
-    return {"snapshot": snapshot, "boot_id": host.boot_id, "is_unreadable": host.driver.status == "unreadable"}
+    return {"snapshot": snapshot, "boot_id": host.boot_id}
 
 
 def _change(session: Session, declared: Declared, order: Mapping[str, Any], then: str = "", why: str = "") -> Reply:
     """`then` is "finish", or the status to stop with."""
+    from ._resources.boot.apply import keep_for_turn
+
     given = Order(**{**order, "verb": Verb(order["verb"])})
     session.write_metrics = functools.partial(_write_metrics, session)
     engine = verbs.execution_for(session, declared, given)
     try:
-        if then == "finish":
-            return dict(engine.finish())
-        return dict(engine.stop(Status(then), why) if then else engine.advance())
+        reply = engine.finish() if then == "finish" else engine.stop(Status(then), why) if then else engine.advance()
     except Locked:
         store.require_run(session.machine, given.run)
         return {"next": encode_next(Again())}  # An execution whose connection dropped is still at work.
+    keep_for_turn(session, goes_on=reply["next"] != encode_next(End()))
+    return dict(reply)
 
 
 def _write_metrics(session: Session, folder: str, ignored: Collection[str]) -> None:
@@ -205,7 +157,7 @@ def _benchmark(session: Session, declared: Declared) -> Reply:
         result = {**measure_host(session, wanted), "tolerance": wanted.tolerance}
     standing = Outcome()
     note_claims(standing, read_claims(session.machine), word_of(declared))
-    result.update(standing, facts=session.last_seen and _as_facts(session.last_seen))
+    result.update(standing, facts=session.last_seen and as_facts(session.last_seen))
     return {**result, "held": holds.sentence} if (holds := load_holds(session.machine)) else result
 
 

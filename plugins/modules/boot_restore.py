@@ -65,7 +65,7 @@ status:
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import Options, run_module
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.alone import apply_alone
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.runtime import Shipped
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.core_copy import Runtime, unpacked
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.alone import BootAlone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.boot.apply import remove_boot_restore
@@ -78,7 +78,7 @@ def converge(session: Session, options: Options) -> None:
         remove_boot_restore(session)
         return
     layout, settings = parse_layout(options["layout"]), parse_settings(options["settings"])
-    session.shipped = Shipped(options["runtime"] or {}, options["runtime_contents"] or {})
+    session.shipped = Runtime(options["runtime"] or {}, unpacked(options["runtime_contents"] or {}))
     apply_alone(session, options, BootAlone(layout, settings))
 
 

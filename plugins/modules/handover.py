@@ -136,6 +136,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.alone import apply_alone
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import ArgumentSpec
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import DRIVER_OPTIONS
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.alone import (
     ContainersAlone,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import json
 import os
@@ -24,6 +25,7 @@ from ._declared import read_declared
 from ._link import Link, Lost, Reply
 from ._report.prose import fold_gpus, wrapped
 from ._rollout.approval import fingerprints_in
+from ._rollout.ledger import Ledger
 
 PLAYBOOK_VARIABLES = [name for name, row in VARIABLES.items() if row not in GROUPS["roles"]]
 # A plan for a thousand hosts must not travel to each of them.
@@ -36,7 +38,10 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
     """A subclass does its work in `act`. An error of the collection's own becomes a failed result with a status."""
 
     _supports_async = False
-    core_module = "_core"
+
+    @functools.cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(constants.DEFAULT_LOCAL_TMP, self.require_controller)
 
     def act(self) -> Reply:
         raise NotImplementedError
@@ -110,7 +115,7 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         if constants.config.get_config_value("INTERPRETER_PYTHON", variables=variables) == "auto":
             # Any Python from 3.9 on serves, so there is nothing to warn of.
             variables = self.variables = {**variables, "ansible_python_interpreter": "auto_silent"}
-        # All hosts wait while this worker packs the core. By default, collecting garbage is a third of that time.
+        # All hosts wait while this worker packs a module. By default, collecting garbage is a third of that time.
         gc.set_threshold(10_000)
         result: Reply = self._execute_module(f"gpufleet.nvidia.{name}", dict(arguments), task_vars=variables)
         if _python.has_not_run(result) and (newer := self._newer_python(result)):
@@ -133,11 +138,11 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
             raise GpufleetError(pythons.refusal())
         return pythons.usable
 
-    def execute(self, request: str, *, become: bool) -> Reply:
+    def run_core(self, arguments: Reply, *, become: bool) -> Reply:
         usual = self._connection.become
         self._connection.set_become_plugin(usual if become else None)
         try:
-            result = self.run_module(self.core_module, {"request": request})
+            result = self.run_module("_core", arguments)
         except errors.AnsibleConnectionFailure as error:
             raise Lost(str(error).strip()) from None
         except errors.AnsibleError as error:
@@ -146,11 +151,20 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
             self._connection.set_become_plugin(usual)
         if "ansible_facts" in result:  # The interpreter that Ansible has discovered.
             self._result["ansible_facts"] = result["ansible_facts"]
-        if "reply" in result:
-            return dict(result["reply"])
+        if "lacks_core" in result:
+            return result
         said = " ".join(str(result.get(key, "")).strip()[-500:] for key in ("msg", "module_stdout", "module_stderr"))
         # A host that goes down ends its processes with a signal.
         raise (GpufleetError if 0 <= result.get("rc", 0) < 128 else Lost)(said.strip())
+
+    def lacks_core(self) -> bool:
+        return self.ledger.has("lacks_core", self._machine_name())
+
+    def note_lack_of_core(self, *, lacks: bool) -> None:
+        self.ledger.write(lacks or None, "lacks_core", self._machine_name())
+
+    def _machine_name(self) -> str:
+        return str(self._task.delegate_to or self.name)
 
     def read_boot_id(self) -> str | None:
         with contextlib.suppress(errors.AnsibleError):

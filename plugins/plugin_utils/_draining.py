@@ -5,11 +5,15 @@ from __future__ import annotations
 import functools
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..module_utils._drain.model.wanted import ON_HOST
+from ..module_utils._drain.model.onward import UNATTENDED, on_same_machine
+from ..module_utils._drain.model.wanted import ON_HOST, parse_drain
+from ..module_utils._host.model.errors import Refused
 from ..module_utils._host.model.status import Status
+from ..module_utils._variables import prefixed
 from ._link import RECONNECT, Link, Lost, Reply
 
 _REMINDER = 300
@@ -28,14 +32,13 @@ class Draining:
     stage: str | None = "recall"
     result: Reply = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # The replies of stages that have been taken already.
+    ahead: list[Reply] = field(default_factory=list)
 
-    def step(self, link: Link) -> None:
-        at_scheduler = self.stage not in ON_HOST
-        progress = self.result.get("progress", {"frees_gpus": self.frees_gpus, "hold": self.hold})
-        details: Reply = {"stage": self.stage, "state": self.state, "inventory_name": link.name, "run": self.run}
+    def step(self, link: Link, onward: Sequence[str] = UNATTENDED) -> None:
+        """Takes the reply of one stage. Those of `onward` may share its execution, and their replies then wait here."""
         try:
-            call = link.call if link.delegated else functools.partial(link.call_reconnecting, RECONNECT)
-            reply = call("drain", at_scheduler=at_scheduler, progress=progress, **details)
+            reply = self.ahead.pop(0) if self.ahead else self._call(link, onward)
         except Lost as lost:
             machine = link.declared.get("drain_delegate", "the controller") if link.delegated else "the host"
             reply = {
@@ -50,11 +53,30 @@ class Draining:
         elif not reply["progress"]["waiting_for"]:
             self.stage = reply["progress"]["next"]
 
+    def _call(self, link: Link, onward: Sequence[str]) -> Reply:
+        is_on_host = self.stage in ON_HOST
+        # A role may have come to a host that has nothing to drain, and so no need of the scheduler's secrets.
+        onward = () if self.stage == "recall" and not (self.run or self.hold) else onward
+        progress = self.result.get("progress", {"frees_gpus": self.frees_gpus, "hold": self.hold})
+        details: Reply = {"stage": self.stage, "state": self.state, "inventory_name": link.name, "run": self.run}
+        details["onward"] = {self.state: sharing(link, onward, as_on_host=is_on_host)}
+        call = link.call if link.delegated else functools.partial(link.call_reconnecting, RECONNECT)
+        reply = call("drain", at_scheduler=not is_on_host, progress=progress, **details)
+        self.ahead = reply.pop("onward", [])
+        return reply
+
     @property
     def jobs(self) -> list[str]:
         """What the next stage is about to wait for."""
         progress: dict[str, Any] = self.result.get("progress", {})
         return list(progress["waiting_for"] or progress["jobs"]) if self.stage in ("wait", "evict") else []
+
+
+def sharing(link: Link, stages: Sequence[str], *, as_on_host: bool) -> list[str]:
+    try:
+        return on_same_machine(parse_drain(prefixed(link.declared, "drain_")), stages, as_on_host=as_on_host)
+    except Refused:  # The stage says what is wrong with the variables.
+        return []
 
 
 class WaitNotice:

@@ -6,12 +6,13 @@ import json
 import time
 from typing import Any
 
+from ..module_utils._drain.model.onward import Onward
 from ..module_utils._drain.model.wanted import ON_HOST, parse_drain
 from ..module_utils._host.model.errors import GpufleetError
 from ..module_utils._host.model.status import Status
 from ..module_utils._variables import Declared, prefixed
 from ._recipients import FIRST_LOOKS, OF_THE_SCHEDULER, secrets_used_by, withholding
-from ._runtime import runtime_to_ship
+from ._runtime import DIGESTS, packed_runtime
 
 Reply = dict[str, Any]
 # How long a host that was not going to reboot may take to answer again.
@@ -30,17 +31,28 @@ class NeedsOtherMachine(Exception):
 
 
 class Link:
-    """Ansible's connection is behind `execute` and `read_boot_id`."""
+    """Ansible's connection is behind `run_core` and `read_boot_id`."""
 
     name: str
     declared: Declared
     # This task is delegated to the machine that talks to the scheduler.
     delegated = False
+    _lacks_core = False
     # Names the main process of this ansible-playbook, for a host to keep.
     controller = ""
+    # The module of the core that has this link's operations.
+    part = "_operations"
 
-    def execute(self, request: str, *, become: bool) -> Reply:
+    def run_core(self, arguments: Reply, *, become: bool) -> Reply:
+        """The result of the module `_core`."""
         raise NotImplementedError
+
+    def lacks_core(self) -> bool:
+        """Whether this task's machine had no copy at its last execution."""
+        return self._lacks_core
+
+    def note_lack_of_core(self, *, lacks: bool) -> None:
+        self._lacks_core = lacks
 
     def read_boot_id(self) -> str | None:
         """Over a new connection. None if the host does not answer."""
@@ -59,9 +71,20 @@ class Link:
     def note_facts(self, facts: str | None) -> None:
         """Gets `ansible_facts.nvidia` as JSON whenever the host was looked at, and None when that may be outdated."""
 
+    def execute(self, request: str, *, become: bool) -> Reply:
+        """The core travels only to a machine that has said that it lacks it."""
+        arguments, lacked = {"request": request, "digests": DIGESTS}, self.lacks_core()
+        if lacked or "reply" not in (result := self.run_core(arguments, become=become)):
+            self.require_controller()
+            result = self.run_core({**arguments, "contents": packed_runtime()}, become=become)
+        if result["lacks_core"] != lacked:
+            self.note_lack_of_core(lacks=result["lacks_core"])
+        return dict(json.loads(result["reply"]))
+
     def call(
-        self, operation: str, shipped: Reply | None = None, *, at_scheduler: bool = False, **details: Any
+        self, operation: str, *, at_scheduler: bool = False, onward: Onward | None = None, **details: Any
     ) -> Reply:
+        """The stages of `onward` may follow in the same execution. The reply then has theirs, under that name."""
         without_secrets = withholding(self.declared, but=())
         drain = parse_drain(prefixed(without_secrets, "drain_")) if at_scheduler else None
         if bool(drain and drain.delegate) != self.delegated:
@@ -69,7 +92,10 @@ class Link:
 
         def send(declared: Declared) -> Reply:
             self.require_controller()
-            request = {"operation": operation, "declared": declared, "details": details, "shipped": shipped}
+            request = {"part": self.part, "operation": operation, "declared": declared, "details": details}
+            if onward and (stages := {stage for each in onward.values() for stage in each}):
+                theirs = withholding(self.declared, but=() if stages <= {*ON_HOST} else OF_THE_SCHEDULER)
+                request["onward"] = {"stages": onward, "declared": theirs, "inventory_name": self.name}
             reply = self.execute(json.dumps(request), become=drain.become if drain else True)
             if facts := reply.pop("facts", None):
                 self.note_facts(facts)
@@ -82,25 +108,18 @@ class Link:
         runs_scheduler = operation == "drain" and details["stage"] not in ON_HOST
         return send(withholding(self.declared, but=OF_THE_SCHEDULER if runs_scheduler else secrets_used_by(operation)))
 
-    def plan(self, **details: Any) -> Reply:
-        """A host that has no way to read its GPUs is asked again, with nvidia-ml-py lent to it."""
-        plan = self.call("plan", runtime_to_ship(), **details)
-        if plan.get("host", {}).get("driver_status") == "unreadable":
-            return self.call("plan", runtime_to_ship(contents=True), **details)
-        return plan
-
-    def call_reconnecting(self, patience: float, operation: str, shipped: Reply | None = None, **details: Any) -> Reply:
+    def call_reconnecting(self, patience: float, operation: str, **details: Any) -> Reply:
         """For an operation that goes on where it was when it is called again."""
         for _drop in range(_MOST_DROPS):
             try:
-                return self.call(operation, shipped, **details)
+                return self.call(operation, **details)
             except Lost as lost:
                 self.say("has lost its connection, and is waited for")
                 if not self._answers(patience, None):
                     raise Lost(
                         f"The connection dropped, and the host did not answer for {patience:g} s. {lost}"
                     ) from None
-        return self.call(operation, shipped, **details)
+        return self.call(operation, **details)
 
     def await_reboot(self, boot_id: str, timeout: float) -> None:
         if not self._answers(timeout, boot_id):

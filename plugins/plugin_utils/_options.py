@@ -32,7 +32,7 @@ def as_variables(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def ask_for_plan(link: Link, *, rollback: object = False) -> Reply:
     """What plan_info returns."""
-    plan = link.plan(verb=Verb.ROLLBACK if switch(rollback, "rollback") else Verb.SETUP)
+    plan = link.call("plan", verb=Verb.ROLLBACK if switch(rollback, "rollback") else Verb.SETUP)
     return {"changed": False, **{key: value for key, value in plan.items() if key not in _PRIVATE}}
 
 

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import re
 from dataclasses import asdict
-
-from ansible import constants
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
@@ -15,7 +12,6 @@ from ..module_utils._variables import value_of
 from ._action import CoreAction
 from ._declared import chosen_tags
 from ._link import Reply
-from ._rollout.ledger import Ledger
 from ._rollout.roster import Member
 from ._site import has_other_plays
 
@@ -24,10 +20,6 @@ _FACTS_TIMEOUT = 30
 
 
 class PlaybookAction(CoreAction):
-    @functools.cached_property
-    def ledger(self) -> Ledger:
-        return Ledger(constants.DEFAULT_LOCAL_TMP, self.require_controller)
-
     def chosen_tags(self) -> list[str]:
         """Empty if the run is for other plays. The playbook then has no members, and its later plays no hosts."""
         run, skipped = self.variables["ansible_run_tags"], self.variables["ansible_skip_tags"]

@@ -1,4 +1,4 @@
-"""The copies that a host keeps for boot, as made from this controller. Private to this collection."""
+"""The core and nvidia-ml-py, as this controller gives them to hosts. Private to this collection."""
 
 from __future__ import annotations
 
@@ -7,55 +7,64 @@ import functools
 import hashlib
 import importlib.util
 import io
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._host.model.runtime import BINDING, CORE, PACKAGE
+from ..module_utils._host.model.core_names import BINDING, CORE, PACKAGE
 
 _MAIN = f"from {PACKAGE}._resources.boot.entry import main\n\nraise SystemExit(main())\n"
+_INIT = f"""\
+import os
+
+# zipimport opens the archive for each module, and a setup may replace it. This path stays with the one in use.
+__path__ = [f"/proc/self/fd/{{os.open(os.path.dirname(each), os.O_RDONLY)}}/{PACKAGE}" for each in __path__]
+"""
+_ONLY_FOR_ANSIBLE = ("_ansible.py", "_module.py", "_lambda_api.py", "_lambda_records.py")
 
 
-@functools.cache
-def runtime_files() -> dict[str, bytes]:
-    files = {CORE: _core_archive()}
-    binding = importlib.util.find_spec("pynvml")
+def _read_sources() -> dict[str, bytes]:
+    core = str(Path(__file__).parent.parent / "module_utils")
+    sources = {"__main__.py": _MAIN.encode(), f"{PACKAGE}/__init__.py": _INIT.encode()}
+    for folder, folders, names in os.walk(core):
+        folders[:] = (each for each in folders if each != "__pycache__")
+        for name in (each for each in names if each.endswith(".py") and each not in _ONLY_FOR_ANSIBLE):
+            with open(f"{folder}/{name}", "rb") as file:
+                sources.setdefault(f"{PACKAGE}{folder.removeprefix(core)}/{name}", file.read())
+    return dict(sorted(sources.items()))
+
+
+def _read_binding() -> dict[str, bytes]:
+    found = importlib.util.find_spec("pynvml")
     # A folder of that name is PyPI's old `pynvml` package, not NVIDIA's binding.
-    if binding and binding.origin and Path(binding.origin).name == BINDING:
-        files[BINDING] = Path(binding.origin).read_bytes()
-    return files
+    if found and found.origin and Path(found.origin).name == BINDING:
+        return {BINDING: Path(found.origin).read_bytes()}
+    return {}
 
 
-def _core_archive() -> bytes:
-    """Uncompressed and undated, so that equal sources give equal bytes on every controller."""
-    core = Path(__file__).parent.parent / "module_utils"
-    sources = {f"{PACKAGE}/{path.relative_to(core)}": path.read_bytes() for path in core.rglob("*.py")}
-    only_for_ansible = (f"{PACKAGE}/_ansible.py", f"{PACKAGE}/_accept/")
-    sources = {name: content for name, content in sources.items() if not name.startswith(only_for_ansible)}
+# Ansible imports an action once and then forks for each host, so these are worked out once a run.
+_SOURCES, _BINDING = _read_sources(), _read_binding()
+_JOINED = b"\0".join(part for name, source in _SOURCES.items() for part in (name.encode(), source))
+DIGESTS = {name: hashlib.sha256(content).hexdigest() for name, content in {CORE: _JOINED, **_BINDING}.items()}
+
+
+def runtime_files() -> dict[str, bytes]:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in sorted({**sources, f"{PACKAGE}/__init__.py": b"", "__main__.py": _MAIN.encode()}.items()):
-            archive.writestr(zipfile.ZipInfo(name), content)
-    return buffer.getvalue()
-
-
-# Ansible imports an action once and then forks for each host, so this is worked out once a run.
-_DIGESTS = {name: hashlib.sha256(content).hexdigest() for name, content in runtime_files().items()}
+        for name, source in _SOURCES.items():
+            archive.writestr(zipfile.ZipInfo(name), source)
+    return {CORE: buffer.getvalue(), **_BINDING}
 
 
 @functools.cache
-def _packed() -> dict[str, str]:
+def packed_runtime() -> dict[str, str]:
     return {name: base64.b64encode(zlib.compress(content, 1)).decode() for name, content in runtime_files().items()}
-
-
-def runtime_to_ship(*, contents: bool = False) -> dict[str, dict[str, str]]:
-    """What the core must be told to compare a host's copies and, with `contents`, to replace them."""
-    return {"digests": _DIGESTS, "contents": _packed() if contents else {}}
 
 
 def with_runtime(arguments: Mapping[str, Any], *, check_mode: bool) -> dict[str, Any]:
     """The arguments of the boot_restore module."""
-    digests, contents = runtime_to_ship(contents=not check_mode and arguments.get("state") != "absent").values()
-    return {**arguments, "runtime": digests, "runtime_contents": contents}
+    may_install = not check_mode and arguments.get("state") != "absent"
+    return {**arguments, "runtime": DIGESTS, "runtime_contents": packed_runtime() if may_install else {}}

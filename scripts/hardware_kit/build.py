@@ -28,7 +28,7 @@ def build(archive: Path) -> None:
         shutil.copytree(core / "module_utils", code / "ansible/module_utils", ignore=sources)
         shutil.copy(core / "release.py", code / "ansible")
         (code / "ansible/__init__.py").touch()
-        for part in ("modules", "module_utils"):
+        for part in ("modules", "module_utils", "plugin_utils"):
             target = code / "ansible_collections/gpufleet/nvidia/plugins" / part
             shutil.copytree(PROJECT / "plugins" / part, target, ignore=sources)
         shutil.copytree(PROJECT / "tests/hardware", top / "tests/hardware", ignore=sources)

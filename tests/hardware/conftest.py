@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import DIGESTS, packed_runtime
 
 MODULES = "ansible_collections.gpufleet.nvidia.plugins.modules"
 
@@ -25,14 +26,16 @@ class ThisMachine:
         return subprocess.run(argv, capture_output=True, text=True, check=False, **options)
 
     def module(self, name, *, check=True, **arguments):
-        request = json.dumps({"ANSIBLE_MODULE_ARGS": {**arguments, "_ansible_check_mode": check}})
+        core = {"digests": DIGESTS, "contents": packed_runtime()} if name == "_core" else {}
+        request = json.dumps({"ANSIBLE_MODULE_ARGS": {**arguments, **core, "_ansible_check_mode": check}})
         code = Path(__file__).resolve().parents[2] / "collections"
         done = self.run(self.python, "-m", f"{MODULES}.{name}", input=request, cwd=code)
         assert done.stdout.strip().startswith("{"), done.stdout + done.stderr
         result = json.loads(done.stdout)
         result.pop("invocation", None)
+        result = json.loads(result["reply"]) if core else result
         self.results.setdefault(f"{name} {json.dumps(arguments)}", result)
-        return {"failed": False, **result.get("reply", result)}
+        return {"failed": False, **result}
 
     def read(self, name, **arguments):
         result = self.module(name, **arguments)
@@ -40,7 +43,8 @@ class ThisMachine:
         return result
 
     def plan(self, **declared):
-        return self.read("_core", request=json.dumps({"operation": "plan", "declared": declared, "details": {}}))
+        request = {"part": "_operations", "operation": "plan", "declared": declared, "details": {}}
+        return self.read("_core", request=json.dumps(request))
 
     def facts(self, **arguments):
         return self.read("gpu_facts", **arguments)["ansible_facts"]["nvidia"]

@@ -15,7 +15,7 @@ SOMEBODYS_JOB = "import time, torch; kept = torch.ones(9, device='cuda'); time.s
 def ask(machine, operation, burn_seconds=10, **details):
     declared = {"accept_pytorch": machine.python, "accept_burn_seconds": burn_seconds, "accept_timeout": 100}
     request = {"operation": operation, "declared": declared, "details": details}
-    return machine.module("_accept", check=False, request=json.dumps(request))
+    return machine.module("_core", check=False, request=json.dumps({**request, "part": "_accept.operations"}))
 
 
 def start(machine, order, **options):

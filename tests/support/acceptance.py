@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 
 from gpusim.host.guest.paths import MACHINE
-from support.modules import execute, run_playbook
+from support.modules import HostLink, run_playbook
 from support.workloads import make_environment
 
 
@@ -35,16 +35,17 @@ class Steps:
     """`faults` are for the stand-in."""
 
     def __init__(self, host, faults=None, **declared):
-        self._host, self._token = host, secrets.token_hex(8)
+        self._token = secrets.token_hex(8)
         self._declared = {"accept_pytorch": "/opt/torch", "accept_burn_seconds": 2, **declared}
         self._declared["accept_environment"] = {
             "STAND_IN": json.dumps(faults or {}),
             **declared.get("accept_environment", {}),
         }
+        self._link = HostLink(host, self._declared)
+        self._link.part = "_accept.operations"
 
     def ask(self, operation, **details):
-        request = {"operation": operation, "declared": self._declared, "details": details}
-        return execute(self._host, "_accept", {"request": json.dumps(request)})["reply"]
+        return self._link.call(operation, **details)
 
     def start(self, *stages):
         reply = self.ask("examine")

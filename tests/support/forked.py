@@ -46,7 +46,9 @@ def _server(libraries):
     sources = (*PROJECT.glob("plugins/modules/*.py"), *PROJECT.glob("plugins/module_utils/**/*.py"))
     parts = (path.relative_to(PROJECT / "plugins").with_suffix("").parts for path in sources if path.stem != "__init__")
     modules = [".".join((MODULES.rpartition(".")[0], *each)) for each in parts]
-    context.set_forkserver_preload([__name__, "support.watched.core", *_IMPORTED_LATE, *modules])
+    context.set_forkserver_preload(
+        [__name__, "support.watched.core", "support.watched.all_imported", *_IMPORTED_LATE, *modules]
+    )
     with mock.patch.dict(os.environ, LD_LIBRARY_PATH=libraries, PYTHONPATH=f"{PROJECT}/collections:{PROJECT}/tests"):
         multiprocessing.forkserver.ensure_running()
     return context

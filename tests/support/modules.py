@@ -29,8 +29,10 @@ class HostLink(Link):
     def __init__(self, host, declared, **how):
         self.host, self.name, self.declared, self._how = host, host.name, declared, how
 
-    def execute(self, request, *, become):
-        return execute(self.host, "_core", {"request": request}, **self._how)["reply"]
+    def run_core(self, arguments, *, become):
+        result = execute(self.host, "_core", arguments, **self._how)
+        assert "lacks_core" in result, result
+        return result
 
 
 def run_module(host, name, *, check=False, diff=False, user=None, **arguments):
@@ -58,7 +60,7 @@ def start(host, module, arguments, *, check=False, diff=False, user=None):
 
 
 def execute(host, name, arguments, **how):
-    done = start(host, f"{MODULES}.{name}", arguments, **how)
+    done = start(host, "support.watched.imported" if name == "_core" else f"{MODULES}.{name}", arguments, **how)
     assert done.stdout.strip().startswith("{"), done.stdout + done.stderr
     result = json.loads(done.stdout)
     result.pop("invocation", None)

@@ -54,14 +54,17 @@ class WatchedLink(HostLink):
     def execute(self, request, *, become):
         if self._before:
             self._before(json.loads(request))
+        return super().execute(request, become=become)
+
+    def run_core(self, arguments, *, become):
         with self._watching() as killed:
-            done = start(self.host, "support.watched.core", {"request": request})
+            done = start(self.host, "support.watched.core", arguments)
         if killed and not self._reconnects:
             raise CutOff
         if done.returncode:
             assert killed or (self.host.booted and "Traceback" not in done.stderr), done.stdout + done.stderr
             raise Lost("The execution was killed.")
-        return json.loads(done.stdout)["reply"]
+        return json.loads(done.stdout)
 
     def read_boot_id(self):
         if self.host.booted:
@@ -215,6 +218,17 @@ class Scheduler:
 
     def set_jobs(self, text):
         self._host.run("sh", "-c", 'mkdir -p "${0%/*}"; cat >"$0"', self._jobs, input=text, check=True)
+
+    def during_the_wait(self, act):
+        """A `before` that acts while the drain waits for a job, which then ends."""
+        self.set_jobs("job 1\n")
+
+        def before(request):
+            if request["details"].get("stage") == "wait":
+                act()
+                self.set_jobs("")
+
+        return before
 
     @property
     def drained(self):

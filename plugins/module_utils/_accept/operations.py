@@ -8,6 +8,7 @@ from typing import Any
 
 from .._benchmark.model.wanted import Benchmark, parse_benchmark
 from .._benchmark.run import measure_host
+from .._engine.answering import Reply, answer
 from .._engine.comparable import summarize_for_peers
 from .._engine.lifecycle.gate import Act
 from .._engine.lifecycle.hold_file import load_holds
@@ -40,7 +41,6 @@ from .system.network import interface_of
 from .system.rejection import record_verdict, standing
 from .system.watch import require_idle
 
-Reply = dict[str, Any]
 _UNFIT = "It needs a host that is fit for work."
 _LONGEST_WAIT = 60
 _OF_A_PORT = (
@@ -188,6 +188,10 @@ def _usable_pytorch(session: Session, host: Host, wanted: Acceptance) -> Install
     return installation
 
 
-OPERATIONS: dict[str, Callable[..., Reply]] = {
+_OPERATIONS: dict[str, Callable[..., Reply]] = {
     work.__name__[1:]: work for work in (_examine, _start, _collect, _drain, _record)
 }
+
+
+def perform(operation: str, **request: Any) -> Reply:
+    return answer(_OPERATIONS, operation, **request)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .model.errors import GpufleetError, Refused
-from .paths import FolderEntry, Untrusted, is_ours_alone, make_folder, opened, reach
+from .paths import FolderEntry, Untrusted, host_root, is_ours_alone, make_folder, opened, reach
 
 # No user can make a link in these.
 _KERNELS = ("/proc/", "/sys/")
@@ -20,7 +20,7 @@ _KERNELS = ("/proc/", "/sys/")
 
 class Files:
     def __init__(self) -> None:
-        self.root = Path(os.environ.get("GPUFLEET_ROOT", "/"))
+        self.root = host_root()
 
     def path(self, path: str) -> Path:
         """For a look at a name, or at /proc and /sys. What opens or changes any other file needs `sealed`."""

@@ -17,13 +17,12 @@ if TYPE_CHECKING:
 
 
 class GpuAccess:
-    def __init__(self, machine: Machine, backend: str, timeout: float) -> None:
+    def __init__(self, machine: Machine, backend: str, timeout: float, lent_binding: bytes | None = None) -> None:
         self._machine = machine
         self._timeout = timeout
         self._forced = backend != "auto"
         self._worker: Worker | None = None
-        # The controller's copy of nvidia-ml-py, if it has sent one.
-        self.lent_binding: str | None = None
+        self._lent_binding = lent_binding
         self.name = "nvml" if backend == "auto" else backend
 
     @functools.cached_property
@@ -36,7 +35,7 @@ class GpuAccess:
     def open(self) -> Backend:
         if self.name == "nvml" and not (self._worker and self._worker.alive):
             try:
-                self._worker = Worker(functools.partial(Nvml, self._machine, self.lent_binding), self._timeout)
+                self._worker = Worker(functools.partial(Nvml, self._machine, self._lent_binding), self._timeout)
             except NoBinding as error:
                 if self._forced:
                     raise Refused(f"The nvml back end cannot be used: {error} Use auto or nvidia-smi.") from None

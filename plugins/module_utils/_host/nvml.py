@@ -38,7 +38,7 @@ _INSTANCE_PROFILES, _COMPUTE_PROFILES = 18, 9
 
 
 class Nvml:
-    def __init__(self, machine: Machine, lent: str | None = None) -> None:
+    def __init__(self, machine: Machine, lent: bytes | None = None) -> None:
         machine.name_as_worker()
         self._nvml = Binding(machine, lent)
         self._types = self._nvml.module

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import importlib
+import importlib.util
 import sys
 import types
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from .driver_files import SMI, DriverPrograms
 from .machine import Machine
+from .model.core_names import BINDING, RUNTIME_FOLDER
 from .model.errors import FUNCTION_NOT_FOUND, DeviceError, GpufleetError
-from .model.runtime import BINDING, RUNTIME_FOLDER, unpacked
 
+_INSTALLED = f"{RUNTIME_FOLDER}/{BINDING}"
 # Came with release 12.535, the oldest whose structures this collection uses.
 _PROOF_OF_AGE = (
     "c_nvmlGpuInstanceProfileInfo_v2_t",
@@ -30,15 +32,16 @@ class NoBinding(GpufleetError):
 class Binding:
     """`binding.DeviceGetName(...)` calls `pynvml.nvmlDeviceGetName(...)`."""
 
-    def __init__(self, machine: Machine, lent: str | None = None) -> None:
-        """`lent` is the controller's copy, for a host that has no other way to its GPUs."""
+    def __init__(self, machine: Machine, lent: bytes | None = None) -> None:
+        """`lent` is the controller's copy. It stands in for an outdated one, and serves a host with no other way."""
         # This runs in a child process, and reading must leave no bytecode behind.
         sys.dont_write_bytecode = True
-        if not machine.why_untrusted(f"{RUNTIME_FOLDER}/{BINDING}"):
-            sys.path.insert(0, str(machine.path(RUNTIME_FOLDER)))
-        if lent and not DriverPrograms(machine).which(SMI):
+        if _is_installed(machine, lent):
             module = sys.modules["pynvml"] = types.ModuleType("pynvml")
-            exec(unpacked(lent), vars(module))
+            SourceFileLoader("pynvml", str(machine.path(_INSTALLED))).exec_module(module)
+        elif lent and (machine.exists(_INSTALLED) or not DriverPrograms(machine).which(SMI)):
+            module = sys.modules["pynvml"] = types.ModuleType("pynvml")
+            exec(lent, vars(module))
         try:
             self.module: Any = importlib.import_module("pynvml")
         except ImportError:
@@ -64,6 +67,14 @@ class Binding:
         function = getattr(_library(), f"nvml{name}", None)
         if code := function(*arguments) if function else FUNCTION_NOT_FOUND:
             raise DeviceError(code)
+
+
+def _is_installed(machine: Machine, lent: bytes | None) -> bool:
+    """As the controller has it, and where no other user can write it or its bytecode."""
+    paths = (_INSTALLED, importlib.util.cache_from_source(_INSTALLED))
+    if not (machine.exists(_INSTALLED) and all(map(machine.is_sealed, paths))):
+        return False
+    return lent is None or machine.read_bytes(_INSTALLED) == lent
 
 
 @functools.cache

@@ -91,6 +91,10 @@ class FolderEntry:
         return _names(target)
 
 
+def host_root() -> Path:
+    return Path(os.environ.get("GPUFLEET_ROOT", "/"))
+
+
 @contextlib.contextmanager
 def reach(root: Path | str, path: str, *, follow: bool = True, create: bool = False) -> Iterator[FolderEntry]:
     """Without `follow`, a link at the end is the file. With `create`, missing folders are made, for all to enter."""

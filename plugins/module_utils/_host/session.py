@@ -6,13 +6,14 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar, cast
 
+from .core_copy import Runtime
 from .gpu_access import GpuAccess
 from .machine import Machine, has_program
+from .model.core_names import BINDING
 from .model.host import DEFAULT_TIMEOUT, Host
 from .model.plan import Difference, Plan, Step
 from .model.platforms import as_declared
 from .model.presence import ONLY_SOFTWARE, may_have_lost_gpus, require_expected_gpus
-from .model.runtime import Shipped
 from .observe import observe
 
 T = TypeVar("T")
@@ -29,9 +30,12 @@ class Session:
         check_mode: bool = False,
         lock_timeout: float = _LOCK_TIMEOUT,
         machine: Machine | None = None,
+        shipped: Runtime | None = None,
     ) -> None:
         self.machine = machine or Machine()
-        self.gpus = GpuAccess(self.machine, backend, timeout)
+        # The controller's core and nvidia-ml-py.
+        self.shipped = shipped or Runtime({}, {})
+        self.gpus = GpuAccess(self.machine, backend, timeout, self.shipped.files.get(BINDING))
         self.timeout = timeout
         self.check_mode = check_mode
         # Services that may be stopped, and so are not work.
@@ -56,7 +60,6 @@ class Session:
         # What a plan has prepared for its steps, such as a trial of a repository.
         self.scratch = contextlib.ExitStack()
         self._shared: dict[type, object] = {}
-        self.shipped = Shipped()
         # Checks the host as the monitor does, given its folder and the ignored checks. Only a turn has the monitor.
         self.write_metrics: Callable[[str, Collection[str]], None] = _no_monitor
         self.last_seen: Host | None = None

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import functools
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast
 
+from ...module_utils._engine.answering import Reply, in_session
 from ...module_utils._engine.describing import describe_plan
 from ...module_utils._engine.image.model import parse_image
 from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._engine.request import Request
 from ...module_utils._engine.snapshot.privacy import HIDDEN, private_texts
+from ...module_utils._host.core_copy import Runtime
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import shown
 from ...module_utils._host.model.verb import Verb
 from ...module_utils._host.recording import OnlyHostKnows
-from ...module_utils._operations import Reply, in_session
 from ...module_utils._secrets import masked
 from ...module_utils._variables import Declared, value_of
 from .._recipients import withholding
-from .._runtime import runtime_to_ship
+from .._runtime import DIGESTS
 from .files import damaged, load_snapshot
 from .presumed import names_single_gpus, presumed_hosts
 from .stand_in import HostSnapshot, SnapshotSession
@@ -96,8 +98,8 @@ def _checked(declared: Declared, tags: Collection[str], why: str) -> Previewed:
 def plan_from(snapshot: HostSnapshot, declared: Declared, tags: Collection[str]) -> HostPlan:
     """By the code that answers `gpu_setup --check` on a host."""
     start = functools.partial(SnapshotSession, snapshot)
-    reply = in_session(_plan, declared, {"tags": tags}, runtime_to_ship(), check_mode=True, start=start)
-    plan = cast("HostPlan", reply)
+    reply = in_session(_plan, declared, {"tags": tags}, shipped=Runtime(DIGESTS, {}), check_mode=True, start=start)
+    plan = cast("HostPlan", json.loads(json.dumps(reply)))  # As it would come from the host.
     if "turn" in plan:
         plan["turn"]["boot_id"] = snapshot.same_machine_as
     return plan

@@ -10,7 +10,6 @@ from ...module_utils._host.model.errors import GpufleetError, Refused
 from ...module_utils._variables import value_of
 from .._link import Link
 from .._rollout.ledger import Ledger
-from .._runtime import runtime_to_ship
 
 # All that a snapshot takes from the inventory, so that a mistake in any other variable does not bear on it.
 SNAPSHOT_VARIABLES = ("backend", "timeout", "pytorch_environments", "slurm_gres_conf", "monitor_textfile_dir")
@@ -25,8 +24,6 @@ def ask_for_snapshot(link: Link, ledger: Ledger, folder: str) -> list[str]:
             link.declared = {other: value for other, value in link.declared.items() if other != name}
     try:
         reply = link.call("snapshot")
-        if reply.get("is_unreadable"):  # It may lack only nvidia-ml-py.
-            reply = link.call("snapshot", runtime_to_ship(contents=True))
     except GpufleetError as error:
         reply = {"msg": str(error)}
     if "snapshot" not in reply:

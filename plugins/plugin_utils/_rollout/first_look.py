@@ -10,7 +10,6 @@ from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from ...module_utils._variables import TAGS, Declared
 from .._link import Link, Reply
-from .._runtime import runtime_to_ship
 from .benchmark import measure
 
 
@@ -20,7 +19,7 @@ def first_look(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> 
     if verb.is_upkeep and set(tags) != set(TAGS):
         raise Refused(f"Tags choose among the resources of a setup, and gpu_{verb}.yml has none. Run without tags.")
     tags = [] if verb.is_upkeep else tags
-    plan = link.plan(tags=tags, verb=verb)
+    plan = link.call("plan", tags=tags, verb=verb)
     if verb is Verb.MAINTAIN:
         plan["asked"] = _asked(link.declared)
         # A host that takes no turn has its audits to tell too.
@@ -33,7 +32,7 @@ def first_look(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> 
         and not check_mode
     ):
         # Only the collection's own files are behind. That disturbs nothing, and so takes no turn.
-        plan.update({**link.call("refresh", runtime_to_ship(contents=True)), "warnings": plan["warnings"]})
+        plan.update({**link.call("refresh"), "warnings": plan["warnings"]})
     return {**plan, "tags": tags, "verb": verb}
 
 

@@ -6,20 +6,21 @@ import contextlib
 import functools
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import cast, get_args
 
 from ...module_utils._drain.model.node import REASON
+from ...module_utils._drain.model.onward import UNATTENDED, UP_TO_INSPECTION, Onward
 from ...module_utils._engine import protocol
 from ...module_utils._engine.lifecycle.gate import OTHER_RUN
 from ...module_utils._engine.protocol import Again, End, HostPlan, TurnReply, decode_next
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
-from .._draining import Draining, WaitNotice
+from .._draining import Draining, WaitNotice, sharing
 from .._link import RECONNECT, Link, Lost, NeedsOtherMachine, Reply
 from .._report.outcomes import counted_steps
-from .._runtime import runtime_to_ship
 from . import closing
 from .ledger import Ledger
 from .turn_state import Finish, KeepOut, Stage, Start, Stop, first_state, load_state, stored_state
@@ -125,11 +126,12 @@ class Turn:
     def _call_engine(self, then: str = "", why: str = "") -> None:
         state, in_effect = self._state, self._plan["in_effect"]
         order = replace(state.order, waited=time.time() - state.waiting_since if state.waiting_since else 0)
-        own = runtime_to_ship(contents=self._plan["turn"]["stale"] and not then)
         patience = (
             in_effect["reboot_timeout"] if in_effect["allow_reboot"] else min(RECONNECT, in_effect["reboot_timeout"])
         )
-        answer = self._link.call_reconnecting(patience, "change", own, order=asdict(order), then=then, why=why)
+        details = {"order": asdict(order), "then": then, "why": why, "onward": self._onward()}
+        answer = self._link.call_reconnecting(patience, "change", **details)
+        ahead = answer.pop("onward", [])
         if answer.get("failed"):
             raise GpufleetError(" ".join(filter(None, (why, answer["msg"]))))
         reply: TurnReply = cast("TurnReply", answer)
@@ -138,6 +140,17 @@ class Turn:
         state.seen["benchmark"] = {**earlier_figures, **(reply.get("benchmark") or {})}
         state.order = replace(state.order, first=state.order.first and not reply.get("opened"), is_clear=False)
         state.next, state.draining = decode_next(reply["next"], get_args(protocol.Next)), None
+        if ahead:
+            is_drain = isinstance(state.next, protocol.Drain)
+            frees_gpus = isinstance(state.next, protocol.Drain) and state.next.frees_gpus
+            state.draining = Draining("drained" if is_drain else "resumed", state.order.run, frees_gpus, ahead=ahead)
+
+    def _onward(self) -> Onward:
+        """What may share the engine's execution, if that asks for a drain or a resume."""
+        if self._state.drained:
+            return {"resumed": sharing(self._link, UNATTENDED, as_on_host=True)}
+        will_drain = any(step["resource"] == "drain" for step in self._plan["steps"])
+        return {"drained": sharing(self._link, UP_TO_INSPECTION, as_on_host=True)} if will_drain else {}
 
     def _ask(self, stage: protocol.AskRollout) -> None:
         self._state.kinds = list(stage.kinds)
@@ -179,10 +192,10 @@ class Turn:
             # Another host may be ready sooner, and be the canary.
             if unbegun and state.order.permit is not None and not self._take(None):
                 return
-        inspecting = draining.stage == "inspect"
-        if not self._step(draining):
+        inspecting, must_queue = draining.stage == "inspect", unbegun and not state.stepped_back
+        if not self._step(draining, UP_TO_INSPECTION if must_queue else UNATTENDED):
             return
-        if inspecting and unbegun and not state.stepped_back:
+        if inspecting and must_queue:
             self._queue_for_drain(busy=bool(stage.waiting_for or draining.result["progress"]["jobs"]))
         elif draining.stage is None:
             state.drained, state.next = draining, Again()
@@ -193,7 +206,7 @@ class Turn:
     def _confirm(self, drained: Draining) -> None:
         """What a drain has shown counts for one execution. If it no longer holds, the drain starts anew."""
         state, look = self._state, replace(drained, stage="confirm")
-        look.step(self._link)
+        look.step(self._link, onward=())
         if look.result.get("failed"):  # Until the scheduler answers, as after a boot, the node counts as busy.
             progress = {**drained.result["progress"], "deadline": 0}
             state.draining = replace(drained, stage="wait", result={**drained.result, "progress": progress})
@@ -238,7 +251,7 @@ class Turn:
         state = self._state
         draining = state.draining or Draining("drained", state.order.run, hold=stage.label)
         taken = draining.stage
-        if not self._step(draining):
+        if not self._step(draining, UNATTENDED if stage.label else ()):
             if state.seen["status"] == Status.FAILED:  # The host is failing already.
                 state.warnings.append(draining.result["msg"])
                 state.next = Finish()
@@ -275,7 +288,7 @@ class Turn:
         state = self._state
         draining = state.draining or Draining("drained", state.order.run, hold=REASON)
         taken = draining.stage
-        if not self._step(draining):
+        if not self._step(draining, onward=()):
             state.next = Stop(Status.FAILED, draining.result["msg"])
         elif taken == "recall":
             draining.stage = "confirm"
@@ -298,11 +311,11 @@ class Turn:
         else:
             self._close()
 
-    def _step(self, draining: Draining) -> bool:
+    def _step(self, draining: Draining, onward: Sequence[str] = UNATTENDED) -> bool:
         """Takes one stage of a drain or a resume. If that fails, the turn is to stop."""
         state = self._state
         state.draining = draining
-        draining.step(self._link)
+        draining.step(self._link, onward)
         state.warnings, draining.warnings = [*state.warnings, *draining.warnings], []
         if failed := draining.result.get("failed"):
             # Only a wait that is deferred has seen the node, and so can tell that somebody has resumed it.

@@ -82,7 +82,7 @@ def test_the_reboot_role_needs_a_clear_look_and_leaves_a_waiting_change_its_clai
     assert "about to reboot" in drain_role(link, "resumed")["msg"]
     link.await_reboot(boot_id, 10)
     assert link.call("reboot", run="role")["rebooted"]
-    assert ([each["kind"] for each in link.plan()["claims"]], scheduler.drained) == (["change"], True)
+    assert ([each["kind"] for each in link.call("plan")["claims"]], scheduler.drained) == (["change"], True)
 
 
 def test_the_drain_role_and_a_waiting_change_each_end_only_their_own_claim(host):

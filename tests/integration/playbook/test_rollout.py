@@ -212,7 +212,7 @@ def test_a_host_that_is_draining_when_the_rollout_halts_is_resumed(fleet, tmp_pa
     scheduler, ledger = Scheduler(host), Ledger(tmp_path)
 
     def halt(request):
-        if request["details"].get("stage") == "drain":
+        if request["details"].get("stage") == "record":
             scheduler.set_jobs("job 1\n")
             with ledger.window() as window:
                 window.halted_by.append("another")

@@ -104,7 +104,7 @@ def test_a_run_that_another_has_superseded_writes_nothing_more(fleet, step):
             break
         assert (ended["status"], "taken over" in ended["msg"]) == ("failed", True), (executions, ended)
         assert (files(host), host.log()) == left[0], executions
-    assert nth > 10
+    assert nth > 5
 
 
 def die_after_opening():

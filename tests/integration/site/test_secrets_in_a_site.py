@@ -135,7 +135,7 @@ SECRETS = {
 def test_a_first_look_carries_a_secret_only_to_a_host_that_asks_for_it(fleet, model):
     link = Listening(fleet.light(f"a={model}"), SECRETS)
     for verb in ("audit", "setup", "repair"):
-        assert link.plan(verb=verb)["status"] in ("ok", "skipped")
+        assert link.call("plan", verb=verb)["status"] in ("ok", "skipped")
     assert link.told == []
     medians = [result["median"] for result in link.call("benchmark")["results"]]
     assert (medians, link.told) == (([len(TOKEN)], ["benchmark"]) if model == "aws-g4dn" else ([], []))
@@ -157,5 +157,8 @@ def test_only_the_scheduler_gets_the_drains_secrets_and_no_others(fleet):
     declared["driver_proxy"] = "http://fleet:of-the-proxy@127.0.0.1:9"
     assert converge(host, declared, before=requests.append)["status"] == "changed"
     with_token = [request for request in requests if TOKEN in json.dumps(request)]
-    assert {request["details"].get("stage") for request in with_token} == {"inspect", "drain", "wait", "resume"}
-    assert "of-the-proxy" not in json.dumps(with_token)
+    assert {request["operation"] for request in with_token} == {"change", "drain"}
+    # Stages that share an execution still get only their own.
+    for part in (each for request in with_token for each in (request, request["onward"])):
+        is_engines, text = part.get("operation") == "change", json.dumps(part["declared"])
+        assert (TOKEN if is_engines else "of-the-proxy") not in text

@@ -179,10 +179,7 @@ def test_a_repair_resets_no_gpu_that_its_approved_plan_lacks(fleet):
     node = Node(fleet.light("h=generic,gpus=t4*2"))
     node.host.inject("ecc-errors", gpu=0)
 
-    def break_another(request):
-        if request["details"].get("stage") == "wait":
-            node.host.inject("ecc-errors", gpu=1)
-
+    break_another = node.scheduler.during_the_wait(lambda: node.host.inject("ecc-errors", gpu=1))
     outcome = node.run("repair", {"allow_reload": True}, approved=True, before=break_another)
     assert (outcome["status"], remedies_made(node.host), node.scheduler.drained) == ("refused", [], True)
 
@@ -275,10 +272,10 @@ def test_the_role_waits_for_a_driver_that_is_still_starting(node):
 
 
 def test_a_rollback_gives_the_state_from_after_the_wait(node):
-    def set_by_hand(request):
-        if request["details"].get("stage") == "wait":
-            for setting in (("-pm", 1), ("-pl", 65)):
-                node.host.run("nvidia-smi", *setting, check=True)
+    @node.scheduler.during_the_wait
+    def set_by_hand():
+        for setting in (("-pm", 1), ("-pl", 65)):
+            node.host.run("nvidia-smi", *setting, check=True)
 
     assert node.run("setup", POWER | ECC_OFF, before=set_by_hand)["status"] == "changed"
     assert node.run("rollback", {"allow_reboot": True})["status"] == "changed"

@@ -54,9 +54,9 @@ def test_a_sick_host_is_not_released(node):
 def test_a_hold_stops_a_turn_that_is_still_waiting(node):
     host, scheduler = node
 
-    def hold_it(request):
-        if request["details"].get("stage") == "wait":
-            converge(host, scheduler.declared | {"hold": "technician inside"})
+    @scheduler.during_the_wait
+    def hold_it():
+        converge(host, scheduler.declared | {"hold": "technician inside"})
 
     patching = scheduler.declared | REPAIRING | {"maintain_reboot": "always"}
     outcome = converge(host, patching, verb="maintain", before=hold_it)
@@ -134,9 +134,9 @@ def test_a_deferred_host_goes_on_draining_and_a_later_run_finds_it_idle(node, ti
 def test_a_drain_that_somebody_has_ended_is_not_said_to_go_on(node):
     host, scheduler = node
 
-    def resume_it(request):
-        if request["details"].get("stage") == "wait":
-            host.run(*scheduler.declared["drain_resume_command"], check=True)
+    @scheduler.during_the_wait
+    def resume_it():
+        host.run(*scheduler.declared["drain_resume_command"], check=True)
 
     wanted = scheduler.declared | {"ecc_enabled": False, "allow_reboot": True, "drain_keep": True}
     outcome = converge(host, wanted, before=resume_it)

@@ -32,14 +32,16 @@ class _Execution:
         self._pid, self._children = os.getpid(), []
 
     def watch(self):
-        worker = importlib.import_module(f"{PLUGINS}.module_utils._host.worker").Worker
-        call, sleep, fork = worker._call, time.sleep, os.fork
+        sleep, fork = time.sleep, os.fork
 
-        def watched_call(self_, method, *arguments):
-            reply = call(self_, method, *arguments)
-            if method.startswith(("set_", "create_", "destroy_")):
-                self._ask("gpu")
-            return reply
+        def watching(call):
+            def watched_call(self_, method, *arguments):
+                reply = call(self_, method, *arguments)
+                if method.startswith(("set_", "create_", "destroy_")):
+                    self._ask("gpu")
+                return reply
+
+            return watched_call
 
         def watched_sleep(seconds):
             return self._ask("sleep", seconds) if seconds >= _SHORTEST_WAIT and self._is_main else sleep(seconds)
@@ -48,7 +50,10 @@ class _Execution:
             self._children.append(pid := fork())
             return pid
 
-        worker._call, time.sleep, os.fork = watched_call, watched_sleep, watched_fork
+        for core in (f"{PLUGINS}.module_utils", "gpufleet_core"):
+            worker = importlib.import_module(f"{core}._host.worker").Worker
+            worker._call = watching(worker._call)
+        time.sleep, os.fork = watched_sleep, watched_fork
         time.time = time.monotonic = lambda: self._now
         time.clock_gettime = lambda _clock: self._now - self._booted
         os.fsync = lambda _descriptor: None  # The machine under the hosts does not lose its power.
@@ -118,7 +123,7 @@ def serve(requests):
     for path in (*plugins.glob("modules/*.py"), *plugins.glob("module_utils/**/*.py")):
         if path.stem != "__init__":
             importlib.import_module(".".join((PLUGINS, *path.relative_to(plugins).with_suffix("").parts)))
-    for name in ("pynvml", *_IMPORTED_LATE):
+    for name in ("support.watched.all_imported", "pynvml", *_IMPORTED_LATE):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
     gc.freeze()  # Collecting garbage would touch, and so copy, every page that a fork shares.

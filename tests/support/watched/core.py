@@ -9,8 +9,8 @@ import socket
 import sys
 import traceback
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.worker import Worker
-from ansible_collections.gpufleet.nvidia.plugins.modules import _core
+from support.watched import imported
+from support.watched.imported import Worker
 
 PROGRAMS = {"install", "hold", "unhold", "autoinstall", "enable", "start", "modprobe", "shutdown"}
 HARMLESS = {"-s", "--simulate", "--download-only"}
@@ -56,7 +56,7 @@ def main():
 
     Worker._call = watched
     sys.addaudithook(audit)
-    _core.main()
+    imported.main()
 
 
 if __name__ == "__main__":

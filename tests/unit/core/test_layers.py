@@ -21,7 +21,7 @@ LAYERS = (
     {"_engine"},
     {"_accept", "_monitor"},
     {"_operations"},
-    {"_ansible", "_lambda_api", "_lambda_records"},
+    {"_ansible", "_module", "_lambda_api", "_lambda_records"},
 )
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
 

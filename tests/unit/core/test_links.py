@@ -222,7 +222,7 @@ METHODS = {
     "chmod",
     "touch",
 }
-THE_RULE = {"_host/paths.py", "_host/files.py"}
+THE_RULE = {"_host/core_copy.py", "_host/paths.py", "_host/files.py"}
 # These open only /proc and /dev/null.
 ONLY_THE_KERNELS = {"_host/machine.py", "_host/holders.py", "_host/worker.py", "_monitor/check.py"}
 ONLY_THE_KERNELS |= {"_accept/system/background.py"}

@@ -6,10 +6,8 @@ It holds a lock on its result's file while it runs. Removing that file asks it t
 from __future__ import annotations
 
 import fcntl
-import importlib
 import json
 import os
-import pkgutil
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -22,7 +20,6 @@ _STOPPING = 50
 
 
 def launch(machine: Machine, token: str, work: Callable[[IsCalledOff], dict[str, Any]]) -> None:
-    _import_the_core()
     try:
         descriptor = machine.open(_path(token), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
     except FileExistsError:
@@ -60,13 +57,6 @@ def collect(machine: Machine, token: str, seconds: float, *, last_call: bool) ->
     if not text:
         raise GpufleetError("The process that ran the test has died, or hangs in the driver.")
     return dict(json.loads(text))
-
-
-def _import_the_core() -> None:
-    """Ansible removes the module's files when it returns, and much of the core is imported only where it is used."""
-    core = importlib.import_module("...", __package__)
-    for module in pkgutil.walk_packages(core.__path__, f"{core.__name__}."):
-        importlib.import_module(module.name)
 
 
 def _work_into(file: IO[str], work: Callable[[IsCalledOff], dict[str, Any]]) -> None:

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import base64
 import re
-import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-RUNTIME_FOLDER = "/usr/local/lib/gpufleet"
-CORE = "core.zip"
-BINDING = "pynvml.py"
+from .core_names import CORE, PACKAGE, RUNTIME_FOLDER
 
-PACKAGE = "gpufleet_core"
 COMMAND = "/usr/local/bin/gpufleet"
 _COMMAND_TEXT = f"""\
 #!{{python}} -I
@@ -80,7 +75,7 @@ class BootFiles:
     """What a host has for the boot restore."""
 
     saved: Mapping[str, Any]
-    # SHA-256, by name in RUNTIME_FOLDER.
+    # By name in RUNTIME_FOLDER. A file that is damaged, or that another user can write, has an empty one.
     digests: Mapping[str, str]
     has_systemd: bool
     unit_text: str | None
@@ -92,16 +87,3 @@ class BootFiles:
     is_monitored: bool = False
     # It is looked for only where a plan may install the unit or the command.
     python: Interpreter = Interpreter()
-
-
-def unpacked(content: str) -> bytes:
-    """One of the controller's copies, as it travels."""
-    return zlib.decompress(base64.b64decode(content))
-
-
-@dataclass(frozen=True)
-class Shipped:
-    """The controller's copies of the core and the binding, by file name. Their contents come only when needed."""
-
-    digests: Mapping[str, str] = field(default_factory=dict)
-    contents: Mapping[str, str] = field(default_factory=dict)

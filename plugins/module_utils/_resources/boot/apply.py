@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import py_compile
-from collections.abc import Mapping
 
 from ..._host import store, systemd
+from ..._host.core_copy import read_copy
 from ..._host.hardware import note_gpus
 from ..._host.machine import Machine
+from ..._host.model.core_names import BINDING, RUNTIME_FOLDER, TURN_FOLDER
+from ..._host.model.errors import GpufleetError
 from ..._host.model.plan import Plan
-from ..._host.model.runtime import (
-    BINDING,
-    COMMAND,
-    CORE,
-    RUNTIME_FOLDER,
-    UNIT,
-    UNIT_PATH,
-    command_text,
-    unit_text,
-    unpacked,
-)
+from ..._host.model.runtime import COMMAND, UNIT, UNIT_PATH, command_text, unit_text
 from ..._host.session import Session
 from .files import read_boot_files
 from .interpreter import require_runs_core
@@ -36,17 +29,16 @@ from .plan.steps import (
 
 def remove_boot_restore(session: Session) -> None:
     with session.writing():
-        run_boot_plan(session, plan_removal(read_boot_files(session.machine)), {})
+        run_boot_plan(session, plan_removal(read_boot_files(session.machine)))
 
 
-def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> None:
-    """`contents` has the controller's copies, compressed and in base64."""
+def run_boot_plan(session: Session, plan: Plan) -> None:
     if not session.admit(plan):
         return
     machine = session.machine
     for step in plan.steps:
         if step.action == COPY_RUNTIME:
-            _copy_runtime(machine, contents)
+            _copy_runtime(machine, session.shipped.to_install())
         elif isinstance(step.action, InstallCommand):
             require_runs_core(machine, step.action.python)
             machine.write(COMMAND, command_text(step.action.python), executable=True)
@@ -63,11 +55,19 @@ def run_boot_plan(session: Session, plan: Plan, contents: Mapping[str, str]) -> 
         session.steps.append(step)
 
 
-def _copy_runtime(machine: Machine, contents: Mapping[str, str]) -> None:
-    files = {name: unpacked(contents[name]) for name in (CORE, BINDING) if name in contents}
+def keep_for_turn(session: Session, *, goes_on: bool) -> None:
+    """So that the core travels once for a turn, also if that has not installed it yet, or is not going to."""
+    with contextlib.suppress(GpufleetError):  # It then travels again.
+        if not goes_on:
+            session.machine.remove_folder(TURN_FOLDER)
+        elif read_copy(session.shipped.digests) is None:
+            for name, content in session.shipped.to_install().items():
+                session.machine.write(f"{TURN_FOLDER}/{name}", content)
+
+
+def _copy_runtime(machine: Machine, files: dict[str, bytes]) -> None:
     for name, content in files.items():
         machine.write(f"{RUNTIME_FOLDER}/{name}", content)
-    machine.remove(f"{RUNTIME_FOLDER}/bytecode.zip")  # A cache that version 0.1.0 left.
     if BINDING in files:
         # Reading runs write no bytecode, and would each compile its 300 kB.
         with machine.own_folder(RUNTIME_FOLDER) as folder:

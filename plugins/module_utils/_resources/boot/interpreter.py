@@ -10,8 +10,9 @@ import sys
 from collections.abc import Iterator
 
 from ..._host.machine import Machine
+from ..._host.model.core_names import CORE, PACKAGE, RUNTIME_FOLDER
 from ..._host.model.errors import GpufleetError, Refused
-from ..._host.model.runtime import COMMAND, CORE, PACKAGE, RUNTIME_FOLDER, UNIT_PATH, Interpreter, interpreter_in
+from ..._host.model.runtime import COMMAND, UNIT_PATH, Interpreter, interpreter_in
 from ..._host.paths import reach
 from ..._host.recording import recorded
 

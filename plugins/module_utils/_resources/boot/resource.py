@@ -32,7 +32,7 @@ class _Stored(Resource):
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply import run_boot_plan
 
-        run_boot_plan(session, plan, session.shipped.contents)
+        run_boot_plan(session, plan)
         session.gpus.prefer_nvml()
 
 

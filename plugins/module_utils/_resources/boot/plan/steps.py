@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...._host.model.consent import Consent
+from ...._host.model.core_names import RUNTIME_FOLDER
 from ...._host.model.errors import Refused
 from ...._host.model.gpu import Gpu
 from ...._host.model.host import Host
 from ...._host.model.plan import Difference, HarmlessStep, Plan
-from ...._host.model.runtime import COMMAND, RUNTIME_FOLDER, UNIT, BootFiles, command_text, unit_text
+from ...._host.model.runtime import COMMAND, UNIT, BootFiles, command_text, unit_text
 from ...._saved.parts import PartNames, pending_modes, union, with_parts_from, without
 from ...._saved.state import LockedClocks, Saved, SavedMig, saved_mig, saved_settings, why_not_restorable
 from ...mig.model import Layout, LayoutEntry
