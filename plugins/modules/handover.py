@@ -129,7 +129,6 @@ status:
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
     CONSENT_OPTIONS,
     INTERRUPT_OPTIONS,
-    ArgumentSpec,
     Options,
     run_module,
 )
