@@ -35,7 +35,8 @@ def _control_files(package: Package, architecture: str) -> Files:
         "Recommends": ", ".join(package.recommends),
         "Provides": ", ".join(name for name in package.provides + package.exclusive if name != package.name),
         "Conflicts": ", ".join(package.conflicts + package.exclusive),
-        "Replaces": ", ".join(package.replaces + package.exclusive),
+        "Breaks": ", ".join(package.takes_files_of),
+        "Replaces": ", ".join(package.replaces + package.exclusive + package.takes_files_of),
         "Description": f"stand-in for {package.name}",
     }
     payload = package.payload

@@ -41,6 +41,8 @@ class Package:
     conflicts: list[str] = field(default_factory=list)
     replaces: list[str] = field(default_factory=list)
     recommends: list[str] = field(default_factory=list)
+    # Of a package that was split from another. A deb breaks and replaces these, and RPM needs no word of it.
+    takes_files_of: list[str] = field(default_factory=list)
     source: str = ""
     maintainer: str = "gpusim <gpusim@localhost>"
     any_architecture: bool = False

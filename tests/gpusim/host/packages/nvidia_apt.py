@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpusim.host.distros import Distro
 from gpusim.host.guest.paths import DEB_LIBRARIES
-from gpusim.host.packages import payloads
+from gpusim.host.packages import cuda, dcgm, payloads
 from gpusim.host.packages.model import (
     FABRIC_MANAGER_DIRECT,
     NVIDIA_RELEASES,
@@ -49,6 +49,8 @@ def packages(distro: Distro, url: str, key: bytes) -> Iterator[Package]:
     yield Package(
         "dkms", "1:3.2.1-1ubuntu2" if on_ubuntu else "3.2.1-1", ["gcc"], payloads.dkms(), any_architecture=True
     )
+    yield from cuda.packages(uses_rpm=False)
+    yield from dcgm.packages(uses_rpm=False)
     yield Package("nvlsm", "2025.06.6-1", [], payloads.subnet_manager())
     keyring = Payload(
         {

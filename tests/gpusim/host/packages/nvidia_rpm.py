@@ -7,7 +7,7 @@ import yaml
 
 from gpusim.host.distros import Distro
 from gpusim.host.guest.paths import RPM_LIBRARIES
-from gpusim.host.packages import payloads
+from gpusim.host.packages import cuda, dcgm, payloads
 from gpusim.host.packages.model import (
     FABRIC_MANAGER_DIRECT,
     NVIDIA_RELEASES,
@@ -30,6 +30,8 @@ def packages(distro: Distro) -> Iterator[Package]:
     for version in TOOLKIT_VERSIONS:
         yield Package("libnvidia-container1", f"{version}-1")
         yield Package("nvidia-container-toolkit", f"{version}-1", [f"libnvidia-container1 = {version}-1"], toolkit())
+    yield from cuda.packages(uses_rpm=True)
+    yield from dcgm.packages(uses_rpm=True)
     yield Package("nvlsm", "2025.06.6-1", [], payloads.subnet_manager())
 
 

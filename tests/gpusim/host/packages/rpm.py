@@ -70,6 +70,7 @@ def _section(package: Package) -> str:
         "BuildArch": "noarch" if package.any_architecture else "",
         "AutoReqProv": "no",
         "Requires": ", ".join(package.depends),
+        "Recommends": ", ".join(package.recommends),
         "Provides": ", ".join(package.provides),
         "Conflicts": ", ".join(package.conflicts),
         "Obsoletes": ", ".join(package.replaces),
