@@ -16,3 +16,4 @@ action_groups:
     - plan_info
     - pytorch_info
     - settings
+    - stack

@@ -60,7 +60,7 @@ SCOPES = {
     "all": Scope((False, True), ""),
 }
 # Each of these only repeats a feature on another platform.
-EXHAUSTIVE_SCENARIOS = {"aws", "lambda", "rocky"}
+EXHAUSTIVE_SCENARIOS = {"aws", "lambda", "rocky", "stack"}
 SLOW_CHECKS = [
     Stage("sanity", (sys.executable, "scripts/sanity.py")),
     Stage("ansible-lint", ("ansible-lint",)),

@@ -12,7 +12,7 @@
         step: roll_call
       run_once: true # noqa: run-once[task]
       register: gpufleet_roll_call
-      tags: [driver, ecc, mig, settings, workloads]
+      tags: [driver, ecc, mig, settings, stack, workloads]
 
     - name: Work out how each host ended
       gpufleet.nvidia._rollout:

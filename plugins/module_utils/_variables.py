@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from ._benchmark.model import wanted as benchmark
 from ._drain.model.wanted import METHODS
 from ._engine.model.hold import parse_hold
+from ._host.model.deadline import parse_deadline
 from ._host.model.errors import Refused
 from ._host.model.host import BACKENDS, DEFAULT_TIMEOUT, PLATFORMS
 from ._host.model.selector import parse_selector
-from ._host.model.values import choice, environment, is_unset, items, shown, switch, whole_number
+from ._host.model.values import choice, environment, is_unset, is_word, items, shown, switch, whole_number
 from ._packages.model import DEFAULT_LOCK_TIMEOUT
 from ._resources.driver.model import wanted as driver
 from ._resources.mig.model import parse_layout
@@ -21,7 +22,7 @@ from ._resources.settings.model import parse_settings
 
 # Values as the operator wrote them, by name without "gpu_".
 Declared = Mapping[str, Any]
-TAGS = ("driver", "ecc", "mig", "settings", "workloads")
+TAGS = ("driver", "ecc", "mig", "settings", "stack", "workloads")
 REMEMBERED_CHANGES = 10
 
 
@@ -72,6 +73,13 @@ def _share(value: object, name: str) -> str:
     return text
 
 
+def _domain(value: object, name: str) -> str:
+    text = str(value).strip()
+    if not (is_word(value) and text.isprintable() and len(text) <= 200) or text.startswith(("[", "{")):
+        raise Refused(f'{name} is {shown(value)}. Use the name of one rack, partition or pool, such as "rack-7".')
+    return text
+
+
 def _checks(value: object, name: str) -> list[str]:
     from ._health.model.names import CHECKS  # Every import costs every host at every run, and few runs need this one.
 
@@ -95,6 +103,22 @@ def _kernel_release(value: object, name: str) -> str:
     return release
 
 
+def _release(pattern: str, advice: str, *, highest_minor: int, may_be_false: bool = True) -> ValueType:
+    """YAML reads 12.10 as the number 12.1, so a number is taken only where no later version could be meant."""
+
+    def parse(value: object, name: str) -> str | bool:
+        text = str(value).strip().lower()
+        if may_be_false and text in ("false", "no", "off"):
+            return False
+        if not re.fullmatch(pattern, text):
+            raise Refused(f"{name} is {shown(value)}. Use {advice}.")
+        if isinstance(value, float) and 0 < int(text.partition(".")[2]) * 10 <= highest_minor:
+            raise Refused(f"{name} is the number {text}, which is also how YAML reads {text}0. Put it in quotes.")
+        return text
+
+    return ValueType("version", "raw", parse)
+
+
 def _needing(other: str, *rows: Variable) -> tuple[Variable, ...]:
     return tuple(row._replace(needs=row.needs or other) for row in rows)
 
@@ -104,6 +128,14 @@ TEXT, NUMBER, PERCENT = ValueType("text", "str"), ValueType("number", "int"), Va
 LIST, MAPPING, PATH = ValueType("list", "list"), ValueType("mapping", "dict"), ValueType("path", "path")
 PLATFORM, IN_SETUP = _one_of(PLATFORMS), "Unset means true in its role, and leaves it alone in a playbook."
 ON_HOST = ValueType("path", "str", _absolute_path)
+_MORE = r"(\.(0|[1-9][0-9]?)){0,2}"
+_CUDA = _release(
+    r"[1-9][0-9]\.(0|[1-9][0-9]?)", 'two numbers, such as "13.0". It gets the newest update', highest_minor=19
+)
+_NCCL = _release(f"[2-9]{_MORE}", 'a version such as "2.28.3", or its start, such as "2.28"', highest_minor=99)
+_DCGM = _release(
+    f"[34]{_MORE}", 'a version such as "4.6.1", or its start, such as "4.6"', highest_minor=19, may_be_false=False
+)
 V = Variable
 
 # A run with --tags passes over the groups that are named after the other tags.
@@ -146,6 +178,13 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
     "settings": (
         V("settings", ValueType("entries", "raw", parse_settings), "The settings, as for the `settings` module."),
     ),
+    "stack": (
+        V("cuda_version", _CUDA, "The CUDA toolkit, such as `13.0`. False removes its pin and the login path."),
+        V("nccl_version", _NCCL, "NCCL for that toolkit, such as `2.28.3` or `2.28`. False removes its pin."),
+        V("dcgm_enabled", SWITCH, "Run DCGM, with the plugins that the driver needs. False stops and unpins ours."),
+        V("dcgm_version", _DCGM, "Such as `4.6.1` or `4.6`. Unset keeps one that serves, or takes the newest."),
+        V("rdma_enabled", SWITCH, "Give jobs RDMA's libraries, locked memory and GPUDirect. False removes our files."),
+    ),
     "workloads": (
         V("environment_enabled", SWITCH, f"Keep an environment file for each device. False removes them. {IN_SETUP}"),
         V("containers_enabled", SWITCH, f"Give containers the GPUs. False stops keeping CDI current. {IN_SETUP}"),
@@ -168,6 +207,25 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
     ),
     "rollout": (
         V("batch_size", ValueType("share", "str", _share), "How many GPU hosts may be out of service at once.", "25%"),
+        V(
+            "max_unavailable",
+            ValueType("share", "str", _share),
+            "How many GPU hosts may be out of service in all, whoever took them out.",
+        ),
+        V(
+            "failure_domain",
+            ValueType("text", "str", _domain),
+            "The host's rack, partition or pool.",
+            needs="domain_batch_size",
+        ),
+        V("domain_batch_size", ValueType("share", "str", _share), "How many hosts of one domain may be out at once."),
+        V("canary", SWITCH, "This host makes a change before all that are not canaries.", False),
+        V("soak_seconds", _seconds(0, 14 * 86_400), "How long a canary must work well before the others start.", 0),
+        V(
+            "deadline",
+            ValueType("time", "raw", parse_deadline),
+            "A time in ISO 8601, or seconds from the start. No host begins to change after it.",
+        ),
         V("busy_timeout", _seconds(0, 14 * 86_400), "How long to wait for jobs. Unset means 0, or 3600 with a drain."),
         V("health_ignore", ValueType("list", "list", _checks), "Health checks whose failure is not to fail a host."),
         V("benchmark_gate", SWITCH, "Benchmark before and after a change, and fail the host if it got worse.", False),

@@ -152,7 +152,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
     Options,
     run_module,
 )
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.alone import apply_alone
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.alone import apply_alone, stack_parts
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.consent import parse_consent
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.alone import DriverAlone
@@ -165,7 +165,8 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.
 def converge(session: Session, options: Options) -> None:
     wanted, consent = parse_driver(options), parse_consent(options)
     if wanted:
-        apply_alone(session, options, DriverAlone(wanted, consent))
+        followers = [] if wanted.absent else stack_parts(options, "driver")
+        apply_alone(session, options, DriverAlone(wanted, consent), *followers)
     else:
         session.results["driver"] = asdict(session.observe().driver)
 

@@ -12,7 +12,7 @@ from ._link import Link, Reply
 
 # Each of these options of plan_info is a mapping of variables, which have this prefix.
 NESTED = {"driver": "driver_", "drain": "drain_", "benchmark": "benchmark_", "handover": ""}
-_FLAT = ("ecc", "mig", "settings", "consent", "reboot", "rollout", "monitor", "platform", "access")
+_FLAT = ("ecc", "mig", "settings", "stack", "consent", "reboot", "rollout", "monitor", "platform", "access")
 _ON_THE_CONTROLLER = ("mig_parted_file", "mig_parted_label", "report_dir", "tasks_before", "tasks_after")
 _PRIVATE = ("turn", "hold", "new_hold", "case")
 PLAN_OPTIONS = [row for group in _FLAT for row in GROUPS[group] if row.name not in _ON_THE_CONTROLLER]

@@ -145,6 +145,12 @@ ROLES = {
         "It registers `gpu_slurm_result`, whose `gres` is the node's `Gres=` value. It restarts no daemon.",
         *("slurm_enabled", "slurm_gres_conf", "slurm_types"),
     ),
+    "gpu_stack": Role(
+        "Install and pin what jobs need above the driver",
+        f"It installs what suits the driver that the host has, and registers `gpu_stack_result`. {_GATE}",
+        ("stack", "allow_reload", "repository", "drain", "access"),
+        *("stack", "driver_"),
+    ),
     "gpu_xe9680": Role(
         "Wait for a PowerEdge XE9680 and check its GPUs and switches",
         f"It waits until the server answers, so put it in a play that does not gather facts first. {_PLATFORM} It "

@@ -2,6 +2,14 @@
 # Fabric Manager is installed and pinned at the same version. Keep the quotes.
 gpu_driver_version: "580.178.04"
 
+# These are pinned too, and follow the driver.
+gpu_cuda_version: "13.0"
+gpu_nccl_version: "2.28.3"
+gpu_dcgm_enabled: true
+
+# The libraries for the RDMA cards, locked memory, and their way to the GPUs' memory.
+gpu_rdma_enabled: true
+
 # For each GPU, the first entry that selects it wins.
 gpu_mig_layout:
   - gpus: [0, 1]

@@ -11,7 +11,7 @@ from .._host.model.secrecy import require_sent
 from .._host.model.values import switch
 from .._host.model.verb import Verb
 from .._host.session import Session
-from .._resources.base import Resource
+from .._resources.base import Asked, Resource
 from .verifying import require_met
 
 # What allow_interrupt comes to. False says that the caller has its own way to drain the node, and has not used it.
@@ -23,7 +23,9 @@ def apply_alone(session: Session, options: Mapping[str, Any], *resources: Resour
     allowed = switch(options.get("allow_interrupt"), "allow_interrupt")
     with session.writing(), session.scratch:
         host = session.observe()
-        parts = {each: each.plan(session, host, Plan()) for each in resources}
+        parts: dict[Resource, Plan] = {}
+        for each in resources:
+            parts[each] = each.plan(session, host, Plan(driver=combined(parts.values()).driver))
         plan = combined(parts.values())
         if plan.disturbs and not plan.refusals:
             _pass_gate(session, plan, allowed)
@@ -35,8 +37,18 @@ def apply_alone(session: Session, options: Mapping[str, Any], *resources: Resour
             _note_new_devices(session)
         for resource, part in parts.items():
             resource.apply(session, host, part)
-        if session.steps and not session.check_mode:
-            _verify(session, resources)
+        left = _verify(session, resources) if session.steps and not session.check_mode else plan
+        session.warnings += left.shortfalls
+
+
+def stack_parts(options: Mapping[str, Any], tag: str) -> list[Resource]:
+    """What lies above the driver, as a setup with this tag has it. `options` are a module's."""
+    from .._resources.order import RESOURCES
+    from .._variables import VARIABLES
+
+    given = {name: value for name, value in options.items() if value is not None}
+    declared = {f"driver_{name}" if f"driver_{name}" in VARIABLES else name: value for name, value in given.items()}
+    return [kind(Asked(declared, tags=[tag])) for kind in RESOURCES if kind.tag == "stack"]
 
 
 def _pass_gate(session: Session, plan: Plan, allowed: bool | None) -> None:
@@ -56,10 +68,12 @@ def _note_new_devices(session: Session) -> None:
         note_new_devices(session.machine)
 
 
-def _verify(session: Session, resources: tuple[Resource, ...]) -> None:
+def _verify(session: Session, resources: tuple[Resource, ...]) -> Plan:
     session.gpus.close()  # Success is what a fresh reader sees, and not the handle that wrote.
     host = session.observe()
     try:
-        require_met(host, {each: each.plan(session, host, Plan()) for each in resources})
+        left = {each: each.plan(session, host, Plan()) for each in resources}
+        require_met(host, left)
     except Refused as refusal:  # That would say that nothing was changed.
         raise GpufleetError(f"After the change, the host is not as wanted. {refusal}") from refusal
+    return combined(left.values())

@@ -31,7 +31,7 @@ from .lifecycle.hold_file import load_holds, owes_resume
 from .lifecycle.holding import hold_step
 from .model.claims import Kind, explain
 from .protocol import HostPlan
-from .request import knowingly_undrained
+from .request import Request, knowingly_undrained
 
 _NOT_RETURNED = "An earlier run has drained it, and has not resumed it. gpu_setup checks it, and does that."
 
@@ -109,4 +109,6 @@ def _look_for_handwork(session: Session, host: Host, plan: HostPlan, declared: D
             plan["export"], left_out = as_variables(host, locked, owns_mig=owns_mig)
             if is_handed_over and "gpu_mig_layout" in plan["export"]:
                 plan["export"]["gpu_mig_ignore_gpu_operator"] = True
+            for resource in Request({}).resources:
+                plan["export"].update(resource.export(session, host))
             session.warnings += left_out

@@ -11,6 +11,7 @@ from .._host.model.consent import parse_consent
 from .._host.model.host import Host
 from .._host.model.platforms import default_reboot_timeout
 from .._host.model.verb import Verb
+from .._host.session import Session
 from .._resources.base import Asked, Resource, TurnProgress
 from .._resources.driver.resource import Driver
 from .._resources.model import Snapshot
@@ -46,11 +47,20 @@ class Request:
         freezes_toolkit = "containers_toolkit_version" in declared
         passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}
         passed_over |= set() if set(tags) == set(TAGS) else {row.name for row in GROUPS["monitor"]}
+        self._whatever_the_tags = declared
         self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
         snapshot = Snapshot(*undo.to_restore() if undo else ()) if verb is Verb.ROLLBACK else None
         self.drain = parse_drain(prefixed(declared, "drain_"))
         asked = Asked(
-            declared, verb, tags, snapshot, driver_snapshot, freezes_toolkit, progress, for_the_monitor(self.drain)
+            declared,
+            verb,
+            tags,
+            snapshot,
+            driver_snapshot,
+            freezes_toolkit,
+            progress,
+            for_the_monitor(self.drain),
+            self._frozen,
         )
         self.resources = tuple(kind(asked) for kind in RESOURCES)
         self.driver = self.resource(Driver)
@@ -74,6 +84,10 @@ class Request:
 
     def resource(self, kind: type[R]) -> R:
         return next(each for each in self.resources if isinstance(each, kind))
+
+    def _frozen(self, session: Session) -> dict[str, str]:
+        parts = (each.frozen(session, self._whatever_the_tags) for each in self.resources)
+        return {name: version for part in parts for name, version in part.items()}
 
     def in_effect(self, host: Host) -> InEffect:
         return {

@@ -63,7 +63,8 @@ def read_packages(machine: Machine, distribution: Distribution, globs: Sequence[
         found = rpm.query(machine, "--all", *globs)
     else:
         found = dpkg.read_installed(machine, distribution.family, dpkg.matcher(globs)).packages
-    return tuple(sorted(found, key=lambda package: package.name))
+    plain = (Package(each.name, each.version, configured=each.configured, held=each.held) for each in found)
+    return tuple(sorted(plain, key=lambda package: package.name))
 
 
 @recorded("installed")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from .machine import Machine
 from .model.packages import NAME_PARTS, Installed, Package
@@ -19,31 +20,36 @@ _RELEVANT = re.compile(
 _UNFINISHED = re.compile(r"^Status: .* (half-installed|unpacked|half-configured|triggers-\w+)$", re.M)
 
 
-def read_installed(machine: Machine, family: str) -> Installed:
+def is_relevant(name: str) -> bool:
+    return _RELEVANT.search(name) is not None
+
+
+def read_installed(machine: Machine, family: str, is_wanted: Callable[[str], object] = is_relevant) -> Installed:
     status = machine.read("/var/lib/dpkg/status") or ""
     # dpkg merges its journal into the status file only when it ends in good order.
     journal = [machine.read(path) or "" for path in machine.glob("/var/lib/dpkg/updates/[0-9]*")]
-    latest = {(each["Package"], each.get("Architecture")): each for each in stanzas("\n\n".join([status, *journal]))}
+    records = stanzas("\n\n".join([status, *journal]), is_wanted)
+    latest = {(each["Package"], each.get("Architecture")): each for each in records}
     return Installed(
         packages=tuple(
             to_package(fields, family)
             for fields in latest.values()
             if not fields.get("Status", "").endswith(("not-installed", "config-files"))
         ),
-        pin=_parse_pin(machine.read(PIN_FILE) or ""),
+        pin=parse_pin(machine.read(PIN_FILE) or ""),
         interrupted=bool(journal or _UNFINISHED.search(status)),
     )
 
 
-def is_relevant(name: str) -> bool:
-    return _RELEVANT.search(name) is not None
+def matcher(globs: Sequence[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(fnmatch.translate, globs))).match
 
 
-def stanzas(text: str) -> Iterator[dict[str, str]]:
+def stanzas(text: str, is_wanted: Callable[[str], object] = is_relevant) -> Iterator[dict[str, str]]:
     """The fields of each relevant package in dpkg's status file or the output of `apt-cache show`."""
     for stanza in text.split("\n\n"):
         name = re.search(r"^Package: (\S+)", stanza, re.M)
-        if name and is_relevant(name[1]):
+        if name and is_wanted(name[1]):
             yield dict(re.findall(r"^([\w-]+): (.*)", stanza, re.M))
 
 
@@ -66,7 +72,7 @@ def to_package(fields: Mapping[str, str], family: str) -> Package:
     )
 
 
-def render_pin(pin: Mapping[str, str]) -> str:
+def render_pin(pin: Mapping[str, str], header: str = _PIN_HEADER) -> str:
     def stanza(names: list[str], version: str, priority: int) -> str:
         every_architecture = " ".join(f"{name}:any" for name in names)
         return f"\nPackage: {every_architecture}\nPin: version {version}\nPin-Priority: {priority}\n"
@@ -74,10 +80,10 @@ def render_pin(pin: Mapping[str, str]) -> str:
     names = sorted(pin)
     kept = (stanza([name for name in names if pin[name] == each], each, _PRIORITY) for each in sorted({*pin.values()}))
     # Without the last stanza, apt takes the newest version once the pinned one has left the repository.
-    return _PIN_HEADER + "".join(kept) + (stanza(names, "*", -1) if names else "")
+    return header + "".join(kept) + (stanza(names, "*", -1) if names else "")
 
 
-def _parse_pin(text: str) -> dict[str, str]:
+def parse_pin(text: str) -> dict[str, str]:
     found = re.findall(rf"^Package: (.*)\nPin: version (\S+)\nPin-Priority: {_PRIORITY}$", text, re.M)
     return {name.removesuffix(":any"): version for names, version in found for name in names.split()}
 

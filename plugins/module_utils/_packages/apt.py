@@ -66,6 +66,17 @@ class Apt(PackageManager):
         self.machine.remove(_PASSWORD_FILE)
 
     def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
+        trouble, kernels = self._refresh(), (running_release(self.machine), next_release(self.machine))
+        packages = self._show(
+            lambda name: dpkg.is_relevant(name) and (name.endswith(kernels) or not _OF_ONE_KERNEL.match(name))
+        )
+        return packages, trouble
+
+    def offers_named(self, globs: Sequence[str], *, refresh: bool) -> tuple[tuple[Package, ...], tuple[str, ...]]:
+        trouble = self._refresh() if refresh else ()
+        return self._show(dpkg.matcher(globs)), trouble
+
+    def _refresh(self) -> tuple[str, ...]:
         lists = self.scratch / "lists"
         if not lists.exists():
             # Starting from the host's lists saves downloads, and serves for a repository that does not answer.
@@ -78,12 +89,10 @@ class Apt(PackageManager):
         trouble = re.findall(r"^[EW]: (Failed to fetch .*|.*not signed.*|Conflicting .*)", update.stderr, re.M)
         if update.rc and not trouble:
             trouble = telling_lines(update.stderr, "^E: ").splitlines() or [f"It exited with {update.rc}."]
-        kernels = (running_release(self.machine), next_release(self.machine))
-        packages = self._show(lambda name: name.endswith(kernels) or not _OF_ONE_KERNEL.match(name))
-        return packages, tuple(f"apt could not refresh a repository: {' '.join(line.split())}" for line in trouble[:3])
+        return tuple(f"apt could not refresh a repository: {' '.join(line.split())}" for line in trouble[:3])
 
     def offers_for(self, release: str) -> tuple[Package, ...]:
-        return self._show(lambda name: name.endswith(release))
+        return self._show(lambda name: dpkg.is_relevant(name) and name.endswith(release))
 
     def simulate_upgrade(self, upgrade: Upgrade) -> tuple[PackageChange, ...]:
         return self._simulate_upgrade(self._upgrade_command(upgrade))
@@ -151,12 +160,13 @@ class Apt(PackageManager):
         self.run(["dpkg", "--configure", "--pending", "--force-confdef", "--force-confold"], TRANSACTION_TIMEOUT)
 
     def _show(self, is_wanted: Callable[[str], object]) -> tuple[Package, ...]:
-        names = filter(dpkg.is_relevant, self._apt("apt-cache", "pkgnames").check().stdout.split())
-        wanted = sorted(filter(is_wanted, names))
+        wanted = sorted(filter(is_wanted, self._apt("apt-cache", "pkgnames").check().stdout.split()))
         shown = self._apt("apt-cache", "show", *wanted).stdout if wanted else ""
         family = self.distribution.family or ""
         # What has no file is only installed.
-        return tuple(dpkg.to_package(fields, family) for fields in dpkg.stanzas(shown) if "Filename" in fields)
+        return tuple(
+            dpkg.to_package(fields, family) for fields in dpkg.stanzas(shown, is_wanted) if "Filename" in fields
+        )
 
     def _upgrade_command(self, upgrade: Upgrade) -> list[str]:
         """Neither command removes a package, or moves one that is held."""
@@ -196,7 +206,7 @@ class Apt(PackageManager):
         packages = [f"{name}={version}" if version else name for name, version in request.install.items()]
         return self._apt(
             *("apt-get", "install", "--yes", "--purge", "--no-install-recommends", *options),
-            # The plan has checked that only the driver's own packages need these.
+            # The plan has checked that only its own packages need these.
             *("--allow-downgrades", "--allow-change-held-packages"),
             *["--mark-auto"] * request.automatic,
             *packages,

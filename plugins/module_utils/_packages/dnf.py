@@ -15,6 +15,7 @@ from .._host.machine import Completed
 from .._host.model.errors import GpufleetError, Refused
 from .._host.model.packages import Installed, Package
 from .._host.model.versions import branch_of
+from .._host.pins import without_locks
 from . import openpgp
 from .dnf_updates import DnfUpdates, upgrade_command
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
@@ -73,14 +74,18 @@ class Dnf(PackageManager):
         self.machine.remove(_REPOSITORY_FILE)
 
     def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
+        packages, trouble = self.offers_named(rpm.NAME_GLOBS, refresh=True)
+        self._unfiltered = tuple(sorted({package.repository for package in packages if package.is_versioned}))
+        return packages, trouble
+
+    def offers_named(self, globs: Sequence[str], *, refresh: bool) -> tuple[tuple[Package, ...], tuple[str, ...]]:
         fields = "%{name} %{epoch}:%{version}-%{release} %{arch} %{repoid}"
-        query = ("repoquery", "--refresh", "--disable-modular-filtering", "--disableplugin=versionlock")
-        done = self._dnf(*query, "--queryformat", f"offer {fields}", *rpm.NAME_GLOBS)
+        query = ("repoquery", *["--refresh"] * refresh, "--disable-modular-filtering", "--disableplugin=versionlock")
+        done = self._dnf(*query, "--queryformat", f"offer {fields}", *globs)
         if done.rc:
             raise Refused(f"dnf cannot list what is on offer:\n{telling_lines(done.stderr, _ERRORS)}")
         rows = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("offer ")]
         packages = tuple(rpm.to_package(*row) for row in rows if row[2] != "src")
-        self._unfiltered = tuple(sorted({package.repository for package in packages if package.is_versioned}))
         trouble = re.findall(r"^Error: (Failed to download metadata.*)", done.stderr, re.M)
         trouble = trouble or re.findall(r"^Ignoring repositories: .*", done.stderr, re.M)
         return packages, tuple(f"dnf could not refresh a repository: {line}" for line in trouble[:3])
@@ -178,7 +183,8 @@ class Dnf(PackageManager):
         settings += [f"{repository}.module_hotfixes=true" for repository in self._unfiltered]
         if rpm.can_lock(self.machine):
             # The new locks apply already, and so do those of the host's other packages.
-            locks = rpm.render_locks(self.machine.read(rpm.lock_file(self.machine)) or "", request.pin)
+            locks = self.machine.read(rpm.lock_file(self.machine)) or ""
+            locks = rpm.render_locks(without_locks(locks, request.pin_name) if request.pin_name else locks, request.pin)
             locks = "".join(line for line in locks.splitlines(keepends=True) if not line.startswith(request.unlock))
             shutil.copytree(self.machine.sealed("/etc/dnf/plugins"), self.scratch / "plugins", dirs_exist_ok=True)
             self.stage("plugins/versionlock.conf", f"[main]\nenabled=1\nlocklist={self.stage('locks', locks)}\n")

@@ -57,6 +57,10 @@ class PackageManager(abc.ABC):
     def offers(self) -> tuple[tuple[Package, ...], tuple[str, ...]]:
         """Refresh the lists. Returns the relevant packages, and warnings about repositories that did not answer."""
 
+    @abc.abstractmethod
+    def offers_named(self, globs: Sequence[str], *, refresh: bool) -> tuple[tuple[Package, ...], tuple[str, ...]]:
+        """As `offers`, for packages that are not the driver's. The first call must refresh the lists."""
+
     def offers_for(self, release: str) -> tuple[Package, ...]:
         """Those that `offers` has left out, since they are of a kernel that the host does not have."""
         return ()

@@ -47,6 +47,8 @@ class PackageRequest:
     unlock: tuple[str, ...] = ()
     # They count as dependencies, so the host may remove them once nothing needs them.
     automatic: bool = False
+    # The pin of a part above the driver that `pin` takes the place of.
+    pin_name: str | None = None
 
 
 @dataclass(frozen=True)

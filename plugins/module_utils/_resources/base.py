@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -48,6 +48,8 @@ class Asked:
     progress: TurnProgress = TurnProgress()
     # How the checks on the host reach its scheduler.
     drain_for_monitor: Mapping[str, object] = field(default_factory=dict)
+    # Reads what all the resources have `frozen`.
+    read_frozen: Callable[[Session], Mapping[str, str]] = field(default=lambda _session: {})
 
     def to_restore(self, tag: str) -> Snapshot | None:
         """None if the declared state counts. It is empty for a tag that a rollback leaves out."""

@@ -21,6 +21,33 @@ class DriverBefore(TypedDict, total=False):
     unpinned: list[str] | None
 
 
+class PartBefore(TypedDict):
+    """Of a part above the driver. Both have versions by package."""
+
+    packages: dict[str, str]
+    pin: dict[str, str]
+
+
+class CudaBefore(PartBefore):
+    link: str | None
+    is_link_set: bool
+    # The text of the file for the login path.
+    profile: str | None
+    # The toolkit that the change was to bring.
+    asked: str | None
+
+
+class DcgmBefore(PartBefore):
+    is_enabled: bool
+    is_active: bool
+
+
+class RdmaBefore(TypedDict):
+    # The texts of ours, by path.
+    files: dict[str, str]
+    packages: list[str]
+
+
 class State(TypedDict, total=False):
     """Each resource's `snapshot` gives its own keys."""
 
@@ -28,6 +55,10 @@ class State(TypedDict, total=False):
     # The release of the kernel that ran. An older record lacks it.
     kernel: str
     toolkit: str | None
+    cuda: CudaBefore
+    nccl: PartBefore
+    dcgm: DcgmBefore
+    rdma: RdmaBefore
     # By PCI address.
     ecc: dict[str, bool | None]
     # What the GPUs had, and what was to be restored at boot.

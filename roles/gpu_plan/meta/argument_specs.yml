@@ -69,6 +69,28 @@ argument_specs:
         description:
           - The settings, as for the C(settings) module.
         type: raw
+      gpu_cuda_version:
+        description:
+          - The CUDA toolkit, such as C(13.0). False removes its pin and the login path.
+        type: raw
+      gpu_nccl_version:
+        description:
+          - NCCL for that toolkit, such as C(2.28.3) or C(2.28). False removes its pin.
+        type: raw
+      gpu_dcgm_enabled:
+        description:
+          - Run DCGM, with the plugins that the driver needs. False stops and unpins ours.
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
+      gpu_dcgm_version:
+        description:
+          - Such as C(4.6.1) or C(4.6). Unset keeps one that serves, or takes the newest.
+        type: raw
+      gpu_rdma_enabled:
+        description:
+          - Give jobs RDMA's libraries, locked memory and GPUDirect. False removes our files.
+          - A switch, such as C(true), C(off) or C(Disabled).
+        type: str
       gpu_environment_enabled:
         description:
           - Keep an environment file for each device. False removes them. Unset means true in its role, and leaves
@@ -171,6 +193,33 @@ argument_specs:
           - How many GPU hosts may be out of service at once.
           - Unset means C(25%).
         type: str
+      gpu_max_unavailable:
+        description:
+          - How many GPU hosts may be out of service in all, whoever took them out.
+        type: str
+      gpu_failure_domain:
+        description:
+          - The host's rack, partition or pool. It needs C(gpu_domain_batch_size).
+        type: str
+      gpu_domain_batch_size:
+        description:
+          - How many hosts of one domain may be out at once.
+        type: str
+      gpu_canary:
+        description:
+          - This host makes a change before all that are not canaries.
+          - A switch, such as C(true), C(off) or C(Disabled).
+          - Unset means C(false).
+        type: str
+      gpu_soak_seconds:
+        description:
+          - How long a canary must work well before the others start.
+          - Unset means C(0).
+        type: int
+      gpu_deadline:
+        description:
+          - A time in ISO 8601, or seconds from the start. No host begins to change after it.
+        type: raw
       gpu_busy_timeout:
         description:
           - How long to wait for jobs. Unset means 0, or 3600 with a drain.

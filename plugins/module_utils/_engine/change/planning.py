@@ -17,7 +17,6 @@ from ..._resources.base import Resource, TurnProgress
 from ..._resources.boot.resource import Boot, RuntimeFiles
 from ..._resources.model import Snapshot
 from ..._resources.reboot.plan import refuse_second_reboot
-from ..._resources.reboot.resource import Reboot
 from ..._variables import TAGS, Declared, value_of
 from ..lifecycle.hold_file import owes_resume
 from ..lifecycle.holding import holds_to_end, plan_ignoring, release_steps

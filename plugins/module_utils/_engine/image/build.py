@@ -13,6 +13,7 @@ from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._host.session import Session
 from ..._packages.repositories import Repositories
+from ..._resources.base import Resource
 from ..._resources.driver.model.actions import PACKAGE_CACHE
 from ..._resources.order import RESOURCES
 from ..._resources.workloads.model.containers import TOOLKIT
@@ -102,14 +103,21 @@ class ImageBuild(Execution):
     def _plan(self) -> Plan:
         session, host, request = self._session, self._session.observe(), self._asked
         plan = check_minimum_driver(session, host, request) + request.driver.plan(session, host, Plan())
-        if plan.refusals or not self._containers.wanted.containers:
+        if plan.refusals:
+            return plan
+        for resource in self._resources():
+            plan += Plan() if resource is request.driver else resource.plan(session, host, plan)
+        if not self._containers.wanted.containers:
             return plan
         is_pinned = toolkit_pin.is_pinned(session.machine, self._distribution)
-        return plan + self._containers.plan(session, host, plan) + Plan(() if is_pinned else (_PIN_TOOLKIT,))
+        return plan + Plan(() if is_pinned else (_PIN_TOOLKIT,))
+
+    def _resources(self) -> list[Resource]:
+        return [each for each in self._asked.resources if Verb.IMAGE in each.verbs]
 
     def _apply(self) -> None:
         session = self._session
-        for resource in (each for each in self._asked.resources if Verb.IMAGE in each.verbs):
+        for resource in self._resources():
             plan = resource.plan(session, host := session.observe(), Plan())
             plan.raise_if_blocked()
             if plan.steps:

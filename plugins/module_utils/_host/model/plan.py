@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal, TypeVar
 
 from .errors import Deferred, Refused
@@ -84,6 +84,9 @@ class Plan:
     provisional: bool = False
     # What was asked for and cannot be had, though the rest is done. The host then ends as refused.
     shortfalls: tuple[str, ...] = ()
+    # The driver that gpu_driver_version comes to, and "open" or "proprietary". A preview may know only its branch.
+    driver: str | None = field(default=None, compare=False)
+    driver_flavour: str | None = field(default=None, compare=False)
 
     def __add__(self, other: Plan) -> Plan:
         return Plan(
@@ -95,6 +98,8 @@ class Plan:
             differences=_distinct(self.differences + other.differences),
             provisional=self.provisional or other.provisional,
             shortfalls=_distinct(self.shortfalls + other.shortfalls),
+            driver=other.driver or self.driver,
+            driver_flavour=other.driver_flavour or self.driver_flavour,
         )
 
     @property

@@ -16,6 +16,7 @@ from ..._host.model.host import GPU_OPERATOR, UNPACKAGED, Host, PciDevice
 from ..._host.model.plan import Plan
 from ..._host.model.purpose import is_kept_for_guests, mismatch_of
 from ..._host.rpm import LOCK_SETTINGS, locks_are_disabled
+from ..._host.services import with_own_services
 from ..._host.session import Session
 from ..._packages.repositories import Repositories
 from ..workloads.plan.containers import guard_reload
@@ -45,6 +46,7 @@ def plan_with(
     session: Session, host: Host, system: System, repositories: Repositories, wanted: WantedDriver, consent: Consent
 ) -> Plan:
     """For the applier, which goes on to install from the same repositories."""
+    consent = with_own_services(session.machine, consent)
     jobs = frozenset(process.pid for gpu in host.gpus for process in gpu.jobs())
     may_reload = consent.reload and host.driver.loaded
     blockers = find_blockers(session.machine, jobs, but_agents=consent.evict_agents) if may_reload else ()

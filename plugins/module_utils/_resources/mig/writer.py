@@ -14,7 +14,7 @@ from ..._host.model.errors import IN_USE, DeviceError, GpufleetError
 from ..._host.model.gpu import on_off
 from ..._host.model.host import Host
 from ..._host.model.plan import Plan, RenamingStep, Step
-from ..._host.services import stopped
+from ..._host.services import stopped, with_own_services
 from ..._host.session import Session
 from ..._saved.state import saved_settings
 from ..settings.apply import converge_settings
@@ -161,4 +161,5 @@ class MigWriter:
     def _stop_services(self) -> bool:
         """Stop the allowed services, once something blocks. Says whether that is worth another try."""
         first_time, self._may_stop_services = self._may_stop_services, False
-        return first_time and bool(self._until_done.enter_context(stopped(self._session, self._consent.stop_services)))
+        services = with_own_services(self._session.machine, self._consent).stop_services
+        return first_time and bool(self._until_done.enter_context(stopped(self._session, services)))

@@ -16,7 +16,7 @@ from .plan import plan_reboot, plan_side_effects
 
 
 class Reboot(Resource):
-    verbs, tag = MAY_REBOOT, ALWAYS
+    verbs, tag, needs_driver = MAY_REBOOT, ALWAYS, False
 
     def __init__(self, asked: Asked) -> None:
         super().__init__(asked)

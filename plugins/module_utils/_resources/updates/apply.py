@@ -99,7 +99,7 @@ class Updating:
     def _note(self, left: tuple[Withheld, ...]) -> None:
         """What is left is what the package manager says afterwards, and not what the plan foresaw."""
         if self._wanted.scope != "none":
-            frozen = frozen_packages(self._before, with_toolkit=self._wanted.freezes_toolkit)
+            frozen = {**frozen_packages(self._before, with_toolkit=self._wanted.freezes_toolkit), **self._wanted.frozen}
             save_note(self._machine, as_note((*left, *Selection(self._manager, self._wanted, frozen).left)))
 
     def _give_module(self, module: Module, update: Update) -> bool:

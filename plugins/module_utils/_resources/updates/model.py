@@ -34,6 +34,8 @@ class WantedUpdates:
     freezes_toolkit: bool
     always_reboots: bool
     consent: Consent
+    # The packages of what lies above the driver, with their versions.
+    frozen: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

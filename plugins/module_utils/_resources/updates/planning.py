@@ -36,7 +36,7 @@ class Planning:
     def __init__(self, host: Host, system: System, repositories: Repositories, wanted: WantedUpdates) -> None:
         self._host, self._system, self._repositories, self._wanted = host, system, repositories, wanted
         self._machine = repositories.machine
-        self._frozen = frozen_packages(system.installed, with_toolkit=wanted.freezes_toolkit)
+        self._frozen = {**frozen_packages(system.installed, with_toolkit=wanted.freezes_toolkit), **wanted.frozen}
         self.left: tuple[Withheld, ...] | None = None
 
     def plan(self, *, has_had_kernel: bool) -> Plan:

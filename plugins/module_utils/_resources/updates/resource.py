@@ -38,7 +38,7 @@ class Updates(Resource):
         self._are_made, self._has_rebooted = type(self).__name__ in asked.progress.applied, asked.progress.has_rebooted
         self._has_had_kernel = _KERNEL_PART in asked.progress.applied
         self._declared, self._freezes_toolkit = declared, asked.freezes_toolkit
-        self._had_reboot = asked.progress.had_reboot
+        self._had_reboot, self._read_frozen = asked.progress.had_reboot, asked.read_frozen
         # What the latest plan leaves out, if it has asked the repositories for updates.
         self.left: tuple[Withheld, ...] | None = None
 
@@ -53,7 +53,7 @@ class Updates(Resource):
     def apply(self, session: Session, host: Host, plan: Plan) -> None:
         from .apply import Updating
 
-        updating = Updating(session, host, self._repositories, self._wanted())
+        updating = Updating(session, host, self._repositories, self._wanted(session))
         try:
             updating.take(plan, _update_of(plan))
         finally:
@@ -64,11 +64,12 @@ class Updates(Resource):
         update = _update_of(plan)
         return _KERNEL_PART if update.begins_with_kernel and update.upgrade else None
 
-    def _wanted(self) -> WantedUpdates:
+    def _wanted(self, session: Session) -> WantedUpdates:
         from .model import WantedUpdates
 
+        frozen = self._read_frozen(session)
         return WantedUpdates(
-            self.scope, self.kernel, self._has_scheduler, self._freezes_toolkit, self.always, self.consent
+            self.scope, self.kernel, self._has_scheduler, self._freezes_toolkit, self.always, self.consent, frozen
         )
 
     def _plan_packages(self, session: Session, host: Host) -> Plan:
@@ -84,7 +85,7 @@ class Updates(Resource):
         # With a state, the parser returns the proxy and the lock's timeout.
         access = parse_driver({**prefixed(self._declared, "driver_"), "state": "present"}) or WantedDriver()
         self._repositories = session.scratch.enter_context(Repositories(machine, system.distribution, access))
-        planning = Planning(host, system, self._repositories, self._wanted())
+        planning = Planning(host, system, self._repositories, self._wanted(session))
         plan = planning.plan(has_had_kernel=self._has_had_kernel)
         self.left = planning.left if self.scope != "none" else None
         return plan

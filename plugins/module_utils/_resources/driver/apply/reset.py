@@ -12,11 +12,12 @@ from ...._host.holders import describe_holders
 from ...._host.model.consent import Consent
 from ...._host.model.errors import IN_USE, DeviceError, GpufleetError
 from ...._host.model.gpu import Gpu, named
-from ...._host.services import stopped
+from ...._host.services import stopped, with_own_services
 from ...._host.session import Session
 
 
 def reset_each(session: Session, gpus: Sequence[Gpu], consent: Consent) -> None:
+    consent = with_own_services(session.machine, consent)
     with contextlib.ExitStack() as restarts:
         for gpu in gpus:
             _reset(session, [gpu], (*consent.stop_services, "nvidia-persistenced"), restarts)
@@ -27,7 +28,7 @@ def all_reset(session: Session, gpus: Sequence[Gpu], consent: Consent) -> Iterat
     """In NVIDIA's order. The body starts Fabric Manager, and the services that were in the way follow it."""
     machine, manager = session.machine, fabric_service(session.machine)
     with contextlib.ExitStack() as restarts:
-        restarts.enter_context(stopped(session, consent.stop_services))
+        restarts.enter_context(stopped(session, with_own_services(machine, consent).stop_services))
         if systemd.is_active(machine, manager):
             systemd.control(machine, "stop", manager)
         _reset(session, gpus, ("nvidia-imex", "nvidia-persistenced"), restarts)
