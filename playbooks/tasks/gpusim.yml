@@ -14,8 +14,8 @@
     # The inventory's variables for all hosts apply to localhost too.
     ansible_connection: local
     ansible_become: false
-    ansible_python_interpreter: "{{ ansible_playbook_python | quote }}"
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
   delegate_to: localhost
   run_once: true # noqa: run-once[task]
   register: gpusim_done
-  changed_when: gpusim_done.stdout | length > 0
+  changed_when: gpusim_done.stdout | default('') | length > 0

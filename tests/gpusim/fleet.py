@@ -14,6 +14,7 @@ import yaml
 
 from gpusim import faults, unpackaged
 from gpusim.errors import SimulatorError
+from gpusim.isolated.root import end_processes, is_isolated
 from gpusim.light import LightHost, check_light_spec
 from gpusim.machine import Machine
 from gpusim.spec import HostSpec, checked_version
@@ -133,6 +134,8 @@ class Fleet:
         for name in names:
             if (self.folder / name / "host/record.json").exists():
                 host_layer().down(self.folder, name)
+            elif is_isolated(self.folder / name):
+                end_processes(Path(Machine.of(self.folder, name).root))
             if (self.folder / name).exists():
                 _remove_tree(self.folder / name)
 

@@ -75,9 +75,7 @@ class LightHost:
     def inventory_variables(self) -> dict[str, object]:
         if self.isolated:
             return isolation.inventory_variables(self.folder)
-        # Ansible hands this to a shell as it is.
-        python = shlex.quote(str(self.python))
-        return {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": python}
+        return {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": str(self.python)}
 
     def command_line(self, argv: list[str]) -> tuple[list[str], dict[str, str]]:
         if self.isolated:

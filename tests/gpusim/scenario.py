@@ -20,7 +20,7 @@ from typing import Any
 
 from gpusim.errors import SimulatorError
 from gpusim.fleet import Fleet
-from gpusim.spec import parse_options, parse_spec
+from gpusim.spec import HostSpec, parse_options, parse_spec
 from gpusim.unpackaged import write_file
 
 # testinfra runs `ssh` itself for the short name. With this one it asks Ansible, which knows the way.
@@ -61,6 +61,12 @@ class Wanted:
             raise SimulatorError(f'{name}: gpusim_faults must be a list of texts, such as ["busy gpu=0"]')
         return cls("".join(model.split()), BOOLEANS[boot], faults)
 
+    def spec(self, name: str) -> HostSpec:
+        try:
+            return parse_spec(f"{name}={self.model}")
+        except SimulatorError as error:
+            raise SimulatorError(f"{name}: gpusim_model: {error}") from None
+
 
 class Scenario:
     def __init__(self, folder: Path) -> None:
@@ -88,7 +94,7 @@ class Scenario:
                 "no host of the scenario's inventory has gpusim_model, so there is nothing to test; "
                 "set it, as in `gpusim_model: xe9680-h100`, and pass that inventory in molecule.yml"
             )
-        specs = {name: parse_spec(f"{name}={each.model}") for name, each in wanted.items()}
+        specs = {name: each.spec(name) for name, each in wanted.items()}
         present = self.fleet.names()
         stale = [name for name in present if name not in wanted or not self._is_up(name, wanted[name])]
         new = [name for name in wanted if name in stale or name not in present]

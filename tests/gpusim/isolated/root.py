@@ -9,9 +9,11 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 from gpusim import install, needs
@@ -68,6 +70,14 @@ def is_isolated(folder: Path) -> bool:
 def inside(folder: Path, argv: list[str]) -> list[str]:
     """The command line that runs `argv` in the host."""
     return [PYTHON, "-IS", str(Path(__file__).with_name("enter.py")), str(folder), *argv]
+
+
+def end_processes(root: Path) -> None:
+    """Those that a role left running on the host."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            if root.samefile(f"/proc/{pid}/root"):
+                os.kill(int(pid), signal.SIGKILL)
 
 
 def why_not_isolated() -> str | None:
@@ -174,6 +184,8 @@ def _borrowed() -> dict[str, str]:
     # The loader looks beside the C library without being told.
     usual = os.path.dirname(libraries["libc.so.6"])
     files = {f"{usual}/{os.path.basename(name)}": file for name, file in libraries.items()}
-    files |= {loader: loader for loader in re.findall(r"^\t(/\S+) (?:=> .* )?\(0x", listing, re.M)}
+    # The loader is named by its path, and so is the library of a Python that finds it through $ORIGIN.
+    for file in re.findall(r"^\t(/.*?) (?:=> .* )?\(0x", listing, re.M):
+        files[f"/lib/{os.path.basename(file)}" if "libpython" in file else file] = file
     merged = {f"usr{path.removeprefix('/usr')}": file for path, file in files.items()}
     return {path: os.path.realpath(file) for path, file in (programs | merged).items()}
