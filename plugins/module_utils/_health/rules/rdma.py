@@ -28,8 +28,8 @@ _REDIRECTS = 0x04 | 0x08
 _RESEAT = Advice("Power the host off, and reseat the card and its riser. In a cloud, stop and start it.", "power_cycle")
 _LOAD_UVERBS = Advice("Load ib_uverbs, now and at every boot, and look for its files in /dev/infiniband.", "configure")
 _LOAD_PEERMEM = Advice(
-    "Load nvidia_peermem now and at every boot, or use the open kernel module on Linux 5.12 or later. If "
-    "nvidia_peermem refuses to load, install OFED and then build the GPU driver again.",
+    "Load nvidia_peermem now and at every boot, as gpu_rdma_enabled does, or use the open kernel module on Linux 5.12 "
+    "or later. If nvidia_peermem refuses to load, install OFED and then build the GPU driver again.",
     "configure",
 )
 _ENABLE_RDMA = Advice(

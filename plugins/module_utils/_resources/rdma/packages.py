@@ -16,6 +16,7 @@ from .model import RESOURCE, RdmaState
 
 # As in 2307mlnx47-1 and 2510.0.11-1. rdma-core's own versions have two digits.
 _OF_NVIDIA = re.compile(r"(\d+:)?\d{4}(mlnx|\.\d+\.\d+-)")
+_RENAMES = "rdma-core may rename the RDMA cards at the next boot, as from mlx5_0 to ibp24s0. Check NCCL_IB_HCA then."
 _OF_FABRIC_MANAGER = "infiniband-diags"
 
 
@@ -32,7 +33,7 @@ def plan_install(state: RdmaState, source: Callable[[], Source]) -> Plan:
         raise Refused(
             f"A repository of the host would give DOCA's {listed(theirs)}. Install DOCA yourself, or disable it."
         )
-    return plan
+    return plan + Plan(warnings=(_RENAMES,) * (state.has_cards and "rdma-core" in state.lacking))
 
 
 def plan_removal(host: Host, state: RdmaState, earlier: Collection[str], source: Callable[[], Source]) -> Plan:

@@ -13,9 +13,11 @@ from ..._host.recording import recorded
 from ..._host.session import Session
 from ..._variables import Declared, value_of
 from ..base import Asked
+from ..driver.model.wanted import parse_driver
+from ..driver.resource import driver_options
 from ..model import State
 from ..stack.resource import StackPart
-from .model import LIMITS_FILE, RESOURCE, LoadPeermem, RdmaState
+from .model import LIMITS_FILE, RESOURCE, UNIT_FILE, LoadPeermem, RdmaState
 
 if TYPE_CHECKING:
     from .plan import Circumstances
@@ -36,6 +38,9 @@ class Rdma(StackPart):
         self._enabled: bool | None = value_of(self.own_variables, "rdma_enabled")
         self._does_without_gpudirect = "gpudirect" in (value_of(asked.declared, "health_ignore") or ())
         self._load_failure: str | None = None
+        driver = parse_driver(driver_options(asked))
+        # The boot unit goes with the driver, or it would fail at every boot.
+        self.needs_driver, self._loses_driver = False, bool(driver and driver.absent)
 
     @classmethod
     def record(cls, session: Session, host: Host, declared: Declared) -> None:
@@ -62,6 +67,8 @@ class Rdma(StackPart):
             return plan_files(host, state, earlier["files"], now) + plan_removal(
                 host, state, earlier["packages"], source
             )
+        if self._loses_driver and enabled is not False:
+            return plan_files(host, state, {path: state.files[path] for path in state.files.keys() - {UNIT_FILE}}, now)
         if enabled is None:
             return plan_peermem(host, state, now)
         if not enabled:
