@@ -4,6 +4,7 @@ import pytest
 import yaml
 from support.mig import split
 from support.modules import PROJECT, run_playbook
+from support.turns import converge
 from support.workloads import files_of, live, make_environment, sourced
 
 pytestmark = pytest.mark.slow
@@ -34,6 +35,17 @@ def test_a_run_hands_over_and_the_next_runs_one_module(fleet):
     assert run.statuses == {"a": "changed"}, run.output
     assert live(host)["0:1"] in (host.root / "var/run/cdi/nvidia.yaml").read_text()
     assert not (host.root / "etc/slurm/gres.conf").exists()
+
+
+def test_pytorch_is_imported_once_for_the_plan_and_once_for_the_turn(fleet):
+    host = fleet.light("a=lambda-h100-pcie")
+    torch, imports = make_environment(host, "/opt/v", "2.14.1+cu126", "12.6", "sm_90"), fleet.folder / "imports"
+    imports.touch()
+    imports.chmod(0o666)
+    torch.write_text(f"{torch.read_text()}\nopen({str(imports)!r}, 'a').write('x')\n")
+    wanted = {"mig_layout": [{"profiles": {"3g.40gb": 2}}], "environment_enabled": True}
+    assert converge(host, wanted | {"pytorch_environments": ["/opt/v"]})["status"] == "changed"
+    assert imports.read_text() == "xx"
 
 
 def test_the_roles_work_alone_and_the_recipes_give_the_documented_values(fleet):

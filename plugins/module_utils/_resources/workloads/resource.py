@@ -12,9 +12,12 @@ from ..base import MAY_REBOOT, UNDOABLE, Asked, Resource
 from ..driver.resource import driver_options
 from ..model import State
 from .model.containers import TOOLKIT
+from .model.pytorch import Installation
 from .model.wanted import CONTAINERS, GRES_CONF, SLURM, WantedHandover, parse_handover
 from .planning.device_files import TITLES, plan_files, record_files
 from .system.record import load_tracked
+
+_ON_THE_GPUS = ("ecc", "mig", "settings")
 
 
 def wanted_handover(asked: Asked) -> WantedHandover:
@@ -101,13 +104,22 @@ class DeviceFiles(_Workloads):
 class PyTorch(_Workloads):
     """It only judges, and so has no steps."""
 
+    def __init__(self, asked: Asked) -> None:
+        super().__init__(asked)
+        self._seen: dict[int, dict[str, Installation | Plan]] = {}
+
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:
         if not (paths := self.wanted.pytorch_environments):
             return Plan()
-        from .planning.pytorch import check_pytorch
+        from .planning.pytorch import check_pytorch, look_at_pytorch
 
         new_driver = coming.renames_devices or host.driver.awaits_reboot
-        return combined(check_pytorch(session, host, path, driver_may_change=new_driver) for path in paths)
+        # An import takes seconds, so it is repeated only after a step that may have replaced a library.
+        if (
+            steps := sum(step.disturbs and step.resource not in _ON_THE_GPUS for step in session.steps)
+        ) not in self._seen:
+            self._seen[steps] = {path: look_at_pytorch(session, path) for path in paths}
+        return combined(check_pytorch(host, *each, driver_may_change=new_driver) for each in self._seen[steps].items())
 
     @classmethod
     def record(cls, session: Session, host: Host, declared: Declared) -> None:

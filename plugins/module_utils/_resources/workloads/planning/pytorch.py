@@ -50,14 +50,19 @@ def read_pytorch(machine: Machine, path: str, timeout: float) -> Installation | 
         return str(unchecked)
 
 
-def check_pytorch(session: Session, host: Host, path: str, *, driver_may_change: bool) -> Plan:
-    """What we may not read is a warning. So is what a coming driver may cure, which is checked again afterwards."""
+def look_at_pytorch(session: Session, path: str) -> Installation | Plan:
+    """Or the plan that says why it cannot be judged. What we may not read is only a warning."""
     try:
         installation = read_pytorch(session.machine, path, session.timeout)
     except Refused as refusal:
         return Plan(refusals=(str(refusal),))
-    if isinstance(installation, str):
-        return Plan(warnings=(installation,))
+    return Plan(warnings=(installation,)) if isinstance(installation, str) else installation
+
+
+def check_pytorch(host: Host, path: str, installation: Installation | Plan, *, driver_may_change: bool) -> Plan:
+    """What a coming driver may cure is a warning, and is checked again afterwards."""
+    if isinstance(installation, Plan):
+        return installation
     verdicts = [judge(installation, gpu, host.driver) for gpu in host.working_gpus]
     if not (cure := remedy(installation, host, verdicts)):
         unknown = (f"PyTorch in {path} cannot be judged: {each.reason}." for each in verdicts if each.can_run is None)
