@@ -1,9 +1,6 @@
-"""Makes docs/report.png from sample data. Needs Chromium or Chrome."""
+"""Makes docs/report.png from sample data. Needs Chromium or Chrome, which `make setup-tests` installs."""
 
 import argparse
-import os
-import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,31 +8,31 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(PROJECT / "collections"), str(PROJECT / "tests")]
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report import files, outcomes  # noqa: E402
-from support.sample_results import sample_fleet  # noqa: E402
-
-_QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-_QUIET += ["--disable-component-update", "--disable-sync", "--hide-scrollbars"]
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report import commands, files, outcomes  # noqa: E402
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.next_steps import next_steps  # noqa: E402
+from support.browser import browsing, find_browser  # noqa: E402
+from support.sample_results import sample_rollout  # noqa: E402
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hosts", type=int, default=6, help="how many hosts the sample has")
+    parser.add_argument("--hosts", type=int, default=9, help="how many hosts the sample has")
+    parser.add_argument("--width", type=int, default=1300, help="in pixels")
     parser.add_argument("--height", type=int, default=1900, help="in pixels")
     parser.add_argument("--output", type=Path, default=PROJECT / "docs" / "report.png")
-    parser.add_argument("--browser", default="chromium", help="a name on PATH, or a path")
+    parser.add_argument("--browser", default=find_browser(), help="a name on PATH, or a path")
     options = parser.parse_args()
-    browser = shutil.which(options.browser) or sys.exit(f"{options.browser} was not found; name one with --browser")
-    fleet = {name: outcomes.outcome_of(result) for name, result in sample_fleet(options.hosts).items()}
-    with tempfile.TemporaryDirectory() as folder:
-        written = files.write_reports(Path(folder), fleet, title="setup", check_mode=False, unmet={})
-        for file in written:
+    if not options.browser:
+        sys.exit("Chromium was not found; name a browser with --browser")
+    fleet = {name: outcomes.outcome_of(result) for name, result in sample_rollout(options.hosts - 1).items()}
+    run = commands.Invocation(["gpufleet.nvidia.gpu_setup"], extra=[{"gpu_allow_reboot": True}])
+    steps = [commands.command_for(step, run) for step in next_steps(fleet, "setup", check_mode=False)]
+    with tempfile.TemporaryDirectory() as folder, browsing(options.browser) as browser:
+        for file in files.write_reports(Path(folder), fleet, title="setup", check_mode=False, unmet={}, commands=steps):
             print(f"{file.name}: {file.stat().st_size:,} bytes")
-        argv = [browser, "--headless", *_QUIET, *["--no-sandbox"] * (os.geteuid() == 0), f"--user-data-dir={folder}/b"]
-        argv += [f"--window-size=1300,{options.height}", f"--screenshot={options.output.absolute()}"]
-        done = subprocess.run([*argv, Path(folder, "report.html").as_uri()], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
+        browser.open(Path(folder, "report.html"), options.width)
+        browser.evaluate("document.querySelectorAll('.more details').forEach(each => each.open = false)")
+        options.output.write_bytes(browser.screenshot(options.height))
     print(f"{options.output}: {options.output.stat().st_size:,} bytes")
 
 

@@ -18,7 +18,7 @@ from ..plugin_utils._link import Reply
 from ..plugin_utils._preview.taking import save_taken
 from ..plugin_utils._report.export import export
 from ..plugin_utils._report.outcomes import Entries, gpu_model
-from ..plugin_utils._report.publish import publish
+from ..plugin_utils._report.publish import publish, show_totals
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.roster import NO_PLAN, Roster
 
@@ -34,8 +34,14 @@ class ActionModule(CoreAction):
             raise Refused(NO_PLAN)
         if arguments["step"] == "report":
             outcomes = {name: self._ledger.read("result", name) for name in ending["hosts"]}
-            return self._report(outcomes, ending["failing"], Verb(arguments["verb"]))
+            try:
+                return self._report(outcomes, ending["failing"], Verb(arguments["verb"]))
+            except Exception:  # The task that would sum up is not reached.
+                Display().display("\n".join(self._ledger.read("totals") or ()))
+                raise
         why, has_reported = ending["failing"].get(self.name), arguments["step"] == "finish"
+        if has_reported:
+            show_totals(self._ledger.read("totals"))
         # A host that is unreachable gets no more tasks, so the one that reports must first do that.
         if why == Status.UNREACHABLE and (has_reported or ending["reporter"] != self.name):
             return {"unreachable": True, "msg": self._ledger.read("result", self.name)["msg"]}
@@ -53,8 +59,18 @@ class ActionModule(CoreAction):
         check_mode, slice_, roster = bool(self._task.check_mode), slice_of(self.variables), Roster(self._ledger)
         directory = roster.folder("report_dir")
         directory += f"/slice-{slice_}" if directory and slice_ else ""
-        result = publish(outcomes, verb.value, directory, check_mode=check_mode, diff=self._task.diff, failing=failing)
+        result = publish(
+            outcomes,
+            verb.value,
+            directory,
+            check_mode=check_mode,
+            diff=self._task.diff,
+            failing=failing,
+            variables=self.variables,
+            is_last=False,
+        )
         artifacts = result["ansible_stats"]["data"]
+        self._ledger.write(artifacts["gpufleet_result"]["totals"], "totals")
         if slice_:  # AWX merges the slices' artifacts by their names.
             artifacts[f"gpufleet_result_{slice_}"] = artifacts["gpufleet_result"]
         if verb.changes_hosts:

@@ -40,6 +40,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             outcomes[name] = outcome_of(given or (plan and result_of_plan(plan, applying=applying)))
         shown = with_peer_findings(outcomes) if options["compare_peers"] else outcomes
         published = publish(
-            shown, options["title"], options["directory"], check_mode=bool(task.check_mode), diff=task.diff
+            shown,
+            options["title"],
+            options["directory"],
+            check_mode=bool(task.check_mode),
+            diff=task.diff,
+            variables=task_vars,
         )
         return {**result, **published}

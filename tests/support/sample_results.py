@@ -70,6 +70,32 @@ def benchmark(dice, slow=None):
     return {"before": list(run(None)), "after": list(run(slow))}
 
 
+def sample_rollout(size=8):
+    """That rollout with its timeline, and one more host, which has a GPU to be replaced."""
+    start, fleet = 1_800_000_000, sample_fleet(size)
+    turns = [each for each in fleet.values() if each["status"] == "changed"]
+    for number, each in enumerate([*turns, *(each for each in fleet.values() if each["status"] == "failed")]):
+        draining = 3000 + (number - 1) // 2 * 1500 if number else 0
+        out = draining + 180 + 240 * (number % 3)
+        moments = {"queued": 0, "draining": draining, "out": out, "ended": out + 780}
+        moments |= {"back": out + 780} if each in turns else {}
+        moments |= {} if number else {"soaking": out + 780, "ended": 3000}
+        each["timeline"] = {key: start + seconds for key, seconds in moments.items()}
+        each["limit"] = "gpu_batch_size lets 2 hosts be out at once."
+        if each not in turns:
+            each["service"] = {"takes_jobs": False, "out_by": "gpu_setup", "reason": "", "since": start + draining}
+    worn = "GPU 2 has had more errors in its SRAM than NVIDIA allows."
+    advice = "Take the GPU out of service, and ask its vendor for a replacement."
+    found = [finding("failure", "sram", worn, advice, "GPU 2") | {"remedy": "replace"}]
+    service = {"takes_jobs": False, "out_by": "self-check", "reason": "", "since": start - 5400}
+    fleet[f"gpu-{size + 1:02}"] = result(
+        "held", worn, findings=found, sick=True, host=host(driver=OLD), service=service
+    )
+    for each in fleet.values():
+        each["host"]["kernel"] = "6.8.0-90-generic"
+    return fleet
+
+
 def sample_fleet(size):
     """A driver rollout in which the last host to be changed came back slower."""
     dice = random.Random(0)

@@ -5,31 +5,41 @@ from __future__ import annotations
 import contextlib
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 
+from .commands import Command
 from .folders import made
 from .junit import render_junit
 from .outcomes import Entries, count_statuses
 from .page import render_page
+from .timeline import rollout_of
 
 
 def write_reports(
-    directory: Path, outcomes: Entries, *, title: str, check_mode: bool, unmet: Mapping[str, str]
+    directory: Path,
+    outcomes: Entries,
+    *,
+    title: str,
+    check_mode: bool,
+    unmet: Mapping[str, str],
+    commands: Sequence[Command] = (),
 ) -> list[Path]:
-    created = datetime.now(timezone.utc)
+    created, rollout = datetime.now(timezone.utc), rollout_of(outcomes)
     document = {
         "format": 1,
         "title": title,
         "check_mode": check_mode,
         "created": created.isoformat(timespec="seconds"),
         "counts": count_statuses(outcomes),
+        "next": commands,
+        "gpu_hours": rollout and {phase: round(rollout.gpu_hours(phase), 3) for phase in ("out", "draining")},
         "hosts": outcomes,
     }
     contents = {
         "report.json": json.dumps(document) + "\n",
-        "report.html": render_page(outcomes, title=title, check_mode=check_mode, created=created),
+        "report.html": render_page(outcomes, title=title, check_mode=check_mode, created=created, commands=commands),
         "junit.xml": render_junit(outcomes, title, unmet),
     }
     with made(directory) as folder:

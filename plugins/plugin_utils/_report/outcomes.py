@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypedDict
 
-from ...module_utils._engine.protocol import Outcome, ShownClaim, ShownFinding, ShownStep
+from ...module_utils._engine.protocol import Outcome, Service, ShownClaim, ShownFinding, ShownStep, Timeline
 from ...module_utils._health.model.finding import HOST, Finding
 from ...module_utils._host.model.gpu import named
 from ...module_utils._host.model.status import Status
+from .prose import natural
 from .speed import describe_change
 
 
@@ -33,6 +34,9 @@ class Entry(TypedDict):
     acceptance: dict[str, Any] | None
     fingerprint: str | None
     benchmark: dict[str, list[dict[str, Any]]]
+    service: Service | None
+    timeline: Timeline | None
+    limit: str
 
 
 Entries = Mapping[str, Entry]
@@ -41,6 +45,7 @@ STATUSES = tuple(Status)
 PROBLEMS = STATUSES[: STATUSES.index(Status.NOT_STARTED)]
 CHANGES = (Status.REBOOT_REQUIRED, Status.WOULD_CHANGE, Status.CHANGED)
 MET = (Status.HELD, *CHANGES, Status.OK, Status.SKIPPED)
+SECTIONS = ("Need attention", "Have warnings", "Not started", "With changes", "Nothing to do")
 NOTICE = "notice"
 SICK = "sick, and not held on purpose"
 _UNTAKEN = (Status.REFUSED, Status.DEFERRED, Status.NOT_STARTED)
@@ -69,6 +74,9 @@ def outcome_of(variable: object) -> Entry:
         "acceptance": given.get("acceptance") or None,
         "fingerprint": given.get("fingerprint") or None,
         "benchmark": benchmark,
+        "service": given.get("service") or None,
+        "timeline": given.get("timeline") or None,
+        "limit": str(given.get("limit") or ""),
     }
 
 
@@ -118,6 +126,26 @@ def counted(statuses: Iterable[str]) -> dict[str, int]:
 def rank(status: str) -> int:
     """Lower is worse. A status of the user's own counts as a problem."""
     return STATUSES.index(status if status in STATUSES else Status.UNKNOWN)
+
+
+def section_of(outcome: Entry) -> int:
+    """Its place among the `SECTIONS`."""
+    status, found = outcome["status"], concerns(outcome)
+    if rank(status) < len(PROBLEMS) or outcome["sick"] or any(each["status"] == "failure" for each in found):
+        return 0
+    is_out = outcome["service"] and outcome["service"]["takes_jobs"] is False
+    if found or outcome["claims"] or is_out or status == Status.HELD:
+        return 1
+    return 2 if status == Status.NOT_STARTED else 3 if status in CHANGES else 4
+
+
+def trouble_first(outcomes: Entries) -> dict[str, Entry]:
+    def place(name: str) -> tuple[int, bool, int, str]:
+        outcome = outcomes[name]
+        section, has_fault = section_of(outcome), any(each["check"] != NOTICE for each in concerns(outcome))
+        return section, section > 0 and not has_fault, rank(outcome["status"]), natural(name)
+
+    return {name: outcomes[name] for name in sorted(outcomes, key=place)}
 
 
 def concerns(outcome: Entry | Outcome) -> list[ShownFinding]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,9 +16,14 @@ from ...module_utils._benchmark.rules.figures import figure
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import moment
 from . import plots
+from .causes import Cause, causes_of, marked_gpus, unsaid_faults
+from .commands import Command
 from .outcomes import (
     CHANGES,
+    MET,
+    NOTICE,
     PROBLEMS,
+    SECTIONS,
     STATUSES,
     Entries,
     Entry,
@@ -26,17 +32,21 @@ from .outcomes import (
     gpu_model,
     gpus_of,
     name_gpus,
-    rank,
+    section_of,
     steps_title,
     summary,
+    trouble_first,
 )
-from .prose import fold, fold_gpus, fold_steps, natural
+from .prose import fold, fold_gpus, fold_steps
+from .service import describe_service, takes_jobs
 from .speed import NOTABLE, describe_change
+from .timeline import duration, hours, rollout_of
+from .totals import what_stands_out
 
 # Series plots are most of a page's weight. This is 50 hosts of eight GPUs with three metrics.
 MOST_PLOTTED = 1200
+_MOST_CAUSES = 30
 _SMALL_FLEET = 4
-_SECTIONS = ("Need attention", "Have warnings", "Not started", "With changes", "Nothing to do")
 
 
 @dataclass
@@ -45,36 +55,38 @@ class Row:
     number: int
     name: str
     outcome: Entry
+    section: int
     concerns: list[dict[str, Any]]
+    causes: list[Cause]
     metrics: list[plots.Metric]
     plotted: bool = False
     unfolded: bool = False
 
-    @property
-    def section(self) -> int:
-        status = self.outcome["status"]
-        has_failure = any(finding["status"] == "failure" for finding in self.concerns)
-        if rank(status) < len(PROBLEMS) or self.outcome["sick"] or has_failure:
-            return 0
-        if self.concerns or self.outcome["claims"] or status == Status.HELD:
-            return 1
-        return 2 if status == Status.NOT_STARTED else 3 if status in CHANGES else 4
 
-
-def render_page(outcomes: Entries, *, title: str, check_mode: bool, created: datetime) -> str:
+def render_page(
+    outcomes: Entries, *, title: str, check_mode: bool, created: datetime, commands: Sequence[Command] = ()
+) -> str:
+    numbers = {name: number for number, name in enumerate(outcomes)}
     rows = [
-        Row(number, name, outcome, concerns(outcome), plots.metrics_of(outcome["benchmark"]))
-        for number, (name, outcome) in enumerate(outcomes.items())
+        Row(
+            numbers[name],
+            name,
+            each,
+            section_of(each),
+            concerns(each),
+            causes_of(each),
+            plots.metrics_of(each["benchmark"]),
+        )
+        for name, each in trouble_first(outcomes).items()
     ]
-    rows.sort(key=lambda row: (row.section, rank(row.outcome["status"]), natural(row.name)))
     _choose_plots(rows)
     # Any more would push the rest of the table out of sight.
     for row in rows if len(rows) <= _SMALL_FLEET else [row for row in rows if row.concerns or row.metrics][:1]:
         row.unfolded = True
-    sections: dict[str, list[Row]] = {name: [] for name in _SECTIONS}
+    sections: dict[str, list[Row]] = {name: [] for name in SECTIONS}
     first_of_status: dict[str, Row] = {}
     for row in rows:
-        sections[_SECTIONS[row.section]].append(row)
+        sections[SECTIONS[row.section]].append(row)
         first_of_status.setdefault(row.outcome["status"], row)
     template = _environment().get_template("page.html.j2")
     return template.render(
@@ -86,7 +98,11 @@ def render_page(outcomes: Entries, *, title: str, check_mode: bool, created: dat
         counts=count_statuses(outcomes),
         first_of_status=first_of_status,
         gpu_count=sum(len(gpus_of(outcome)) for outcome in outcomes.values()),
-        checks=_hosts_by_check(rows),
+        stands_out=list(what_stands_out(outcomes)),
+        commands=commands,
+        causes=_hosts_by_cause(rows),
+        rollout=rollout_of(outcomes),
+        limit=next((each["limit"] for each in outcomes.values() if each["limit"]), ""),
         changes=_hosts_by_change(rows),
         paired=[row for row in rows if (row.outcome["acceptance"] or {}).get("pairs")],
         histograms=plots.histograms((row.name, row.metrics) for row in rows),
@@ -104,6 +120,11 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: "" if value is None else value,
     )
     helpers = (
+        describe_service,
+        duration,
+        hours,
+        marked_gpus,
+        takes_jobs,
         fold,
         fold_steps,
         gpu_model,
@@ -120,7 +141,7 @@ def _environment() -> jinja2.Environment:
         tone,
     )
     environment.filters.update({helper.__name__: helper for helper in helpers})
-    environment.globals.update(NOTABLE=NOTABLE, HEIGHT=plots.HEIGHT, SLOT=plots.SLOT)
+    environment.globals.update(MOST_CAUSES=_MOST_CAUSES, NOTABLE=NOTABLE, HEIGHT=plots.HEIGHT, SLOT=plots.SLOT)
     return environment
 
 
@@ -137,17 +158,15 @@ def _choose_plots(rows: list[Row]) -> None:
         drawn += sum(len(metric.devices) for metric in row.metrics)
 
 
-def _hosts_by_check(rows: list[Row]) -> list[tuple[str, str, str, list[Row]]]:
-    """Each check's status and name, one of its messages, and its hosts."""
-    hosts: defaultdict[tuple[str, str], dict[int, Row]] = defaultdict(dict)
-    examples: dict[tuple[str, str], str] = {}
+def _hosts_by_cause(rows: list[Row]) -> list[tuple[Cause, list[Row]]]:
+    """Hosts share a row only where the words are true of each."""
+    found: dict[tuple[str, ...], tuple[Cause, dict[int, Row]]] = {}
     for row in rows:
-        for finding in row.concerns:
-            key = finding["status"], finding["check"]
-            hosts[key][row.number] = row
-            examples.setdefault(key, finding["message"])
-    ordered = sorted(hosts, key=lambda key: (key[0] != "failure", -len(hosts[key])))
-    return [(*key, examples[key], list(hosts[key].values())) for key in ordered]
+        for cause in row.causes:
+            key = tuple(cause.get(each, "") for each in ("status", "check", "message", "advice"))
+            found.setdefault(key, (cause, {}))[1][row.number] = row
+    causes = [(cause, list(hosts.values())) for cause, hosts in found.values()]
+    return sorted(causes, key=lambda each: (each[0]["status"] != "failure", each[0]["check"] == NOTICE, -len(each[1])))
 
 
 def _hosts_by_change(rows: list[Row]) -> dict[str, list[Row]]:
@@ -161,10 +180,11 @@ def headline(row: Row) -> str:
     """The one thing to know about a host."""
     outcome, steps = row.outcome, row.outcome["steps"]
     if outcome["msg"] != describe_change(outcome["benchmark"]):
-        return fold_gpus(outcome["msg"])
+        faults = unsaid_faults(outcome)[:1] if outcome["status"] in MET else []
+        return " ".join((*(cause["message"] for cause in faults), fold_gpus(outcome["msg"])))
     # At most the words on speed, which must not displace a warning.
-    if row.concerns:
-        return fold_gpus(f"{row.concerns[0]['message']} {outcome['msg']}".strip())
+    if row.causes:
+        return fold_gpus(f"{row.causes[0]['message']} {outcome['msg']}".strip())
     if len(steps) == 1 and not outcome["msg"]:
         return f"{steps[0]['resource']}: {steps[0]['summary']}"
     return summary(outcome)

@@ -43,13 +43,18 @@ def with_peer_findings(outcomes: Entries) -> dict[str, Entry]:
 
 
 def describe_host(outcome: Entry) -> str:
-    """Its GPUs, driver, ECC mode and MIG layout, in a sentence."""
+    """Its GPUs, driver, ECC mode, MIG layout and kernel."""
     if not (gpus := gpus_of(outcome)):
         return ""
     models = Counter(re.sub("^(NVIDIA|Tesla) ", "", gpu.get("name") or "GPU") for gpu in gpus)
     traits = {"driver": host_of(outcome).get("driver"), "ECC": _across(gpus, _ecc), "MIG": _across(gpus, _layout)}
     parts = [" + ".join(f"{count} x {model}" for model, count in models.items())]
-    return ", ".join([*parts, *(f"{name} {value}" for name, value in traits.items() if value)]) + "."
+    said = ", ".join([*parts, *(f"{name} {value}" for name, value in traits.items() if value)])
+    return f"{said}. {describe_kernel(outcome)}".strip()
+
+
+def describe_kernel(outcome: Entry) -> str:
+    return f"Kernel {kernel}." if (kernel := host_of(outcome).get("kernel")) else ""
 
 
 def _advice(key: str, source: str | None) -> str:
@@ -99,6 +104,8 @@ def _disagreements(trait: str, values: Mapping[str, str]) -> Iterator[tuple[str,
 def _value(outcome: Entry, key: str, gpus: list[dict[str, Any]]) -> str | None:
     """None where it is unknown, which is no difference."""
     if key in _OF_THE_DRIVER:
+        if any((each["check"], each["status"]) == ("driver", "failure") for each in outcome["findings"]):
+            return None  # That finding says it better.
         return host_of(outcome).get(key) or (None if key == "kernel_module" else "absent")
     return _across(gpus, {"ecc": _ecc, "mig": _layout, "power_limit": _power_limit}[key])
 

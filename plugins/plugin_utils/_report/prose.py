@@ -15,6 +15,7 @@ _GPU = re.compile(r"\bGPU \d+\b(?![:.,-]\w| MIG \d)")
 _LIST = re.compile(r"\bGPU \d+(?:, GPU \d+)+\b(?![:.]\w| MIG \d)")
 _CLAUSES = re.compile(r"\bGPU \d+( [^;]{1,500}?)(?:; GPU \d+\1)+(?=;|\.(?: |$)|$)")
 _NARROWEST = 60
+_MOST_NAMED = 8
 # Ansible imports this in its main process. From 2.19 on, its workers have no terminal to ask.
 _TERMINAL = shutil.get_terminal_size((120, 0))
 
@@ -72,18 +73,31 @@ def fold_steps(steps: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 def name_hosts(names: Sequence[str]) -> str:
     """Three or more that are numbered in a row become a range, as in an inventory: gpu-[01:08]."""
+    return ", ".join(_range(run) if len(run) > 2 else ", ".join(run) for run in _runs(names))
+
+
+def name_some(names: Iterable[str]) -> str:
+    """As `name_hosts`, and short however many there are."""
+    runs = _runs(sorted(names, key=natural))
+    parts = [part for run in runs for part in ([run] if len(run) > 2 else [[name] for name in run])]
+    shown = name_hosts([name for part in parts[:_MOST_NAMED] for name in part])
+    rest = sum(map(len, parts[_MOST_NAMED:]))
+    return shown + f" and {rest:,} more" * bool(rest)
+
+
+def natural(name: str) -> str:
+    """Puts gpu2 before gpu10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def _runs(names: Sequence[str]) -> list[list[str]]:
     runs: list[list[str]] = []
     for name in names:
         if runs and name == _following(runs[-1][-1]):
             runs[-1].append(name)
         else:
             runs.append([name])
-    return ", ".join(_range(run) if len(run) > 2 else ", ".join(run) for run in runs)
-
-
-def natural(name: str) -> str:
-    """Puts gpu2 before gpu10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+    return runs
 
 
 def _plural(labels: Sequence[str]) -> Callable[[re.Match[str]], str]:

@@ -8,19 +8,35 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from ...module_utils._benchmark.rules.figures import figure
-from .outcomes import NOTICE, SICK, Entries, Entry, concerns, steps_title, summary, unsaid_claims
-from .peers import describe_host
+from .causes import faults_of, unsaid_faults
+from .outcomes import (
+    MET,
+    NOTICE,
+    SICK,
+    Entries,
+    Entry,
+    counted_steps,
+    steps_title,
+    summary,
+    trouble_first,
+    unsaid_claims,
+)
+from .peers import describe_host, describe_kernel
 from .plots import metrics_of
 from .prose import fold, fold_gpus, fold_steps, name_hosts, natural, terminal_width, wrapped
+from .service import describe_service, is_unfit
 
 T = TypeVar("T", bound=Hashable)
 # A title, and its lines.
 Block = tuple[str, tuple[str, ...]]
 _INTERRUPTS = {"device": "  [needs the device idle]", "host": "  [interrupts the host]"}
 _INDENT = " " * 15
+# In a row of the table. The findings above it have them all.
+_MOST_FAULTS = 2
 
 
 def render_details(outcomes: Entries, *, with_differences: bool) -> Iterator[str]:
+    outcomes = trouble_first(outcomes)
     for describe in (lambda outcome: _steps(outcome, with_differences), _stages, _figures, _findings):
         for (title, lines), names in _alike(outcomes, describe):
             if lines:
@@ -30,19 +46,22 @@ def render_details(outcomes: Entries, *, with_differences: bool) -> Iterator[str
 
 
 def render_table(outcomes: Entries, *, with_hardware: bool = False) -> Iterator[tuple[str | None, str]]:
-    """Each line, with the status that it is about."""
-    rows = _alike(outcomes, lambda outcome: (outcome["status"], _detail(outcome, with_hardware)))
-    left = min(max(len(names) for names in ("HOST", *(names for _said, names in rows))), terminal_width() // 3)
+    """Each line, with the status that is to colour it."""
+    rows = _alike(trouble_first(outcomes), lambda each: (each["status"], _detail(each, with_hardware), _colour(each)))
+    lists = ["HOST", *(names for _said, names in rows)]
+    # A long list of healthy hosts must not squeeze what is said of the sick ones.
+    room = max(terminal_width() // 6, *(len(name) for names in lists for name in names.split(" ")))
+    left = min(max(map(len, lists)), room, terminal_width() // 3)
     middle = max(len(status) for status in ("STATUS", *(said[0] for said, _names in rows)))
     yield None, f"{'HOST':<{left}}  {'STATUS':<{middle}}  DETAIL"
-    for (status, detail), names in rows:
+    for (status, detail, colour), names in rows:
         columns = (
             wrapped(names, width=left),
             wrapped(status),
-            wrapped(detail, width=max(terminal_width() - left - middle - 4, 10)),
+            [line for part in detail for line in wrapped(part, width=max(terminal_width() - left - middle - 4, 10))],
         )
         for cells in zip_longest(*columns, fillvalue=""):
-            yield status, f"{cells[0]:<{left}}  {cells[1]:<{middle}}  {cells[2]}".rstrip()
+            yield colour, f"{cells[0]:<{left}}  {cells[1]:<{middle}}  {cells[2]}".rstrip()
 
 
 def _alike(outcomes: Entries, describe: Callable[[Entry], T]) -> list[tuple[T, str]]:
@@ -98,20 +117,37 @@ def _figures(outcome: Entry) -> Block:
 
 
 def _findings(outcome: Entry) -> Block:
-    found = [finding for finding in concerns(outcome) if finding["check"] != NOTICE]  # Those are in the table.
-    found, lines = fold(found, "target", "message"), []
-    for finding, following in zip(found, [*found[1:], {}]):
-        lines.append(f"  {finding['status']:<12} {finding['check']}: {fold_gpus(finding['message'])}")
-        # Several findings of one fault get its advice once.
-        if finding.get("advice") and finding["advice"] != following.get("advice"):
-            lines.append(f"{_INDENT}{finding['advice']}")
+    found, lines = faults_of(outcome), []  # The notices are in the table.
+    for cause, following in zip(found, [*found[1:], {}]):
+        lines.append(f"  {cause['status']:<12} {cause['check']}: {cause['message']}")
+        if cause.get("advice") and cause["advice"] != following.get("advice"):
+            lines.append(f"{_INDENT}{cause['advice']}")
     return "findings", tuple(lines)
 
 
-def _detail(outcome: Entry, with_hardware: bool) -> str:
-    said = [finding["message"] for finding in outcome["findings"] if finding["check"] == NOTICE]
-    warnings = sum(finding["status"] == "warning" for finding in outcome["findings"]) - len(said)
-    texts = [*[SICK] * outcome["sick"], *["rolled back"] * outcome["rolled_back"], *unsaid_claims(outcome), *said]
-    notes = [f"[{fold_gpus(text)}]" for text in texts]
-    notes += [f"[{warnings} warning{'s' * (warnings > 1)}]"] * bool(warnings)
-    return " ".join(filter(None, (describe_host(outcome) * with_hardware, fold_gpus(summary(outcome)), *notes)))
+def _colour(outcome: Entry) -> str:
+    if outcome["status"] in MET and (is_unfit(outcome) or faults_of(outcome)):
+        return "failure" if is_unfit(outcome) else "warning"
+    return outcome["status"]
+
+
+def _detail(outcome: Entry, is_audit: bool) -> tuple[str, ...]:
+    """Its paragraphs."""
+    faults = [cause["message"] for cause in unsaid_faults(outcome)]
+    if more := len(faults[_MOST_FAULTS:]):
+        faults[_MOST_FAULTS:] = [f"[{more} more finding{'s' * (more > 1)} above]"]
+    if not is_audit:
+        texts = [_ended(fold_gpus(summary(outcome)), bool(faults)), *faults]
+    else:
+        steps = counted_steps(outcome["steps"] if steps_title(outcome) else ())
+        drift, message = f"To change: {steps}." * bool(steps), _ended(fold_gpus(outcome["msg"]), True)
+        texts = [*faults, drift, message] if outcome["status"] in MET else [message, *faults, drift]
+    notes = [*[SICK] * outcome["sick"], *["rolled back"] * outcome["rolled_back"], *unsaid_claims(outcome)]
+    notes += [describe_service(outcome), *(each["message"] for each in outcome["findings"] if each["check"] == NOTICE)]
+    host = describe_host(outcome) if is_audit else describe_kernel(outcome) * is_unfit(outcome)
+    parts = [" ".join(filter(None, texts)), " ".join(f"[{fold_gpus(note)}]" for note in notes if note), host]
+    return tuple(filter(None, parts)) if is_audit else (" ".join(filter(None, parts)),)
+
+
+def _ended(text: str, is_followed: bool) -> str:
+    return f"{text}." if is_followed and text and not text.endswith(".") else text

@@ -56,7 +56,8 @@ def test_a_run_in_check_mode(tmp_path, core):
 
     assert run.rc == 0, run.output
     assert run.statuses == {"a": "ok", "b": "ok", "c": "unhealthy", "silent": "unknown"}
-    assert run.table["c"][1] == f"8 x H100 80GB HBM3, driver {OLD}, ECC on, MIG off. {SAID} [2 warnings]"
+    assert run.table["c"][1].startswith(f"{SAID}. Xid 79. The driver is {OLD} here")
+    assert run.table["c"][1].endswith(f"[may still take jobs] 8 x H100 80GB HBM3, driver {OLD}, ECC on, MIG off.")
     assert "DEPRECATION" not in run.output
     written = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*report.[hj]*"))
     assert written == [f"{folder}/report.{kind}" for folder in ("home/mine", "out/audit") for kind in ("html", "json")]

@@ -58,6 +58,9 @@ def test_the_json_has_every_key_for_every_host_and_loses_nothing(write, tmp_path
         "case": None,
         "claims": [],
         "sick": False,
+        "service": None,
+        "timeline": None,
+        "limit": "",
     }
     assert {frozenset(each) for each in document["hosts"].values()} - {frozenset(document["hosts"]["slow"])} == {
         frozenset(["msg", *document["hosts"]["slow"]])

@@ -23,7 +23,7 @@ def test_findings_come_failures_first_with_shared_advice_once():
         "               Reseat it.",
         "",
         "HOST  STATUS  DETAIL",
-        "a     failed  driver. It is sick. [rolled back] [2 warnings]",
+        "a     failed  driver. It is sick. Xid 79. Each of GPUs 0-1 is narrow. [rolled back] [may still take jobs]",
     ]
 
 
