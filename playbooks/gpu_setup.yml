@@ -11,6 +11,9 @@
         verb: "{{ gpufleet_verb | default('setup') }}"
       tags: "{{ query('gpufleet.nvidia._tags') }}"
 
+- name: Count the nodes that are out of service
+  ansible.builtin.import_playbook: plays/census.yml
+
 - name: Arrange the rollout
   hosts: "{{ query('gpufleet.nvidia._hosts', 'planned_and_all') }}"
   strategy: ansible.builtin.linear

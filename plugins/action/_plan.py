@@ -14,6 +14,7 @@ from ..module_utils._host.model.verb import Verb
 from ..module_utils._variables import value_of
 from ..plugin_utils._awx import SLICED, slice_of
 from ..plugin_utils._declared import as_written, near_misses, without_effect
+from ..plugin_utils._fleet import commanded_nodes
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._preview.taking import SNAPSHOT_VARIABLES, ask_for_snapshot
@@ -21,14 +22,20 @@ from ..plugin_utils._report.evidence import with_archive
 from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.approval import approval_of
 from ..plugin_utils._rollout.benchmark import record
+from ..plugin_utils._rollout.budget import gpu_hosts
+from ..plugin_utils._rollout.census import Censuses
 from ..plugin_utils._rollout.first_look import first_look
+from ..plugin_utils._rollout.limits import counts_nodes, limits_in
+from ..plugin_utils._rollout.roster import scheduler_of
 
 
 class ActionModule(PlaybookAction):
     def act(self) -> Reply:
         if self._task.args.get("step") == "record":
             return self._record()
-        verb, check_mode = Verb(self._task.args["verb"]), bool(self._task.check_mode)
+        if self._task.args.get("step") == "census":
+            return self._ask_delegate()
+        verb, check_mode, began = Verb(self._task.args["verb"]), bool(self._task.check_mode), self.ledger.began()
         variable_warnings, changes_hosts = list(near_misses(self.variables)), verb.changes_hosts
         try:
             if not (tags := self.chosen_tags()):
@@ -54,6 +61,7 @@ class ActionModule(PlaybookAction):
         is_unread = found["status"] == Status.FAILED and "rollout" not in found
         if changes_hosts and is_unread and self.has_file(store.CHANGE):  # The change may be what broke its Python.
             found["rollout"] = "blocks"
+        found.update(limits_in(self.declared, began) if changes_hosts else {})
         warnings = [*variable_warnings, *found.get("warnings", ())]
         found.update(
             variable_warnings=variable_warnings,
@@ -64,7 +72,30 @@ class ActionModule(PlaybookAction):
             found = with_archive(self, found)
         self.ledger.write(found, "outcome", self.name)
         changed = found.get("changed") or (check_mode and found["status"] == Status.WOULD_CHANGE)
-        return {"changed": changed, **self.enrol(found["status"])}
+        enrolled = self.enrol(found["status"], found.get("hostname", ""))
+        self._take_census(cast("HostPlan", found), verb)
+        return {"changed": changed, **enrolled}
+
+    def _take_census(self, plan: HostPlan, verb: Verb) -> None:
+        """A host with nothing to do leaves that to the others, unless none of them can ask about it."""
+        if not ((verb is Verb.AUDIT or counts_nodes([plan])) and gpu_hosts({self.name: plan})):
+            return
+        if not (where := scheduler_of(self.ledger, self.name)):
+            return
+        if not (verb is Verb.AUDIT or plan["status"] == Status.WOULD_CHANGE or where["only_of_itself"]):
+            return
+        if where["delegate"]:
+            with self.ledger.updating("asking") as asking:
+                asking.setdefault(where["key"], self.name)
+        else:
+            Censuses(self.ledger).take(self, where, () if verb is Verb.AUDIT else commanded_nodes(self.variables))
+
+    def _ask_delegate(self) -> Reply:
+        self.delegated = True
+        self.read_variables()
+        if where := scheduler_of(self.ledger, self.name):
+            Censuses(self.ledger).take(self, where, commanded_nodes(self.variables))
+        return {}
 
     def _take_snapshot(self) -> list[str]:
         """Returns the warnings."""

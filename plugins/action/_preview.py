@@ -22,6 +22,7 @@ from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..module_utils._variables import VARIABLES, value_of
 from ..plugin_utils._declared import as_written, near_misses, without_effect
+from ..plugin_utils._fleet import read_fleet
 from ..plugin_utils._inventory import own_variables
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
@@ -30,10 +31,13 @@ from ..plugin_utils._preview.planning import Previewed, preview_host
 from ..plugin_utils._report.markdown import SUMMARY, Grounds, describe_grounds, headline, render_summary
 from ..plugin_utils._report.outcomes import Entries, notices
 from ..plugin_utils._report.prose import wrapped
-from ..plugin_utils._report.publish import publish
+from ..plugin_utils._report.publish import publish, show_totals
+from ..plugin_utils._rollout.census import Censuses
 from ..plugin_utils._rollout.ending import conclude
+from ..plugin_utils._rollout.limits import counts_nodes, limits_in
 from ..plugin_utils._rollout.patterns import exactly
 from ..plugin_utils._rollout.queue import arrange, summarize
+from ..plugin_utils._rollout.roster import Member, Roster
 
 # By the title of the variable's type. No plan depends on a secret's value.
 _STAND_INS = {"text": f"https://{WITHHELD}.invalid/", "list": [WITHHELD], "mapping": {}}
@@ -50,7 +54,7 @@ class ActionModule(PlaybookAction):
             return self.stay_out()
         self._of_task, self._grounds = self.variables, Grounds()
         self._fail_on: dict[str, list[str]] = {}
-        self._report_dir = ""
+        self._report_dir, self._began = "", time.time()
         plans = {name: self._plan(name, tags) for name in map(str, self._of_task["ansible_play_hosts"])}
         rollout = self._arrange(plans)
         outcomes, failing = conclude(plans, Verb.SETUP, self._fail_on, check_mode=True)
@@ -77,11 +81,13 @@ class ActionModule(PlaybookAction):
             previewed = Previewed({"status": Status.REFUSED, "msg": str(error)}, "variables")
         self._grounds.bases[previewed.basis] += 1
         plan = previewed.plan
+        plan.update(limits_in(self.declared, self._began))
         if self._note and plan.get("msg"):
             plan["msg"] += f" {self._note}"
         if plan.get("new_hold"):
             plan["batch_size"] = value_of(self.declared, "batch_size")
             plan["hold_as_written"] = as_written("hold", self.variables)
+        plan.update(limits_in(self.declared, time.time()))
         warnings += without_effect(self.declared) if plan["status"] != Status.REFUSED else ()
         plan["findings"] = notices([*warnings, *plan.get("warnings", ())])
         return plan
@@ -119,7 +125,10 @@ class ActionModule(PlaybookAction):
         """Gives the hosts the rollout's own verdicts, and returns its summary."""
         forks, limit = int(self._of_task["ansible_forks"]), self._of_task.get("ansible_limit")
         own_holds = functools.partial(self._own_holds, plans)
-        window, verdicts = arrange(plans, forks, limit=limit, now=time.time(), own_holds=own_holds)
+        roster = Roster(self.ledger)
+        roster.members = {name: Member() for name in plans}  # None has a scheduler that a preview could ask.
+        fleet = read_fleet(self._of_task, roster, Censuses(self.ledger)) if counts_nodes(plans.values()) else None
+        window, verdicts = arrange(plans, forks, limit=limit, now=self._began, own_holds=own_holds, fleet=fleet)
         for name, verdict in verdicts.items():
             plans[name].update(verdict)
         return list(summarize(plans, window))
@@ -130,13 +139,16 @@ class ActionModule(PlaybookAction):
         return [name for name in own if plans[name]["hold_as_written"].items() <= as_written("hold", own[name]).items()]
 
     def _report(self, outcomes: Entries, failing: dict[str, str], rollout: list[str]) -> Reply:
-        today = datetime.now(timezone.utc).date()
+        today, folder = datetime.now(timezone.utc).date(), self._report_dir
         Display().display("\n".join(part for line in rollout for part in wrapped(line, "    ")))
-        result = publish(outcomes, "preview", self._report_dir, check_mode=True, diff=self._task.diff, failing=failing)
-        if self._report_dir:
-            folder = Path(self._report_dir).expanduser().absolute()
-            write_files(folder, {SUMMARY: render_summary(outcomes, failing, self._grounds, today)}, "report_dir")
-            result["files"].append(str(folder / SUMMARY))
-            Display().display(f"Wrote {folder / SUMMARY}")
-        Display().display("\n".join(wrapped(f"{headline(outcomes)} {describe_grounds(self._grounds, today)}")))
+        how = {"check_mode": True, "diff": self._task.diff, "failing": failing, "variables": self._of_task}
+        result = publish(outcomes, "preview", folder, **how, is_last=False)
+        if folder:
+            path = Path(folder).expanduser().absolute() / SUMMARY
+            write_files(path.parent, {SUMMARY: render_summary(outcomes, failing, self._grounds, today)}, "report_dir")
+            result["files"].append(str(path))
+            Display().display(f"Wrote {path}")
+        totals = result["ansible_stats"]["data"]["gpufleet_result"]["totals"]
+        totals[:0] = wrapped(f"{headline(outcomes)} {describe_grounds(self._grounds, today)}")
+        show_totals(totals)
         return {key: result[key] for key in ("counts", "files", "ansible_stats")}

@@ -20,14 +20,19 @@ from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
 from ..plugin_utils._declared import as_written
+from ..plugin_utils._fleet import read_fleet
 from ..plugin_utils._inventory import own_variables
 from ..plugin_utils._link import Reply
 from ..plugin_utils._report.prose import wrapped
 from ..plugin_utils._rollout.benchmark import compare
+from ..plugin_utils._rollout.census import Censuses, own_node
 from ..plugin_utils._rollout.ending import choose_reporter, conclude, in_batches
 from ..plugin_utils._rollout.ledger import Ledger
+from ..plugin_utils._rollout.limits import counts_nodes
+from ..plugin_utils._rollout.pace import binding_limit
 from ..plugin_utils._rollout.queue import arrange, summarize
 from ..plugin_utils._rollout.roster import NO_PLAN, Roster
+from ..plugin_utils._rollout.service import service_of
 
 
 class ActionModule(CoreAction):
@@ -43,7 +48,7 @@ class ActionModule(CoreAction):
             return {"skipped": self.name not in roster.reached, "token": token}
         found = roster.outcomes(self.variables["ansible_play_hosts"], self._was_in_roll_call)
         if step == "queue":
-            self._queue(found, Verb(verb))
+            self._queue(roster, found, Verb(verb))
         elif step == "compare":
             compare(measured := {name: cast("Reply", found[name]) for name in roster.members})
             for name, outcome in measured.items():
@@ -62,17 +67,20 @@ class ActionModule(CoreAction):
         has_some = "gpu_result" in self.variables or "nvidia" in self.variables.get("ansible_facts", {})
         return bool(self._task.when and (has_some or re.search("gpu_result|nvidia", str(self._task.when))))
 
-    def _queue(self, plans: dict[str, HostPlan], verb: Verb) -> None:
+    def _queue(self, roster: Roster, plans: dict[str, HostPlan], verb: Verb) -> None:
         forks = int(self.variables["ansible_forks"])
         dropped = set(self.variables["ansible_play_hosts_all"]) - set(self.variables["ansible_play_hosts"])
         limit, own_holds = self.variables.get("ansible_limit"), functools.partial(self._own_holds, plans)
+        fleet = read_fleet(self.variables, roster, Censuses(self._ledger)) if counts_nodes(plans.values()) else None
         window, verdicts = arrange(
-            plans, forks, verb=verb, limit=limit, now=time.time(), dropped=dropped, own_holds=own_holds
+            plans, forks, verb=verb, limit=limit, now=time.time(), dropped=dropped, own_holds=own_holds, fleet=fleet
         )
         for name, verdict in verdicts.items():
             plans[name].update({**verdict, "fingerprint": None})
             self._ledger.write(plans[name], "outcome", name)
         Display().display("\n".join(part for line in summarize(plans, window) for part in wrapped(line, "    ")))
+        queued = [name for name, place in window.places.items() if not (place.is_through or plans[name].get("hold"))]
+        self._ledger.write({"hosts": queued, "limit": binding_limit(window)}, "pace")
         self._ledger.open_window(replace(window, places={}) if self._task.check_mode else window)
 
     def _own_holds(self, plans: dict[str, HostPlan], names: Collection[str]) -> list[str]:
@@ -81,8 +89,20 @@ class ActionModule(CoreAction):
         own = own_variables(self._loader, self.variables["ansible_inventory_sources"], folders, names)
         return [name for name in own if plans[name]["hold_as_written"].items() <= as_written("hold", own[name]).items()]
 
+    def _add_standing(self, roster: Roster, found: dict[str, HostPlan]) -> None:
+        censuses, pace = Censuses(self._ledger), self._ledger.read("pace") or {"hosts": ()}
+        for name, member in roster.members.items():
+            if (outcome := found[name]) and outcome["status"] != Status.SKIPPED:
+                where = member.scheduler
+                # Its turn has outdated the scheduler's word.
+                node = own_node(where, censuses.nodes(where)) if where and "timeline" not in outcome else None
+                outcome["service"] = service_of(outcome, node, has_scheduler=bool(where))
+        for name in pace["hosts"]:
+            found[name]["limit"] = pace["limit"]
+
     def _conclude(self, roster: Roster, found: dict[str, HostPlan], verb: Verb) -> None:
         fail_on = {name: member.fail_on for name, member in roster.members.items()}
+        self._add_standing(roster, found)
         outcomes, failing = conclude(found, verb, fail_on, check_mode=bool(self._task.check_mode))
         for name, outcome in outcomes.items():
             self._ledger.write(outcome, "result", name)

@@ -45,8 +45,8 @@ class ActionModule(PlaybookAction):
 
     def say(self, line: str, prefix: str = "") -> None:
         with self.ledger.window() as window:
-            count = f"[{window.number(self.name)} of {window.total}]"
-        super().say(line, f"{prefix}{count} ")
+            number = window.number(self.name)
+        super().say(line, prefix + f"[{number} of {window.total}] " * bool(number))
 
     def _failure(self) -> str:
         """Ansible gives a `rescue` the whole message, also that of a task with `no_log`."""

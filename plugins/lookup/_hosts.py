@@ -13,7 +13,7 @@ options:
   _terms:
     description:
       - V(chosen) begins a playbook.
-      - Its later plays take V(planned), V(planned_and_all), V(reached), V(queued) or V(ending).
+      - Its later plays take V(asking), V(planned), V(planned_and_all), V(reached), V(queued) or V(ending).
     required: true
 """
 
@@ -40,6 +40,8 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             self._ledger.clear()  # The same command may have run another of our playbooks.
             self._ledger.write("gpu_hosts" in variables, "hosts_chosen")
             return self._chosen()
+        if terms == ["asking"]:
+            return exactly((self._ledger.read("asking") or {}).values())
         roster = Roster(self._ledger)
         if not roster.members:
             return NOBODY if self._ledger.has("left_out") or is_for_other_plays(variables) else self._chosen()

@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from ._drain.model.wanted import CENSUS
 from ._engine import verbs
 from ._engine.answering import Reply, answer, as_facts
 from ._engine.lifecycle.claims import note_claims, read_claims, word_of
@@ -21,7 +22,7 @@ from ._engine.request import Request
 from ._host import store
 from ._host.hardware import remember_gpus
 from ._host.machine import wait_for
-from ._host.model.errors import Locked
+from ._host.model.errors import Locked, Refused
 from ._host.model.plan import Plan
 from ._host.model.status import Status
 from ._host.model.verb import Verb
@@ -48,7 +49,18 @@ def _count_gpus(session: Session, _declared: Declared) -> Reply:
 
 
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Verb.SETUP) -> Reply:
-    return dict(verbs.describe(session, declared, tags, Verb(verb)))
+    plan = verbs.describe(session, declared, tags, Verb(verb))
+    if "drain_method" in declared:
+        plan["hostname"] = session.machine.value("/proc/sys/kernel/hostname") or ""
+    if "soak_seconds" in declared and Verb(verb).changes_hosts:
+        from ._engine.soaking import load_soaks
+
+        try:
+            if soak := load_soaks(session.machine).get(verb):
+                plan["soak"] = soak
+        except Refused as refusal:
+            plan.update({"status": Status.REFUSED, "msg": str(refusal), "hold": None, "rollout": "blocks"})
+    return dict(plan)
 
 
 def _snapshot(session: Session, declared: Declared) -> Reply:
@@ -132,9 +144,18 @@ def _reboot(session: Session, declared: Declared, run: str, look: Mapping[str, A
 
 
 def _drain(session: Session, declared: Declared, **details: Any) -> Reply:
+    from ._drain.census import take_census
     from ._engine.lifecycle.returning import take_drain_stage
 
+    if details["stage"] == CENSUS:
+        return take_census(prefixed(declared, "drain_"), details["names"])
     return take_drain_stage(session, declared, **details)
+
+
+def _soak(session: Session, declared: Declared, verb: str, moment: Any) -> Reply:
+    from ._engine.soaking import look_at_canary
+
+    return dict(look_at_canary(session, declared, Verb(verb), moment))
 
 
 def _evidence(session: Session, _declared: Declared, folder: str) -> Reply:
@@ -173,6 +194,6 @@ _OPERATIONS: dict[str, Callable[..., Reply]] = {
     work.__name__[1:]: work
     for work in (
         *(_facts, _count_gpus, _plan, _snapshot, _evidence, _benchmark, _record),
-        *(_change, _hold, _wait, _note_halt, _note_updates, _refresh, _reboot, _drain),
+        *(_change, _hold, _wait, _note_halt, _note_updates, _refresh, _reboot, _drain, _soak),
     )
 }

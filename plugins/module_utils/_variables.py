@@ -116,7 +116,7 @@ def _release(pattern: str, advice: str, *, highest_minor: int, may_be_false: boo
             raise Refused(f"{name} is the number {text}, which is also how YAML reads {text}0. Put it in quotes.")
         return text
 
-    return ValueType("version", "raw", parse)
+    return ValueType("version", "str", parse)
 
 
 def _needing(other: str, *rows: Variable) -> tuple[Variable, ...]:
@@ -223,7 +223,7 @@ GROUPS: dict[str, tuple[Variable, ...]] = {
         V("soak_seconds", _seconds(0, 14 * 86_400), "How long a canary must work well before the others start.", 0),
         V(
             "deadline",
-            ValueType("time", "raw", parse_deadline),
+            ValueType("time", "str", parse_deadline),
             "A time in ISO 8601, or seconds from the start. No host begins to change after it.",
         ),
         V("busy_timeout", _seconds(0, 14 * 86_400), "How long to wait for jobs. Unset means 0, or 3600 with a drain."),

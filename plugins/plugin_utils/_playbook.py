@@ -12,6 +12,7 @@ from ..module_utils._variables import value_of
 from ._action import CoreAction
 from ._declared import chosen_tags
 from ._link import Reply
+from ._rollout.census import at_scheduler
 from ._rollout.roster import Member
 from ._site import has_other_plays
 
@@ -38,11 +39,12 @@ class PlaybookAction(CoreAction):
         self.read_variables()
         value_of(self.declared, "fail_on")
 
-    def enrol(self, status: str) -> Reply:
+    def enrol(self, status: str, hostname: str = "") -> Reply:
         """Returns the task's result. A host that was not reached is not `ok`, and fails only with the report."""
         member = Member(status != Status.UNREACHABLE, bool(self.declared.keys() & {"tasks_before", "tasks_after"}))
         with contextlib.suppress(Refused):  # The report says what is wrong with them.
             member.fail_on = value_of(self.declared, "fail_on") or []
+        member.scheduler = at_scheduler(self.name, self.declared, hostname)
         for name in ("report_dir", "export_dir"):
             with contextlib.suppress(Refused):
                 member.folders.update({key: str(text).strip() for key, text in self.read([name]).items()})

@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import 
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._link import Lost
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.first_look import first_look
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger import Ledger
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.limits import limits_in
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.queue import arrange
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.turn import Turn
 from gpusim.errors import SimulatorError
@@ -117,6 +118,7 @@ def converge(host, declared, *, verb="setup", tags=TAGS, folder=None, approved=F
             plan = first_look(link, Verb(verb), list(tags), check_mode=False) | {
                 "variable_warnings": [],
                 "approved": approved,
+                **limits_in(declared, time.time()),
             }
             ledger.write(plan, "outcome", host.name)
             window, _verdicts = arrange({host.name: plan}, 1, verb=Verb(verb), limit=host.name, now=time.time())

@@ -35,7 +35,7 @@ class Conversation:
         self._session = session
         self._progress = progress
         self._busy_timeout = busy_timeout
-        self._scheduler = _scheduler_for(wanted, progress.recorded, Notes.of(progress.notes))
+        self._scheduler = scheduler_for(wanted, progress.recorded, Notes.of(progress.notes))
 
     @property
     def _name(self) -> str:
@@ -292,7 +292,7 @@ class Conversation:
         )
 
 
-def _scheduler_for(wanted: WantedDrain, recorded: bool, notes: Notes) -> Scheduler:
+def scheduler_for(wanted: WantedDrain, recorded: bool, notes: Notes) -> Scheduler:
     if wanted.commands:
         return Command(wanted, wanted.commands, recorded=recorded, notes=notes)
     return (Slurm if wanted.method == "slurm" else Kubernetes)(wanted, recorded=recorded, notes=notes)

@@ -27,9 +27,9 @@ class ShownClaim(TypedDict):
 class Service(TypedDict):
     """Whether a node takes jobs, by its scheduler's word where that was asked, and otherwise by its claims."""
 
-    # None: no scheduler is declared, or it was not asked, and the host has no claim.
+    # None: no scheduler is declared, or it was not asked about a host that has no claim.
     takes_jobs: bool | None
-    # Who has it out: a claim's owner, the scheduler's word for somebody else, or "". The reason and the time are theirs.
+    # Who has it out: a claim's owner, the scheduler's word for somebody else, or "".
     out_by: str
     reason: str
     since: float | None
@@ -79,8 +79,7 @@ class SoakReply(TypedDict):
     """One look at a canary that soaks."""
 
     seconds: float
-    has_rebooted: bool
-    # Why it is not fit, and the label under which its scheduler is then to keep it out.
+    # Why it has failed, and the label under which its scheduler is then to keep it out.
     problem: str
     hold: str | None
     findings: list[ShownFinding]

@@ -27,6 +27,7 @@ REPAIRS = "/var/lib/gpufleet/repairs.json"
 KERNEL = "/var/lib/gpufleet/kernel.json"
 MAINTENANCE = "/var/lib/gpufleet/maintenance.json"
 UPDATES = "/var/lib/gpufleet/updates.json"
+SOAK = "/var/lib/gpufleet/soak.json"
 BASELINES = "/var/lib/gpufleet/baselines.json"
 # It is deleted when the disk is full, and so gives room to record that a sick or held node has been drained.
 SPARE = "/var/lib/gpufleet/monitor.spare"
@@ -61,6 +62,7 @@ _KEYS: dict[str, dict[str, type]] = {
     MAINTENANCE: {"asked": str, "began": float, "hosts": list},
     UPDATES: {"left": list, "to_come": dict},
     MONITOR: {"health_ignore": list, "drain": dict},
+    SOAK: {"soaks": dict},
     BASELINES: {"workloads": dict},
 }
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from .._drain.model.slurm import Shown
 from .._engine.model.claims import WORK, Kind, Kinds, after_verdict
+from .._host.model.values import hosts_in
 from .._host.model.verb import Verb
 
 DEFAULT_BUDGET = "25%"
@@ -48,8 +49,8 @@ def why_over_budget(nodes: Sequence[Shown], share: object) -> str | None:
     if not (isinstance(share, str) and re.fullmatch(r"[1-9][0-9]*%?", share)):
         share = DEFAULT_BUDGET
     nodes = [node for node in nodes if "FUTURE" not in node.states]
-    with_gpus = [node for node in nodes if re.search(r"(^|,)gpu\b", node.gres)] or nodes
-    allowed = max(1, len(with_gpus) * int(share[:-1]) // 100) if share.endswith("%") else int(share)
+    with_gpus = [node for node in nodes if node.has_gpus] or nodes
+    allowed = hosts_in(share, len(with_gpus))
     out = sum(node.our_reason is not None for node in nodes)
     if out < allowed:
         return None

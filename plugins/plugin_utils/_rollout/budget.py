@@ -8,6 +8,7 @@ from typing import Literal
 from ...module_utils._engine.model.claims import WORK, Kind
 from ...module_utils._engine.protocol import HostPlan, ShownClaim
 from ...module_utils._host.model.status import Status
+from ...module_utils._host.model.values import hosts_in
 from ...module_utils._host.model.verb import Verb
 from ...module_utils._variables import value_of
 
@@ -42,27 +43,30 @@ def room_in(size: int, out: Collection[Weight]) -> int:
 
 def size_for(plans: Plans, verb: Verb, work: Collection[str], out: Collection[str]) -> int:
     """A repair's work grows with a faulty check, so its share is of all GPU hosts."""
-    hosts = len(_gpu_hosts(plans) if verb is Verb.REPAIR else {*work, *out})
-    return min((_hosts_in(plans[name]["in_effect"]["batch_size"], hosts) for name in work), default=1)
+    hosts = len(gpu_hosts(plans) if verb is Verb.REPAIR else {*work, *out})
+    return min((hosts_in(plans[name]["in_effect"]["batch_size"], hosts) for name in work), default=1)
+
+
+def why_holds_exceed(plans: Plans, new: Collection[str], out: Collection[str]) -> str | None:
+    hosts, total = len(gpu_hosts(plans)), len({*new, *out})
+    sizes = (hosts_in(plans[name].get("batch_size") or value_of({}, "batch_size"), hosts) for name in new)
+    if total <= (size := min(sizes, default=total)):
+        return None
+    return f"gpu_hold would leave {total} of {hosts} GPU hosts out of service, and gpu_batch_size allows {size}."
 
 
 def refuse_holds(
-    plans: Plans, new: Collection[str], out: Collection[str], aimed: Callable[[Collection[str]], Collection[str]]
+    why: str | None, new: Collection[str], out: Collection[str], aimed: Callable[[Collection[str]], Collection[str]]
 ) -> dict[str, str]:
-    """Why each of the `new` holds is refused, for those that are. `aimed` is costly, and so is asked last."""
-    hosts, total = len(_gpu_hosts(plans)), len({*new, *out})
-    sizes = (_hosts_in(plans[name].get("batch_size") or value_of({}, "batch_size"), hosts) for name in new)
-    if total <= (size := min(sizes, default=total)) or set(new) <= set(out):
+    """Why each of the `new` holds is refused, if they would pass a limit. `aimed` is costly, and so is asked last."""
+    if not why or set(new) <= set(out):
         return {}
     unaimed = set(new) - set(aimed(new))
-    why = (
-        f"gpu_hold would leave {total} of {hosts} GPU hosts out of service, and gpu_batch_size allows {size}. "
-        "Name the hosts or their group in --limit, or set gpu_hold for each host by itself in the inventory."
-    )
+    why += " Name the hosts or their group in --limit, or set gpu_hold for each host by itself in the inventory."
     return {name: why for name in new if name in unaimed} if unaimed - set(out) else {}
 
 
-def _gpu_hosts(plans: Plans) -> list[str]:
+def gpu_hosts(plans: Plans) -> list[str]:
     """Those that have been seen to be. A host is held without a look at its GPUs."""
     return [
         name
@@ -72,7 +76,3 @@ def _gpu_hosts(plans: Plans) -> list[str]:
         or plan.get("claims")
         or plan["status"] in (Status.WOULD_CHANGE, Status.HELD)
     ]
-
-
-def _hosts_in(share: str, hosts: int) -> int:
-    return max(1, hosts * int(share[:-1]) // 100) if share.endswith("%") else int(share)

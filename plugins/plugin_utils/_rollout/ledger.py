@@ -9,10 +9,10 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .capacity import Capacity
 from .window import Place, Window
 
 # A host that has not begun by then is no longer waited for.
@@ -31,8 +31,10 @@ class Ledger:
         return json.loads(self._path(*key).read_text()) if self.has(*key) else None
 
     def clear(self) -> None:
+        began = self.began()
         for entry in self._folder.iterdir():
             entry.unlink()
+        self.write(began, "began")
 
     def write(self, value: object, *key: str) -> None:
         """None removes the entry."""
@@ -43,41 +45,56 @@ class Ledger:
         draft.write_text(json.dumps(value))
         draft.replace(self._path(*key))
 
+    @contextlib.contextmanager
+    def updating(self, *key: str) -> Iterator[dict[str, Any]]:
+        with self._locked():
+            yield (kept := self.read(*key) or {})
+            self.write(kept, *key)
+
     def peek(self) -> Window | None:
-        kept = self.read("window")
-        return kept and Window(**{**kept, "places": {name: Place(**each) for name, each in kept["places"].items()}})
+        if not (kept := self.read("window")):
+            return None
+        places = {name: Place(**each) for name, each in kept["places"].items()}
+        return Window(**{**kept, "places": places, "capacity": kept["capacity"] and Capacity(**kept["capacity"])})
+
+    def require_window(self) -> Window:
+        if (window := self.peek()) is None:
+            raise FileNotFoundError(self._path("window"))
+        return window
 
     def open_window(self, window: Window) -> None:
-        self.write(asdict(window), "window")
+        places = {name: vars(place) for name, place in window.places.items()}  # asdict would copy every value.
+        self.write({**vars(window), "places": places, "capacity": window.capacity and vars(window.capacity)}, "window")
 
     @contextlib.contextmanager
     def window(self) -> Iterator[Window]:
-        with self._path("lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            window = self.peek()
-            if window is None:
-                raise FileNotFoundError(self._path("window"))
-            yield window
+        with self._locked():
+            yield (window := self.require_window())
             self.open_window(window)
 
-    def await_grant(self, name: str, meanwhile: Callable[[Window], None]) -> Window:
-        """Until the host has what it asked for, or the rollout has halted."""
-        seen = window = None
+    def watch(self) -> Iterator[tuple[Window, bool, bool]]:
+        """Again and again: the window, whether hosts that have not begun are expected, and whether either is news."""
+        seen, window = None, None
         while True:
             self._require_controller()
             status = self._path("window").stat()
             expect_more = time.time() - status.st_mtime < _PATIENCE
-            if seen != (seen := (status.st_ino, status.st_mtime_ns, expect_more)) and (window := self.peek()):
-                if window.is_shut(name):
-                    return window
-                if name in window.admitted(expect_more=expect_more):
-                    with self.window() as window:
-                        if name in window.admitted(expect_more=expect_more):
-                            window.grant(name)
-                            return window
-            if window:
-                meanwhile(window)
+            is_news = seen != (seen := (status.st_ino, status.st_mtime_ns, expect_more))
+            window = self.require_window() if is_news or window is None else window
+            yield window, expect_more, is_news
             time.sleep(0.1)
+
+    def began(self) -> float:
+        """When the command's first playbook of this collection began."""
+        if (began := self.read("began")) is None:
+            self.write(began := time.time(), "began")
+        return float(began)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        with self._path("lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def _path(self, *key: str) -> Path:
         return self._folder / hashlib.sha256(json.dumps(key).encode()).hexdigest()

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from ...module_utils._engine.model.claims import Kind
 from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import concerns, counted, counted_steps
 from .._report.prose import name_hosts, natural
-from . import budget
+from . import budget, canaries, capacity, pace
+from .capacity import Capacity, Fleet, Tally
+from .census import uncounted
+from .limits import too_late
 from .patterns import is_aimed, parts_of
 from .rounds import join_round
 from .window import Place, Window
@@ -18,6 +22,7 @@ from .window import Place, Window
 Plans = Mapping[str, HostPlan]
 Verdicts = dict[str, HostPlan]
 _LEFT_ALONE = "Its last change is finished. To undo that, name the host in --limit."
+_OUTLAST_A_TURN = (Kind.OPERATORS_DRAIN, Kind.REJECTION)
 
 
 def arrange(
@@ -29,6 +34,7 @@ def arrange(
     now: float = 0,
     dropped: Collection[str] = (),
     own_holds: Callable[[Collection[str]], Collection[str]] = lambda _names: (),
+    fleet: Fleet | None = None,
 ) -> tuple[Window, Verdicts]:
     """The window, and how each host ends that has work and is not in it.
 
@@ -36,11 +42,15 @@ def arrange(
     `own_holds` picks the hosts whose gpu_hold is one of their own inventory variables.
     """
     round_, verdicts = join_round(plans, now) if verb is Verb.MAINTAIN else (None, {})
+    through, fleet = {*verdicts}, fleet or Fleet()
     verdicts = {**verdicts, **(_left_alone(plans, limit) if verb is Verb.ROLLBACK else {}), **_twins(plans)}
     out = budget.already_out(plans, verb)
     refusals = {name: why for name, plan in plans.items() if (why := plan.get("not_approved")) and name not in verdicts}
     new_holds = [name for name, plan in plans.items() if plan.get("new_hold") and name not in refusals]
-    refusals.update({} if is_aimed(limit) else budget.refuse_holds(plans, new_holds, out, own_holds))
+    room = capacity.capacity_of(plans, fleet, out, now)
+    if new_holds and not is_aimed(limit):
+        why = budget.why_holds_exceed(plans, new_holds, out) or capacity.why_holds_exceed(room, new_holds, out)
+        refusals.update(budget.refuse_holds(why, new_holds, out, own_holds))
     verdicts.update({name: {"status": Status.REFUSED, "msg": why} for name, why in refusals.items()})
     # A hold waits for nothing, and no other host stops it.
     holds = {name: Place([], out=True) for name, plan in plans.items() if plan.get("hold") and name not in refusals}
@@ -51,30 +61,95 @@ def arrange(
         if plan["status"] == Status.WOULD_CHANGE and name not in verdicts and name not in holds
     }
     verdicts.update(_blocked(plans, work, verdicts, dropped, verb))
-    places = {
-        name: Place(turn["kinds"], plan["rollout"] == "first", turn["busy"], _is_risky(plan), name in out)
-        for name, plan in work.items()
-        for turn in [plan["turn"]]
-        if name not in verdicts
+    taken = {fleet.host_of(node) for node in fleet.nodes if node.is_out and not node.may_be_ours}
+    places = {name: _place_of(plan, name in out, name in taken) for name, plan in work.items() if name not in verdicts}
+    verdicts.update(_beyond_limits(places, room, out, fleet, now))
+    places = {name: place for name, place in places.items() if name not in verdicts}
+
+    ended = ((name, verdicts.get(name, plan)["status"]) for name, plan in plans.items())
+    through |= {name for name, status in ended if status in (Status.OK, Status.REBOOT_REQUIRED, Status.SKIPPED)}
+    seconds = max((plan.get("limits", {}).get("soak_seconds", 0) for plan in plans.values()), default=0)
+    soaks = canaries.earlier_soaks(plans, {name: work[name] for name in places}, through, verb, now)
+    for name, why in canaries.held_back(plans, places, through, soaks.owed, verb).items():
+        verdicts[name] = {"status": Status.NOT_STARTED, "msg": why}
+        del places[name]
+    for name in soaks.owed.keys() & places.keys():
+        places[name].soaks_for = soaks.owed[name]
+    soaking = {
+        name: Place([], chosen=canaries.is_chosen(plans[name]), soaks_for=kinds, is_through=True)
+        for name, kinds in soaks.owed.items()
+        if name in through and places
     }
+
+    size = budget.size_for(plans, verb, places, out)
+    window = Window(size, forks, len(places), {}, proven=sorted(soaks.proven), left_out=out, round=round_)
+    window.capacity, window.soak_seconds, window.opened_at = room, seconds, now
+    window.places = {**holds, **soaking, **{name: places[name] for name in _in_order(places, work, window, verb)}}
+    return window, verdicts
+
+
+def _place_of(plan: HostPlan, is_out: bool, is_taken: bool) -> Place:
+    turn = plan["turn"]
+    place = Place(turn["kinds"], plan["rollout"] == "first", turn["busy"], _is_risky(plan), is_out)
+    place.chosen, place.deadline = canaries.is_chosen(plan), plan.get("limits", {}).get("deadline")
+    place.stays_out = is_taken or any(claim["kind"] in _OUTLAST_A_TURN for claim in plan.get("claims", ()))
+    disturbs = (step["interrupts"] != "nothing" or step["resource"] in ("drain", "hold") for step in plan["steps"])
+    place.stays_in = not (place.kinds or is_out or any(disturbs))
+    return place
+
+
+def _beyond_limits(
+    places: Mapping[str, Place], room: Capacity | None, out: Collection[str], fleet: Fleet, now: float
+) -> Verdicts:
+    """The hosts that could never start."""
+    verdicts: Verdicts = {
+        name: {"status": Status.DEFERRED, "msg": too_late(place.deadline or 0)}
+        for name, place in places.items()
+        if place.is_late(now)
+    }
+    if room is None:
+        return verdicts
+    returning = {name for name, place in places.items() if not (name in verdicts or place.stays_out)}
+    tally, said = Tally(room, (name for name in out if name not in returning)), dict[object, str]()
+    for name in (name for name, place in places.items() if not (name in verdicts or name in out or place.stays_in)):
+        if name in fleet.problems:
+            verdicts[name] = {"status": Status.REFUSED, "msg": uncounted(fleet.problems[name])}
+        elif not tally.fits(name):
+            if (domain := room.domains.get(name)) not in said:
+                said[domain] = tally.why_full(name)
+            verdicts[name] = {"status": Status.REFUSED, "msg": f"It could never start, since {said[domain]}"}
+    return verdicts
+
+
+def _in_order(places: Mapping[str, Place], work: Plans, window: Window, verb: Verb) -> list[str]:
+    """Workers go to the hosts in this order, so none comes before a host that it must wait for."""
+    names = capacity.spread(places, window.capacity)
     if verb is Verb.REPAIR:
         # Those that will stay out of service come last, so that they do not use up the window of the others.
-        order = sorted(places, key=lambda name: (not places[name].out, work[name]["turn"]["stays_out"]))
+        order = sorted(names, key=lambda name: (not places[name].out, work[name]["turn"]["stays_out"]))
     else:
-        order = _with_canaries_first(places)
-    size, queue = budget.size_for(plans, verb, order, out), {**holds, **{name: places[name] for name in order}}
-    return Window(size, forks, len(order), queue, left_out=out, round=round_), verdicts
+        order = _with_canaries_first({name: places[name] for name in names}, soaks=bool(window.soak_seconds))
+    tally = window.capacity and Tally(window.capacity, window.left_out)
+    chosen = (name for name, place in places.items() if place.chosen and not place.out)
+    if any(window.room <= 0 or (tally and not tally.fits(name)) for name in chosen):
+        for place in places.values():
+            place.early = place.out and not place.stays_out
+
+    def rank(name: str) -> tuple[bool, ...]:
+        return not places[name].retry, not places[name].early, not places[name].chosen, not places[name].soaks_for
+
+    return sorted(order, key=rank)
 
 
-def _with_canaries_first(places: Mapping[str, Place]) -> list[str]:
-    """Each kind's canary goes ahead of the crowd, so that the canaries run side by side."""
+def _with_canaries_first(places: Mapping[str, Place], *, soaks: bool) -> list[str]:
+    """Each kind's canary goes ahead of the crowd, so that the canaries run side by side. One that soaks needs jobs."""
 
     def urgency(name: str) -> tuple[bool, ...]:
-        return not places[name].retry, not places[name].out, places[name].busy
+        return not places[name].retry, soaks and places[name].stays_out, not places[name].out, places[name].busy
 
     order = sorted(places, key=lambda name: (*urgency(name), not places[name].risky))
-    canaries = {kind: name for name in reversed(order) for kind in places[name].kinds}.values()
-    return sorted(order, key=lambda name: (*urgency(name), name not in canaries))
+    first = {*{kind: name for name in reversed(order) for kind in places[name].kinds}.values()}
+    return sorted(order, key=lambda name: (*urgency(name), name not in first))
 
 
 def summarize(plans: Plans, window: Window) -> Iterator[str]:
@@ -82,20 +157,21 @@ def summarize(plans: Plans, window: Window) -> Iterator[str]:
     counts = counted(
         "left out earlier" if plan.get("dropped") else plan["status"]
         for name, plan in plans.items()
-        if name not in changing
+        if name not in window.places or plan["status"] != Status.WOULD_CHANGE
     )
     others = ", ".join(f"{count} {status}" for status, count in counts.items())
-    in_service = sum(not place.out for place in window.places.values())
-    allowed = min(window.size, window.total - in_service + min(in_service, max(window.room, 0)))
-    at_once = min(allowed, window.forks)
-    pace = f", {at_once} at a time" * (window.total > 1 and at_once > 0)
-    yield f"Plan: {len(changing)} of {len(plans)} hosts to change{pace}." + f" The others: {others}." * bool(others)
+    in_service = sum(not (place.out or place.is_through) for place in window.places.values())
+    allowances = pace.allowances(window)
+    allowed, at_once = allowances[pace.BATCH], min(allowances.values())
+    speed = f", {at_once} at a time" * (window.total > 1 and at_once > 0)
+    yield f"Plan: {len(changing)} of {len(plans)} hosts to change{speed}." + f" The others: {others}." * bool(others)
     if window.room < min(window.size, in_service):
         room = f"{window.room} more" if window.room > 0 else "no more until one is back"
         out = _named(list(window.left_out))
         yield f"  Out of service already: {out}. gpu_batch_size is {window.size}, which leaves room for {room}."
-    if at_once < allowed:
+    if at_once < allowed and not window.capacity:
         yield f"  gpu_batch_size allows {allowed} at a time, and Ansible's forks only {window.forks}."
+    yield from (f"  {line}" for line in pace.describe_limits(window))
     if retried := [name for name, place in window.places.items() if place.retry]:
         yield f"  {_named(retried)}: first, since an earlier run left a change unfinished. The others wait for that."
     alike = defaultdict(list)

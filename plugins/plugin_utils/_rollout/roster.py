@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._host.model.status import Status
+from .census import AtScheduler
 from .ledger import Ledger
 
 NO_PLAN = "No plan was made, so nothing was done. Run the playbook from its start, and do not skip the tag `always`."
@@ -29,6 +30,11 @@ class Member:
     fail_on: list[str] = field(default_factory=list)
     # gpu_report_dir and gpu_export_dir, where they are set.
     folders: dict[str, str] = field(default_factory=dict)
+    scheduler: AtScheduler | None = None
+
+
+def scheduler_of(ledger: Ledger, name: str) -> AtScheduler | None:
+    return Member(**ledger.read("member", name) or {}).scheduler
 
 
 class Roster:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import time
 import uuid
 from collections.abc import Sequence
@@ -19,18 +17,27 @@ from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._draining import Draining, WaitNotice, sharing
-from .._link import RECONNECT, Link, Lost, NeedsOtherMachine, Reply
-from .._report.outcomes import counted_steps
-from . import closing
+from .._link import RECONNECT, Link, NeedsOtherMachine, Reply
+from . import closing, timeline
 from .ledger import Ledger
-from .turn_state import Finish, KeepOut, Stage, Start, Stop, first_state, load_state, stored_state
-from .window import Right, Window
+from .queueing import Queueing
+from .soak import Soaker
+from .turn_state import (
+    Finish,
+    KeepOut,
+    Leave,
+    Soaking,
+    SoakState,
+    Stage,
+    Start,
+    Stop,
+    first_state,
+    load_state,
+    stored_state,
+)
+from .window import Right, Verdict
 
 _UNKNOWN_DRAIN = "The node has a drain that is not known to be ours, so it stays drained."
-
-
-class _Leave(Exception):
-    """Ansible is to go on with this result, and then with the turn."""
 
 
 class Turn:
@@ -42,16 +49,19 @@ class Turn:
         else:
             self._plan, window = ledger.read("outcome", link.name), ledger.peek()
             self._state = first_state(self._plan, uuid.uuid4().hex, link.controller, window.round if window else None)
+            self._state.timeline["queued"] = (window and window.opened_at) or time.time()
         self._notice = WaitNotice(link)
-        self._noted: list[str] = []
+        self._queueing = Queueing(link, ledger, self._plan, self._state)
 
     def run(self) -> Reply:
         """Says that the turn has `ended`, or which of the playbooks' task files is to follow `then`."""
         while stage := self._state.next:
             try:
+                began = time.time()
                 self._take_stage(stage)
-            except (NeedsOtherMachine, _Leave) as pause:
-                reply = pause.args[0] if isinstance(pause, _Leave) else {"then": "scheduler", "delegate": str(pause)}
+                timeline.note_stage(self._state, began)
+            except (NeedsOtherMachine, Leave) as pause:
+                reply = pause.args[0] if isinstance(pause, Leave) else {"then": "scheduler", "delegate": str(pause)}
                 self._pause()
                 return {"ended": False, **reply}
             except GpufleetError as error:
@@ -63,12 +73,17 @@ class Turn:
 
     def abandon(self, why: str, status: Status = Status.FAILED) -> None:
         """End the turn with no further word to the host. Its record lets the next run go on."""
+        why = f"Its soak could not be judged. {why}" if self._state.soak else why
         self._state.seen.update({"status": status, "msg": why})
         self._close()
 
     def _take_stage(self, stage: Stage) -> None:
-        if isinstance(stage, Start):
+        if late := self._queueing.why_late(stage):
+            self._give_up(late)
+        elif isinstance(stage, Start):
             self._start()
+        elif isinstance(stage, Soaking):
+            self._soak()
         elif isinstance(stage, KeepOut):
             self._keep_out(stage)
         elif isinstance(stage, Stop):
@@ -119,6 +134,9 @@ class Turn:
     def _start(self) -> None:
         if label := self._plan.get("hold"):
             self._state.next = KeepOut(label)
+        elif self._plan["status"] != Status.WOULD_CHANGE:  # It only owes a soak.
+            self._state.seen = {"status": self._plan["status"], "msg": self._plan["msg"]}
+            self._begin_soak(self._ledger.require_window().kinds_to_soak(self._name, ()))
         # A busy host takes no turn until it is known what it has to wait for.
         elif self._take(None if self._plan["turn"]["busy"] else "change", busy=self._plan["turn"]["busy"]):
             self._state.next = Again()
@@ -163,7 +181,7 @@ class Turn:
         if state.seen["begun"] is None and not self._take(None, busy=not state.order.drained):
             return
         self._notice.show(list(stage.waiting_for), stage.seconds)
-        self._link.call_reconnecting(RECONNECT, "wait", seconds=stage.seconds)
+        self._link.call_reconnecting(RECONNECT, "wait", seconds=min(stage.seconds, self._queueing.seconds_left))
         state.next = Again()
 
     def _run_tasks(self, stage: protocol.RunTasks) -> None:
@@ -172,7 +190,7 @@ class Turn:
         self._link.say(f"runs gpu_{name}")
         with self._ledger.window() as window:
             window.places[self._name].away = True
-        raise _Leave({"then": "operator", "tasks": self._link.declared[name], "run": state.order.run})
+        raise Leave({"then": "operator", "tasks": self._link.declared[name], "run": state.order.run})
 
     def _await_reboot(self, stage: protocol.AwaitReboot) -> None:
         self._link.say(f"reboots, for {stage.reason}" if stage.reason else "is rebooting")
@@ -326,67 +344,53 @@ class Turn:
 
     def _take(self, right: Right | None, *, busy: bool = False) -> bool:
         """Says whether the rollout goes on. With no right, the host only gives way to the others."""
-        state = self._state
-        if state.order.undoing:
-            return True
-        if busy and state.order.permit is not None:
-            self._link.say("is busy, and lets idle hosts go first")
-        state.order = replace(state.order, permit=None)
+        verdict = None if self._state.order.undoing else self._queueing.take(right, busy=busy)
+        if verdict:
+            self._give_up(verdict)
+        return not verdict
+
+    def _give_up(self, verdict: Verdict) -> None:
+        state, (status, why) = self._state, verdict
+        if not self._ledger.require_window().halted_by:
+            why = f"{self._plan['msg']} {why}".strip() if status is Status.NOT_STARTED else why
+        state.order = replace(state.order, is_late=status is Status.DEFERRED)
+        state.seen.update({"status": status, "msg": why})
+        state.next = Stop(status, why) if state.seen.get("opened") else End()
+
+    def _begin_soak(self, kinds: list[str]) -> None:
+        state, stays_out = self._state, closing.stays_out(self._plan, self._state.seen)
+        timeline.note_end(state.timeline, time.time(), stays_out=bool(stays_out))
         with self._ledger.window() as window:
-            window.ask(self._name, right, state.kinds, busy=busy)
-        if right:
-            window = self._ledger.await_grant(self._name, functools.partial(self._meanwhile, time.time()))
-        if window.is_shut(self._name):
-            why = f"The rollout stopped after {', '.join(window.halted_by)} failed."
-            if not window.halted_by:
-                out = ", ".join(window.left_out)
-                why = f"{self._plan['msg']} gpu_batch_size allows no more hosts out of service than {out}.".strip()
-            state.seen.update({"status": Status.NOT_STARTED, "msg": why})
-            state.next = Stop(Status.NOT_STARTED, why) if state.seen.get("opened") else End()
-            return False
-        if right:
-            state.order = replace(state.order, permit=state.kinds if right == "change" else None)
-            self._announce(window, right)
-        return True
+            is_owed = bool(window.places[self._name].soaks_for)
+            window.begin_soak(self._name, kinds, stays_out)
+        state.soak, state.next = SoakState(self._plan["verb"], kinds, is_owed), Soaking()
 
-    def _meanwhile(self, since: float, window: Window) -> None:
-        self._note(window.risky_canaries())
-        if time.time() - since > self._state.seconds_between_looks and window.looks_for_lost_hosts(self._name):
-            self._state.seconds_between_looks *= 2
-            raise _Leave({"then": "change"})
-
-    def _announce(self, window: Window, right: Right) -> None:
-        new = sorted(window.unproven(window.places[self._name])) if right == "change" else []
-        canary = f", as the canary for {_kinds_in_words(new)}" * bool(new and window.total > 1)
-        self._link.say(
-            f"starts{canary}: {counted_steps(self._plan['steps'])}" if right == "change" else "starts to drain"
-        )
-
-    def _note(self, hosts: list[str]) -> None:
-        """A later run learns of a failed host from this note, if that host cannot be reached by then."""
-        disturbing = self._plan.get("turn", {}).get("disturbing", [])
-        steps = [step for step in self._plan["steps"] if step["resource"] in disturbing]
-        if hosts and hosts != self._noted and steps:
-            self._noted = hosts
-            with contextlib.suppress(Lost, NeedsOtherMachine):
-                self._link.call("note_halt", hosts=hosts, steps=steps)
+    def _soak(self) -> None:
+        if (soak := self._state.soak) and soak.stage:
+            Soaker(self._link, self._ledger, self._state, soak).step()
+        else:
+            self._close()
 
     def _close(self) -> None:
-        state, plan = self._state, self._plan
+        state, plan, soak, window = self._state, self._plan, self._state.soak, self._ledger.require_window()
         seen = closing.after_rollback(state.failure, state.seen) if state.failure else state.seen
+        proved, stays_out = closing.proved(plan, seen), closing.stays_out(plan, seen)
         status, halts = seen["status"], closing.halts_rollout(plan, seen)
-        self._ledger.write(closing.outcome_of_turn(plan, seen, state.warnings), "outcome", self._name)
+        bars = closing.bars_others(self._name, plan, seen, owes_soak=bool(window.places[self._name].soaks_for))
+        if soak:
+            proved, bars, halts = soak.kinds * soak.has_passed, soak.bars, status in (Status.FAILED, Status.UNREACHABLE)
+        elif kinds := window.kinds_to_soak(self._name, proved):
+            if closing.can_soak(plan, seen):
+                self._begin_soak(kinds)
+                return
+            proved = []
+        timeline.note_end(state.timeline, time.time(), stays_out=bool(stays_out))
+        outcome = closing.outcome_of_turn(plan, seen, state.warnings)
+        self._ledger.write({**outcome, "timeline": state.timeline}, "outcome", self._name)
         if status != Status.NOT_STARTED and not plan.get("hold"):
             self._link.say(f"ends as {status}" + (". No other host will be started" * halts))
-        proved = closing.proved(plan, seen)
         with self._ledger.window() as window:
-            window.end(self._name, proved=proved, halts=halts, stays_out=closing.stays_out(plan, seen))
+            window.end(self._name, proved=proved, halts=halts, stays_out=stays_out, bars=bars)
         if status == Status.NOT_STARTED and window.halted_by:
-            self._note(window.halted_by)
+            self._queueing.note(window.halted_by)
         state.next = None
-
-
-def _kinds_in_words(kinds: list[str]) -> str:
-    parts = [kind.partition(" on ") for kind in kinds]
-    by_model = {model: [each[0] for each in parts if each[2] == model] for _resource, _on, model in parts}
-    return ", ".join(" and ".join(resources) + f" on {model}" * bool(model) for model, resources in by_model.items())

@@ -6,10 +6,15 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Union, get_args
 
-from ...module_utils._engine.protocol import HostPlan, Next, Order, Round, TurnReply, decode_next, encode_next
+from ...module_utils._engine.protocol import HostPlan, Next, Order, Round, Timeline, TurnReply, decode_next, encode_next
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._draining import Draining
+from .window import Verdict
+
+
+class Leave(Exception):
+    """Ansible is to go on with this result, and then with the turn."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,28 @@ class Finish:
     """Tell the engine that the scheduler is through."""
 
 
-Stage = Union[Next, Start, KeepOut, Stop, Finish]
+@dataclass(frozen=True)
+class Soaking:
+    """Watch the canary at its work."""
+
+
+Stage = Union[Next, Start, KeepOut, Stop, Finish, Soaking]
+
+
+@dataclass
+class SoakState:
+    verb: Verb
+    kinds: list[str]
+    # An earlier run has left it.
+    is_owed: bool
+    stage: str | None = "first_census"
+    ends_at: float = 0
+    # Why the node was out of service at the start, or was found so at the end.
+    out: str = ""
+    taken_out: str = ""
+    has_passed: bool = False
+    # How the hosts end that waited for it, if it has neither passed nor failed.
+    bars: Verdict | None = None
 
 
 @dataclass
@@ -57,6 +83,8 @@ class TurnState:
     seconds_between_looks: float = 10
     # What was seen when the change failed, once its rollback has begun.
     failure: TurnReply | None = None
+    soak: SoakState | None = None
+    timeline: Timeline = field(default_factory=Timeline)
 
 
 def first_state(plan: HostPlan, run: str, controller: str, round_: Round | None) -> TurnState:
@@ -80,4 +108,5 @@ def load_state(stored: Mapping[str, Any]) -> TurnState:
         next=decode_next(stored["next"], get_args(Stage)),
         draining=stored["draining"] and Draining(**stored["draining"]),
         drained=stored["drained"] and Draining(**stored["drained"]),
+        soak=stored["soak"] and SoakState(**stored["soak"]),
     )

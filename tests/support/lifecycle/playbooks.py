@@ -19,6 +19,12 @@ def play(run):
 
 def _look(run):
     run.each_host(lambda name: run.task("_plan", name, verb=run.kind))
+    if asking := run.ledger.read("asking"):
+        run.each_host(functools.partial(_ask_delegate, run), asking.values())
+
+
+def _ask_delegate(run, name):
+    run.task("_plan", name, step="census", delegate_to=run.ledger.read("member", name)["scheduler"]["delegate"])
 
 
 def _change(run):

@@ -9,6 +9,7 @@ from typing import Any, Literal
 # How a scheduler's own tools show our drain. A later run knows it by these texts, so they never change.
 REASON = "gpufleet: GPU maintenance"
 HOLD_PREFIX = "gpufleet hold: "
+US, SOMEBODY = "gpufleet", "somebody else"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,21 @@ class Node:
     reason: str = ""
     # What our own drain says, where the scheduler shows that.
     label: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A node in a census."""
+
+    name: str
+    has_gpus: bool = True
+    is_out: bool = False
+    # A drain of this collection's may be all that keeps it out.
+    may_be_ours: bool = False
+    # Who has it out, why and since when, as far as the scheduler says.
+    by: str = ""
+    reason: str = ""
+    since: float | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .devices import Devices
-from .node import HOLD_PREFIX, REASON
+from .node import HOLD_PREFIX, REASON, SOMEBODY, US, Standing
 
 Config = Mapping[str, str]
 WAS_DOWN, WAS_DRAINED, WAS_FAILING = "was down", "was drained", "was failing"
@@ -34,6 +34,8 @@ _ACTS = {
     "POWERING_UP": "Slurm's power-up of the node",
 }
 SLURMS_ACTS = frozenset(_ACTS.values())
+# A node that is only powered down wakes for a job.
+_TAKES_NO_JOB = ("DRAIN", "FAIL", "DOWN", "NOT_RESPONDING", "INVALID_REG", "REBOOT_ISSUED", "MAINTENANCE")
 # Slurm works out BootTime from the node's uptime, by the controller's clock.
 _CLOCKS_DIFFER = 10
 
@@ -61,6 +63,24 @@ class Shown:
     # In seconds. 0: the node has not registered.
     booted: int = 0
     slurmd_started: int = 0
+    reason_since: int = 0
+
+    @property
+    def has_gpus(self) -> bool:
+        return bool(re.search(r"(^|,)gpu\b", self.gres))
+
+    @property
+    def standing(self) -> Standing:
+        if not (states := [state for state in _TAKES_NO_JOB if state in self.states]):
+            return Standing(self.name, self.has_gpus)
+        ours, since = self.our_reason, self.reason_since or None
+        if ours and ours.earlier:
+            return Standing(self.name, self.has_gpus, True, False, SOMEBODY, ours.earlier.partition(": ")[2])
+        if ours:
+            return Standing(self.name, self.has_gpus, True, True, US, ours.label, since)
+        if self.reason and self.states & {"DRAIN", "FAIL", "DOWN"}:
+            return Standing(self.name, self.has_gpus, True, False, self.reason_by or SOMEBODY, self.reason, since)
+        return Standing(self.name, self.has_gpus, True, False, "Slurm", f"its state is {'+'.join(states)}")
 
     @property
     def is_drained(self) -> bool:
@@ -147,12 +167,13 @@ def _parse_node(block: str) -> Shown:
         return found[1] if found else ""
 
     # The author follows the reason's first line, and any further lines are indented.
-    reason = re.search(r"^ +Reason=(.*?)(?: \[([^\[\]]*)@[^\[\]]*\])?$((?:\n {10}.*)*)", block, re.M)
+    reason = re.search(r"^ +Reason=(.*?)(?: \[([^\[\]]*)@([^\[\]]*)\])?$((?:\n {10}.*)*)", block, re.M)
     return Shown(
         name=first(r"^NodeName=(\S+)"),
         states=frozenset(re.findall(r"[A-Z_]+", first(r"^ +State=(\S+)"))),
-        reason=reason[1] + reason[3].replace("\n" + " " * 10, "\n") if reason else "",
+        reason=reason[1] + reason[4].replace("\n" + " " * 10, "\n") if reason else "",
         reason_by=(reason and reason[2]) or "",
+        reason_since=int(reason[3]) if reason and (reason[3] or "").isdecimal() else 0,
         gres=first(r"^ +Gres=(\S+)"),
         next_state=first(r"^ +NextState=(\S+)"),
         booted=int(first(r"^ +BootTime=(\d+)\s") or 0),

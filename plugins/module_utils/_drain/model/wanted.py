@@ -13,6 +13,8 @@ from ..._host.model.values import choice, environment, is_unset, is_word, items,
 METHODS = ("slurm", "kubernetes", "command", "none")
 # These stages keep the record. The others run where the scheduler's programs are.
 ON_HOST = ("recall", "record", "forget")
+# This one is no part of a drain. It asks which nodes are out of service.
+CENSUS = "census"
 # The rest of gpu_drain_environment may be secret, and the monitor's file is not.
 FOR_THE_MONITOR = ("PATH", "SLURM_CONF")
 # Not an option of a program, and not one of Slurm's lists or ranges of nodes.

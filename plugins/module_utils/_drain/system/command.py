@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Sequence
+
 from ..._host.machine import Completed
 from ..._host.model.errors import GpufleetError
 from ..._host.model.secrecy import hidden, secrets_in
-from ..model.node import Node, Notes, Work
+from ..model.node import SOMEBODY, Node, Notes, Standing, Work
 from ..model.wanted import Argv, Commands, WantedDrain
 from .scheduler import Scheduler
 
@@ -42,6 +45,18 @@ class Command(Scheduler):
         # With no pattern for the owner, the host's record is all there is to go by.
         ours = self.recorded and (commands.owner_pattern is None or commands.owner_pattern.search(done.stdout))
         return Node(name, "us" if ours else "others")
+
+    def census(self, names: Sequence[str]) -> list[Standing]:
+        nodes = [self.node(name) for name in names[:1]]
+        for name in names[1:]:
+            with contextlib.suppress(GpufleetError):  # The inventory may have hosts that the scheduler has not.
+                nodes.append(self.node(name))
+        return [
+            Standing(node.name, True, True, node.drained_by == "us", SOMEBODY, "it is drained")
+            if node.drained_by
+            else Standing(node.name)
+            for node in nodes
+        ]
 
     def work(self, name: str) -> Work:
         listed = self._run_for(name, "jobs_command", jobs).check().stdout if (jobs := self._commands.jobs) else ""

@@ -9,7 +9,7 @@ import json
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..._host.model.errors import GpufleetError
 from ..._host.model.gpu import listed
 from ..._host.model.secrecy import secrets_in
 from ..model.devices import Devices, advertised, advertises
-from ..model.node import REASON, Node, Notes, Work
+from ..model.node import REASON, SOMEBODY, US, Node, Notes, Standing, Work
 from ..model.pods import Pod, budgets_over, dra_plugins, gpu_agents, is_ready, movable, over_budget, work_of
 from .scheduler import Scheduler
 
@@ -38,6 +38,9 @@ class Kubernetes(Scheduler):
     def node(self, name: str) -> Node | None:
         found = self._get_node(name)
         return _node(found) if found else None
+
+    def census(self, names: Sequence[str]) -> list[Standing]:
+        return [_standing(found) for found in self._get("nodes", "--show-managed-fields").get("items", ())]
 
     def work(self, name: str) -> Work:
         pods = self._pods(name)
@@ -194,6 +197,21 @@ def _node(found: dict[str, Any]) -> Node:
         return Node(name, None)
     others = _other_managers(found)
     return Node(name, "others", f"cordoned with {', '.join(others)}" if others else "")
+
+
+def _standing(found: dict[str, Any]) -> Standing:
+    """A node whose device plugin is down has lost its GPUs from `allocatable`, but not from `capacity`."""
+    metadata, cordon = found["metadata"], _cordon_of(found)
+    marks = (*found.get("status", {}).get("capacity", ()), *metadata.get("labels", ()))
+    name, has_gpus = metadata["name"], any(mark.startswith(("nvidia.com/gpu", "nvidia.com/mig")) for mark in marks)
+    if cordon == "others":
+        # Kubernetes keeps no time for a cordon.
+        return Standing(name, has_gpus, True, False, ", ".join(_other_managers(found)) or SOMEBODY, "it is cordoned")
+    if cordon or _is_on_top(found):
+        return Standing(name, has_gpus, True, True, US, _our_reason(metadata) or REASON)
+    if not is_ready(found):
+        return Standing(name, has_gpus, True, False, "Kubernetes", "it is not Ready")
+    return Standing(name, has_gpus)
 
 
 def _cordon_of(found: dict[str, Any]) -> str | None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import abc
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..._host.machine import Completed, Machine
 from ..._host.model.errors import GpufleetError
 from ..._host.model.secrecy import hidden, secrets_among
 from ..model.devices import Devices
-from ..model.node import Node, Notes, Work
+from ..model.node import Node, Notes, Standing, Work
 from ..model.wanted import Argv, WantedDrain
 
 
@@ -43,6 +43,10 @@ class Scheduler(abc.ABC):
     @abc.abstractmethod
     def node(self, name: str) -> Node | None:
         """None if the scheduler has no such node."""
+
+    @abc.abstractmethod
+    def census(self, names: Sequence[str]) -> list[Standing]:
+        """All of its nodes or, if it cannot list them, those of these names. The first is the asking host's."""
 
     @abc.abstractmethod
     def work(self, name: str) -> Work:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._host.machine import Completed, wait_for
 from ..._host.model.errors import GpufleetError
 from ..model import slurm as model
 from ..model.devices import Devices, gres_agrees
-from ..model.node import REASON, Node, Notes, Work
+from ..model.node import REASON, Node, Notes, Standing, Work
 from ..model.slurm import OurReason, Shown
 from .scheduler import Scheduler
 
@@ -30,6 +31,9 @@ class Slurm(Scheduler):
         if not shown.is_drained:
             return Node(name, None)
         return Node(name, "us", label=ours.label) if (ours := self._ours(shown)) else Node(name, "others", shown.reason)
+
+    def census(self, names: Sequence[str]) -> list[Standing]:
+        return [shown.standing for shown in self.show_all() if "FUTURE" not in shown.states]
 
     def is_ours(self, shown: Shown) -> bool:
         return self._ours(shown) is not None

@@ -14,7 +14,7 @@ from ..._host.model.status import Status
 from ..._host.model.verb import Verb
 from ..._resources.reboot.plan import reasons_of, refuse_second_reboot
 from ..._variables import value_of
-from .. import proof
+from .. import proof, soaking
 from ..execution import Execution
 from ..lifecycle.claims import settle_holds
 from ..lifecycle.gate import Act
@@ -112,7 +112,8 @@ class Concluding(Execution):
             except GpufleetError as error:
                 status, why = Status.FAILED, f"{why} {error}".strip()
         is_drained = owes_resume(self._session.machine) and not order.resumed
-        keeps_draining = status is Status.DEFERRED and is_drained and value_of(self._declared, "drain_keep")
+        may_drain_on = value_of(self._declared, "drain_keep") and not order.is_late
+        keeps_draining = status is Status.DEFERRED and is_drained and may_drain_on
         why += " It goes on draining." * keeps_draining
         if status is Status.FAILED or journal.change.is_unfinished:
             return self._conclude(status, why, is_fit=False)
@@ -171,6 +172,8 @@ class Concluding(Execution):
             store.save(machine, store.MAINTENANCE, self._order.round)
         is_waiting = status is Status.REBOOT_REQUIRED or change.is_waiting
         has_done_nothing = not (is_waiting or change.failed or change.has_begun)
+        if self._order.soaks and journal.run_notes.kinds and not change.has_begun:
+            soaking.forget(machine, self._order.verb)
         if is_through or has_done_nothing or (status is Status.FAILED and change.was_left_healthy):
             journal.close()
         elif status not in (Status.FAILED, Status.REBOOT_REQUIRED):

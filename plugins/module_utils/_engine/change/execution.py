@@ -13,10 +13,11 @@ from ..._resources.base import Resource
 from ..._resources.reboot.resource import Reboot
 from ..._resources.updates.resource import Updates
 from ..._variables import value_of
-from .. import proof, rebooting
+from .. import proof, rebooting, soaking
 from ..lifecycle.claims import read_claims
 from ..lifecycle.gate import Act
 from ..model.kinds import kinds_of
+from ..model.record import TASKS
 from ..platform import plan_cloud_init
 from ..protocol import Again, AskRollout, RunTasks, TurnReply
 from ..request import AFTER, BEFORE, Request
@@ -78,6 +79,8 @@ class Engine(Concluding):
                 journal.change = proof.measure_before(self._session, host, request, journal.change)
                 self._host = None
                 self._gate.note_slow_work()
+            steps = (step for step in plan.steps if step.disturbs or step.resource == TASKS)
+            soaking.note_change(self._session.machine, order, kinds, steps)
             journal.run_notes = replace(journal.run_notes, kinds=kinds)
         return None
 

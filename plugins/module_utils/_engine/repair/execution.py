@@ -21,7 +21,7 @@ from ..._host.model.verb import Verb
 from ..._resources.driver.apply.fabric import await_fabric
 from ..._resources.driver.apply.reset import all_reset, reset_each
 from ..._variables import value_of
-from .. import proof
+from .. import proof, soaking
 from ..execution import Execution
 from ..lifecycle.claims import settle_holds
 from ..lifecycle.gate import Act
@@ -129,6 +129,7 @@ class Repair(Execution):
         note = functools.partial(note_attempt, session.machine, hold, remedy.kind, faults)
         if remedy.kind == "reboot":
             note()
+            soaking.note_change(session.machine, self._order, kinds_of_repair(diagnosis))
             return self._try_reboot(host, request, hold)
         if busy := host.busy_reasons():
             raise Deferred(f"Nothing was tried, since {'; '.join(busy)}.")

@@ -47,6 +47,11 @@ def whole_number(value: object, name: str, lowest: int, highest: int) -> int:
     return int(text)
 
 
+def hosts_in(share: str, hosts: int) -> int:
+    """How many of so many hosts a number or a percentage stands for. That is never none."""
+    return max(1, hosts * int(share[:-1]) // 100) if share.endswith("%") else int(share)
+
+
 def choice(value: object, name: str, choices: Collection[str]) -> str:
     word = str(value).strip().lower()
     if word not in choices:

@@ -1,0 +1,78 @@
+"""Says which limit sets a rollout's pace, and what else it will wait for. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ...module_utils._host.model.values import moment
+from .._report.prose import name_some
+from .capacity import Tally
+from .window import Window
+
+BATCH, FORKS = "gpu_batch_size", "Ansible's forks"
+
+
+def allowances(window: Window) -> dict[str, int]:
+    """How many hosts each limit lets change at a time."""
+    changing = {name: place for name, place in window.places.items() if not place.is_through}
+    in_service = sum(not place.out for place in changing.values())
+    found = {BATCH: min(window.size, window.total - in_service + min(in_service, max(window.room, 0)))}
+    if capacity := window.capacity:
+        tally = Tally(capacity, window.left_out)
+        leaving = [name for name, place in changing.items() if name not in tally.out and not place.stays_in]
+        others, domains = window.total - len(leaving), Counter(map(capacity.domains.get, leaving))
+        if tally.room is not None:
+            found["gpu_max_unavailable"] = others + max(tally.room, 0)
+        if capacity.sizes:
+            rooms = ((count, tally.room_in(domain)) for domain, count in domains.items())
+            found["gpu_domain_batch_size"] = others + sum(
+                count if room is None else min(count, max(room, 0)) for count, room in rooms
+            )
+    return {**found, FORKS: window.forks}
+
+
+def binding_limit(window: Window) -> str:
+    allowed = allowances(window)
+    least = min(allowed.values())
+    if least >= window.total:
+        return "No limit holds a host back." * bool(window.total)
+    binding = " and ".join(name for name, count in allowed.items() if count == least)
+    rest = (
+        f"{name} would allow {'all' if count >= window.total else count}"
+        for name, count in allowed.items()
+        if count > least
+    )
+    others = ", and ".join(rest)
+    return f"The pace is set by {binding}, at {least} at a time." + f" {others}." * bool(others)
+
+
+def describe_limits(window: Window) -> Iterator[str]:
+    """Nothing, where none of the fleet's limits is set."""
+    places = window.places
+    if (capacity := window.capacity) and window.total:
+        yield binding_limit(window)
+        if out := Tally(capacity, window.left_out).out:
+            yield f"Of {len(capacity.domains)} GPU hosts, these count as out of service: {name_some(out)}."
+    if chosen := [name for name, place in places.items() if place.chosen and not place.is_through]:
+        yield f"{name_some(chosen)}: first, by gpu_canary."
+    if owing := [name for name, place in places.items() if place.soaks_for]:
+        yield f"{name_some(owing)}: the soak of an earlier run is not over. The others wait for the rest of it."
+    soaks = window.soak_seconds and any(window.unproven(place) or place.chosen for place in places.values())
+    if soaks := soaks and window.total > 1 and not owing:
+        yield f"A canary works for {duration(window.soak_seconds)} before the others make its change."
+    if deadlines := sorted({place.deadline for place in places.values() if place.deadline is not None}):
+        who, left = (
+            "No host begins" if len(deadlines) == 1 else "Some hosts do not begin",
+            deadlines[0] - window.opened_at,
+        )
+        yield f"{who} after {moment(deadlines[0])}, which is in {duration(left)}."
+        if soaks and deadlines[-1] - window.opened_at <= window.soak_seconds:
+            yield "No soak can end by then, so this run changes only canaries. A later one ends their soak."
+
+
+def duration(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if seconds < 120:
+        return f"{max(seconds, 0):.0f} s"
+    return " ".join(f"{count} {unit}" for count, unit in ((hours, "h"), (minutes, "min")) if count)
