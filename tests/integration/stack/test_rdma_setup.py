@@ -145,6 +145,17 @@ def test_ofed_is_left_alone_and_what_does_not_work_is_not_ok(fleet):
 
 
 @pytest.mark.exhaustive
+def test_rocky_keeps_the_open_module_that_its_cards_rest_on(fleet):
+    node = DriverHost(fleet, "a=generic,os=rocky,driver=580.105.08")
+    node.inject("rdma-cards")
+    expect(node, ON, "changed")
+    proprietary = {"driver_version": "580.105.08", "driver_kernel_module": "proprietary", "allow_reboot": True}
+    assert "Keep the open module" in expect(node, proprietary, "refused")["msg"]
+    expect(node, {}, "changed", verb="rollback")
+    assert (node.sh(OURS), set(node.packages()) & TOOLS) == ("", set())
+
+
+@pytest.mark.exhaustive
 def test_an_image_has_it_when_it_boots_with_gpus(fleet):
     node = DriverHost(fleet, "a=cpu-only,os=rocky")
     image = ON | {"image_for": "H100 PCIe", "driver_version": "580.105.08", "containers_enabled": False}

@@ -49,6 +49,13 @@ def test_a_peermem_that_cannot_load_is_a_shortfall_only_where_there_are_cards():
     assert "open kernel module" not in with_cards.shortfalls[0]
 
 
+def test_a_driver_that_would_cost_the_host_gpudirect_is_refused_unless_doca_has_come():
+    coming = Circumstances(coming_flavour="proprietary")
+    assert "Keep the open module" in plan(peermem="empty", now=coming).refusals[0]
+    assert plan(peermem="empty", now=replace(coming, may_lose_gpudirect=True)).refusals == ()
+    assert steps(plan(peermem="empty", now=coming, vendor="DOCA")) == PEERMEM
+
+
 def test_systemd_is_not_reloaded_under_containers_that_have_gpus():
     starters = (Starter("containerd", runs_limited=True), Starter("slurmd", starts_unlimited=True))
     idle, busy = (plan(starters=starters, now=Circumstances(may_reload_systemd=each)) for each in (True, False))

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 RESOURCE = "rdma"
 PACKAGES = {
     "deb": ("rdma-core", "ibverbs-providers", "ibverbs-utils", "rdmacm-utils", "infiniband-diags", "perftest"),
-    "rpm": ("rdma-core", "libibverbs", "libibverbs-utils", "librdmacm-utils", "infiniband-diags", "perftest"),
+    "rpm": ("rdma-core", "libibverbs-utils", "librdmacm-utils", "infiniband-diags", "perftest"),
 }
 # What those rest on. They are built together, and need one another's version.
-LIBRARIES = ("libibverbs1", "librdmacm1", "librdmacm1t64", "librdmacm", "libibumad3", "libibumad", "libibmad5")
+LIBRARIES = (
+    *("libibverbs1", "librdmacm1", "librdmacm1t64", "libibumad3", "libibmad5"),
+    *("libibverbs", "librdmacm", "libibumad"),
+)
 PEERMEM = "nvidia_peermem"
 # Jobs inherit their limits from these, and never read limits.d.
 JOB_STARTERS = ("slurmd", "containerd", "crio")

@@ -41,6 +41,10 @@ _WHY_NOT = {
     "empty": "it was built for an RDMA core that has no interface for it",
     "absent": "the driver has no such module",
 }
+_WOULD_LOSE = (
+    "The proprietary module would cut the RDMA cards off the GPUs' memory: it has no DMA-BUF, and nvidia-peermem "
+    "cannot load on this kernel. Keep the open module, install DOCA first, or add gpudirect to gpu_health_ignore."
+)
 _PROPAGATES = (
     "Slurm gives each job the limit on locked memory of the shell that submits it. "
     "Set PropagateResourceLimitsExcept=MEMLOCK in slurm.conf."
@@ -58,6 +62,8 @@ class Circumstances:
     load_failure: str | None = None
     # A host that cannot have GPUDirect is then refused, and otherwise only warned of.
     needs_gpudirect: bool = True
+    # Otherwise a new driver that would cost the host GPUDirect is refused.
+    may_lose_gpudirect: bool = False
     # A reload of systemd can cut containers off their GPUs.
     may_reload_systemd: bool = True
 
@@ -86,6 +92,9 @@ def plan_peermem(host: Host, state: RdmaState, now: Circumstances) -> Plan:
         advice = "nvidia-peermem is left to the GPU Operator. Set driver.rdma.enabled in its ClusterPolicy."
         return Plan(warnings=() if state.peer_modules else (advice,))
     if kernel.peermem in _WHY_NOT:
+        has_it = state.has_cards and has_dma_buf(host.driver.kernel_module, numeric(state.running.release))
+        if has_it and now.coming_flavour and not now.may_lose_gpudirect:
+            return Plan(refusals=(_WOULD_LOSE,))
         return _plan_file(state, UNIT_FILE, None) + _unmet(state, kernel, _WHY_NOT[kernel.peermem], now)
     if not state.has_systemd:
         return Plan(refusals=("Loading nvidia-peermem at boot needs systemd, which this host does not have.",))

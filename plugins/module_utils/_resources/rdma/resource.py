@@ -125,5 +125,6 @@ class Rdma(StackPart):
             coming_flavour=coming.driver_flavour if changes_driver else None,
             load_failure=self._load_failure,
             needs_gpudirect=bool(self._enabled) and not self._does_without_gpudirect,
+            may_lose_gpudirect=self._does_without_gpudirect or self.restoring is not None,
             may_reload_systemd=not (reloads and any(each.has_gpus for each in running_containers(session.machine))),
         )
