@@ -56,7 +56,8 @@ class NextStep:
 def next_steps(outcomes: Entries, title: str, *, check_mode: bool) -> list[NextStep]:
     needing: defaultdict[_Need | None, dict[str, Entry]] = defaultdict(dict)
     for name in sorted(outcomes, key=natural):
-        needing[need := _need_of(outcomes[name], title, check_mode)][name] = outcomes[name]
+        need = _need_of(outcomes[name], title, check_mode)
+        needing[need][name] = outcomes[name]
         if need is _Need.DRIVER and not outcomes[name]["claims"]:  # It must not take jobs until then.
             needing[_Need.REPAIR][name] = outcomes[name]
     # One run of the same playbook serves all of these, and the first has the most to say about it.
