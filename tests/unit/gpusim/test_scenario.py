@@ -200,6 +200,15 @@ def test_an_up_that_is_cut_off_can_be_run_again(fleet, tmp_path, ending):
     assert list(Fleet(fleet.folder).inventory_hosts()) == ["old", "a", "b"]
 
 
+def test_a_machine_without_user_namespaces_is_told_how_to_allow_them(tmp_path):
+    require_isolation()
+    # The limit is that of the test's own namespace.
+    script = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'
+    command = ["unshare", "--map-root-user", "sh", "-c", script, "sh", GPUSIM, "up", tmp_path / "fleet", "--isolated"]
+    (line,) = subprocess.run([*command, "a=cpu-only"], capture_output=True, text=True).stderr.splitlines()
+    assert (line.startswith("gpusim: this machine refuses user namespaces"), list(tmp_path.iterdir())) == (True, [])
+
+
 def test_somebody_elses_inventory_is_not_overwritten(tmp_path, capsys):
     (tmp_path / "inventory.yml").write_text(text := "all: {hosts: {mine: }}")
     assert main(["up", str(tmp_path), "--light", "a=cpu-only"]) == 1
