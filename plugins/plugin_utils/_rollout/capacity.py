@@ -54,11 +54,11 @@ class Capacity:
     counted_at: float = 0
 
     def note(self, nodes: Iterable[Standing], *, claimed: Collection[str], in_turn: Collection[str] = ()) -> None:
-        """Takes in a census. It says nothing reliable of a host that was `in_turn` meanwhile."""
+        """Takes in a census. A drain of ours may have ended already on a host that was `in_turn` meanwhile."""
         taken = set(self.taken)
         for node in nodes:
             name = self.hosts_by_node.get(node.name, node.name)
-            if name in in_turn or not (name in self.domains or node.has_gpus):
+            if (name in in_turn and node.may_be_ours) or not (name in self.domains or node.has_gpus):
                 continue
             taken.discard(name)
             if node.is_out and not (node.may_be_ours and name in claimed):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 COMMON = [
     *("two runs at once", "drain", "return", "reboot", "set_ecc", "set_mig", "tasks succeed"),
     *("setup changed", "setup held", "setup refused", "maintain changed", "repair", "rollback", "role", "monitor"),
-    *("controller_is_killed", "job_starts", "gpu_falls_sick"),
+    *("controller_is_killed", "job_starts", "gpu_falls_sick", "rollout_under_limits"),
 ]
 RARE = [
     *MOVES,

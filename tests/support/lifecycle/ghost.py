@@ -28,6 +28,19 @@ class Undo:
 
 
 @dataclass
+class Trial:
+    """A setup with a soak has written these parts, the last of them at that time."""
+
+    run: Any
+    parts: set
+    time: float
+
+    def is_of(self, run, part):
+        wanted = ("ecc_enabled", "mig_layout", "settings")
+        return part in self.parts and all(run.variables.get(name) == self.run.variables.get(name) for name in wanted)
+
+
+@dataclass
 class Known:
     """Of one node. A moment is an event's number in the history."""
 
@@ -67,6 +80,9 @@ class Known:
     gpu_job_since: int = 0
     job_since: int = 0
     rebooted_by: Any = None
+    # Since which moment Slurm has given it no job, for whatever reason.
+    out_since: int | None = None
+    trial: Trial | None = None
     # The latest moment at which each run, or None for everybody else, did something to it.
     touched: dict = field(default_factory=lambda: defaultdict(int))
 
@@ -80,6 +96,10 @@ class Visit:
     planned_at: int = 0
     execution_began_at: int = 0
     engine_began_at: int = 0
+    # By the clock.
+    engine_time: float = 0
+    # When it last asked Slurm for all nodes, during the rollout.
+    counted_at: int = 0
     acts: list = field(default_factory=list)
     took_it_out: bool = False
     outcome: dict | None = None
@@ -100,6 +120,7 @@ class Course:
     out_before: set
     sick_before: set
     held_before: set
+    on_record_before: set
     killed_at: int | None = None
     # What it would be wrong about if it exited with 0.
     untruths: list = field(default_factory=list)
@@ -137,6 +158,8 @@ class Ghost:
         known.touched[run] = moment = self.now()
         known.faults = {check: known.faults.get(check, moment) for check in sorted(node.failing_checks)}
         known.found &= set(known.faults)
+        at_slurm = self._world.at_slurm(node)
+        known.out_since = (known.out_since or moment) if at_slurm and not at_slurm.takes_jobs else None
         is_bad = node.has_full_disk or node.damaged
         known.could_not_store_at = math.inf if is_bad else min(known.could_not_store_at, moment)
         return moment
@@ -146,7 +169,8 @@ class Ghost:
     def run_began(self, run):
         out = {node for node, known in self.known.items() if known.taken_out_by}
         sick = {node for node in out if self.known[node].is_out_sick}
-        self.courses[run] = Course(self.now(), out, sick, {node for node in self.known if self.known[node].may_be_held})
+        held = {node for node in self.known if self.known[node].may_be_held}
+        self.courses[run] = Course(self.now(), out, sick, held, out | {node for node in self.known if node.has_record})
         for node, known in self.known.items():
             for other in filter(None, (known.in_tasks_of, *(execution.run for execution in node.executions))):
                 self.touch(node, other)
@@ -158,10 +182,12 @@ class Ghost:
         for known in (known for known in self.known.values() if known.in_tasks_of is run):
             known.in_tasks_of = None
 
-    def execution_began(self, run, node, subject, *, is_engine):
+    def execution_began(self, run, node, subject, *, is_engine, is_census):
         visit, moment = self.visit(run, subject), self.now()
         visit.execution_began_at, visit.planned_at = moment, visit.planned_at or moment
         visit.engine_began_at = moment if is_engine else visit.engine_began_at
+        visit.engine_time = self._world.now if is_engine else visit.engine_time
+        visit.counted_at = moment if is_census and run.ledger.has("window") else visit.counted_at
         self.known[node].monitor_may_ignore.update(run.variables.get("health_ignore", ()))
 
     def waited(self, run, node):
@@ -189,6 +215,8 @@ class Ghost:
                 known.owed_tasks.clear()
             elif known.undo and known.undo.run is not run:
                 known.undo = None
+        if path.endswith("/soak.json") and is_removed:
+            known.trial = None
         if run.variables.get("drain_state") == "resumed":
             known.has_operators_drain = False
 
@@ -205,6 +233,10 @@ class Ghost:
         elif run.kind != "rollback":
             known.undo = None
         known.has_open_change |= run.kind in HEIRS
+        is_on_trial = run.kind == "setup" and "soak_seconds" in run.variables
+        known.trial = (
+            Trial(run, {*map(PARTS.get, [*visit.acts, action])} - {None}, self._world.now) if is_on_trial else None
+        )
         visit.acts.append(action)
 
     def tasks_began(self, run, node, which):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from support.lifecycle.invariants import INVARIANTS, Scene, acts, outcomes, secrecy, service
+from support.lifecycle.invariants import INVARIANTS, Scene, acts, limits, outcomes, secrecy, service
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class Judge:
 
     def execution_began(self, run, machine, node, request):
         self._ask(secrecy.at_request, run, node, machine, request)
-        self._ghost.execution_began(run, machine, node, is_engine='\\"operation\\": \\"change\\"' in request)
+        is_engine, is_census = (text in request for text in ('\\"operation\\": \\"change\\"', '\\"census\\"'))
+        self._ghost.execution_began(run, machine, node, is_engine=is_engine, is_census=is_census)
 
     def stored(self, run, node, path, *, is_removed):
         self._ask(acts.at_write, run, node)
@@ -65,6 +66,7 @@ class Judge:
         scene, outcome = Scene(self._world, run, node), {"msg": "", "findings": []} | outcome
         if node.gpus and scene.is_alone and not run.is_killed:
             self._ask(outcomes.at_outcome, run, node, outcome)
+            self._ask(limits.at_outcome, run, node, outcome)
             scene.course.untruths += [(*each, run, node) for each in outcomes.if_it_exits_with_0(scene, outcome)]
         self._ghost.host_ended(run, node, outcome)
 

@@ -62,6 +62,10 @@ class Node:
         return any(client.is_job for client in self.host.machine.read().clients)
 
     @property
+    def has_record(self):
+        return any((self.root / f"var/lib/gpufleet/{name}.json").exists() for name in ("change", "drain", "hold"))
+
+    @property
     def failing_checks(self):
         def of(gpu):
             return {

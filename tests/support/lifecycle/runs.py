@@ -9,6 +9,7 @@ from pathlib import Path
 from ansible.errors import AnsibleConnectionFailure
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger import Ledger
 from support.lifecycle import controller, playbooks, strands
+from support.lifecycle.site import ByHost
 
 _TASKS_SECONDS = 120
 
@@ -88,7 +89,7 @@ class Run:
 
     def task(self, action, name, *, failure=None, **arguments):
         self._require_main_process()
-        variables = {f"gpu_{key}": value for key, value in self.variables.items()} | {
+        variables = self._variables_of(name) | {
             "ansible_run_tags": ["all"],
             "ansible_skip_tags": [],
             "ansible_forks": 5,
@@ -97,7 +98,7 @@ class Run:
             "ansible_play_hosts": list(self.playing),
             "ansible_play_hosts_all": self.hosts,
             "groups": {"all": list(self.world.nodes), "ungrouped": list(self.world.nodes)},
-            "hostvars": {host: {} for host in self.world.nodes},
+            "hostvars": {host: self._variables_of(host) for host in self.world.nodes},
             "ansible_failed_task": {"no_log": False},
             "ansible_failed_result": {"msg": failure},
         }
@@ -110,6 +111,10 @@ class Run:
         if result.get("unreachable") and action == "_turn":
             self.playing.remove(name)
         return result
+
+    def _variables_of(self, name):
+        own = ((key, each.get(name) if isinstance(each, ByHost) else each) for key, each in self.variables.items())
+        return {f"gpu_{key}": value for key, value in own}
 
     def end_host(self, name, outcome):
         self.outcomes[name] = outcome

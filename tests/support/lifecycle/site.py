@@ -7,6 +7,13 @@ GPU_COUNTS = {"n1": 2, "n2": 1, "n3": 1}
 SCHEDULER_SECRET, ACCEPTANCE_SECRET = "jwt-0f3b9c1d7e", "token-5a8e2d4c61"
 
 
+class ByHost(dict):
+    """A variable that the inventory sets for single hosts."""
+
+
+RACKS = ByHost(n1=7, n2="7", n3=8)
+
+
 @dataclass(frozen=True)
 class Site:
     has_slurm: bool = True

@@ -8,7 +8,7 @@ INVARIANTS = {
     2: "We return a node only when it has no claim, and has passed the return gate since it was last disturbed.",
     3: "A node that a check finds unfit is taken out, where a drain method is set and the budget allows.",
     4: "Each node that is out has a reason that runs show, and a documented command returns it once it is well.",
-    5: "No more hosts are out than the budget allows. No host makes a change whose canary has not passed.",
+    5: "No more hosts are out than the limits allow. None begins before its canary has passed, or after the deadline.",
     6: "Nothing is done that the approved plan lacks, or under looser safeguards.",
     7: "A rollback gives the state from just before that change began to act.",
     8: "Exit status 0 means that each host is as the report says, and that none is sick unless an operator holds it.",

@@ -4,6 +4,7 @@ import json
 import re
 
 from support.lifecycle.ghost import INTERRUPTING, PARTS
+from support.lifecycle.invariants import limits
 
 
 def at_act(scene, action, gpu):
@@ -19,6 +20,7 @@ def at_act(scene, action, gpu):
         yield from _approval(scene, what, gpu)
     if not scene.visit.acts:
         yield from _halt(scene)
+        yield from limits.at_first_act(scene, action)
     if scene.run.kind == "setup" and what in ("ecc", "mig") and not {"reboot", "reset"} & {*scene.visit.acts}:
         yield from _canary(scene, what)
         yield from _earlier_canary(scene)

@@ -1,14 +1,19 @@
 """What must hold when a node leaves Slurm's service, and when it comes back."""
 
 from support.lifecycle.ghost import HEIRS
+from support.lifecycle.invariants import limits
 from support.lifecycle.playbooks import CHANGING
 
 
 def at_taking_out(scene):
     """For a node that was in service."""
     run, course, budget = scene.run, scene.course, scene.world.site.budget
-    if _has_claim_already(scene):
+    has_failed_soak = "soak_seconds" in run.variables and scene.known.faults and run.kind != "repair"
+    if _has_claim_already(scene) or has_failed_soak:
         return
+    if run.kind in CHANGING and not run.variables.get("hold"):
+        yield from limits.at_taking_out(scene)
+    budget = int(run.given.get("batch_size") or budget)
     if run.kind == "monitor":
         known = scene.world.ghost.known
         if sum(each.is_out_sick and each.taken_out_by.kind == "monitor" for each in known.values()) >= budget:

@@ -1,9 +1,11 @@
 """What the operator runs, and the monitor."""
 
 import math
+from datetime import UTC, datetime
 
 from support.lifecycle.moves.choosing import move, pick
 from support.lifecycle.moves.hosts import fall_sick
+from support.lifecycle.site import RACKS, ByHost
 
 REASONS = ("new fan", "technician has the lid off", "case 4711")
 WANTED = {
@@ -93,6 +95,34 @@ def rollback(world, dice):
 def repair(world, dice):
     node = pick(world, dice, lambda node: node.failing_checks) if dice.random() < 0.7 else None
     _start(world, dice, "repair", _options(world, dice, tasks=0), aimed=0.4, node=node, check=dice.random() < 0.3)
+
+
+def deadline_in(world, seconds):
+    return datetime.fromtimestamp(int(world.now) + seconds, UTC).isoformat()
+
+
+@move(_when_free(4))
+def rollout_under_limits(world, dice):
+    """Often it is the last such run again, as after one was cut off."""
+    earlier = [run for run in world.runs if run.given.get("soak_seconds") and not run.plan]
+    if earlier and dice.random() < 0.4:
+        return _start(world, dice, earlier[-1].kind, earlier[-1].given | {"deadline": None}, aimed=0)
+    limits = [
+        {"max_unavailable": dice.choice([1, 2])},
+        {"failure_domain": RACKS, "domain_batch_size": 1},
+        {"canary": ByHost({dice.choice(list(RACKS)): True})},
+        {"soak_seconds": 150},
+        {"deadline": deadline_in(world, dice.choice([20, 60, 250])), "busy_timeout": 100},
+    ]
+    kind = dice.choices(["setup", "maintain", "repair", "rollback"], [6, 2, 1 + 3 * world.ghost.any("faults"), 1])[0]
+    variables = _options(world, dice, tasks=0.3 * (kind != "repair")) | {"batch_size": "3"}
+    if kind == "setup":
+        name = dice.choice(list(WANTED))
+        variables |= dict.fromkeys(WANTED) | {name: dice.choice(WANTED[name])}
+    variables |= {"maintain_reboot": "always"} if kind == "maintain" else {}
+    for each in dice.sample(limits, dice.randint(1, 3)):
+        variables |= each
+    return _start(world, dice, kind, variables, aimed=0.15, check=dice.random() < 0.1)
 
 
 @move(lambda world: _when_free(12)(world) * bool(world.plans))
