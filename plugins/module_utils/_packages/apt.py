@@ -7,6 +7,7 @@ import hashlib
 import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .._host import dpkg
@@ -137,6 +138,9 @@ class Apt(PackageManager):
     def transact(self, request: PackageRequest) -> None:
         self._known_updates = None
         self._check(self._install(request), "finish the transaction")
+        if request.pin_name and request.install and request.remove:
+            # dpkg does not unpack a file that a split-off package has taken over, though that one then goes with it.
+            self._check(self._install(replace(request, remove=()), "--reinstall"), "finish the transaction")
 
     def write_pin(self, pin: Mapping[str, str]) -> None:
         if pin:

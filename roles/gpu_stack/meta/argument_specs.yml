@@ -10,11 +10,11 @@ argument_specs:
       gpu_cuda_version:
         description:
           - The CUDA toolkit, such as C(13.0). False removes its pin and the login path.
-        type: raw
+        type: str
       gpu_nccl_version:
         description:
           - NCCL for that toolkit, such as C(2.28.3) or C(2.28). False removes its pin.
-        type: raw
+        type: str
       gpu_dcgm_enabled:
         description:
           - Run DCGM, with the plugins that the driver needs. False stops and unpins ours.
@@ -23,7 +23,7 @@ argument_specs:
       gpu_dcgm_version:
         description:
           - Such as C(4.6.1) or C(4.6). Unset keeps one that serves, or takes the newest.
-        type: raw
+        type: str
       gpu_rdma_enabled:
         description:
           - Give jobs RDMA's libraries, locked memory and GPUDirect. False removes our files.

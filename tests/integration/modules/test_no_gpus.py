@@ -22,6 +22,7 @@ MODULES = {
     "mig": {"layout": [{"profiles": {"7g": 1}}]},
     "pytorch_info": {"path": "/opt/train"},
     "settings": {"settings": [{"persistence_mode": True}]},
+    "stack": {"dcgm_enabled": True},
 }
 MISSING, ONLY_SOFTWARE = "GPUs on its PCI bus.", "has nvidia-smi, and no NVIDIA GPU"
 

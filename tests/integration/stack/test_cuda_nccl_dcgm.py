@@ -5,8 +5,10 @@ import shutil
 import pytest
 from support.data import skip_or_fail
 from support.driver_hosts import mirror_of, service_verbs, summaries
+from support.preview import live_check, preview, take_snapshot
 from support.pythons import PROJECT
 from support.stack import DCGM, StackHost
+from support.turns import converge
 
 pytestmark = pytest.mark.booted
 
@@ -43,10 +45,22 @@ def test_they_follow_the_driver_up_and_keep_it_from_going_down_under_them(fleet)
     assert "has CUDA 13.0, which needs driver 580 or later, and the host would have 570.172.08" in refusal
     assert "NCCL 2.28.3 is for CUDA 13.0" in refusal
 
+    host.change({}, verb="rollback")
+    assert (host.stack_packages("cuda-", "libnccl"), host.login_release(), host.diagnoses()) == ({}, None, True)
+
+
+@pytest.mark.exhaustive
+def test_our_dcgm_gives_way_to_a_change_of_mig_mode(fleet):
+    host = boot(fleet, "generic")
+    host.change({"dcgm_enabled": True})
+    host.change({"mig_layout": [{"profiles": {"7g": 1}}], "stop_services": "nvidia-persistenced"}, tags=["mig"])
+    assert "MIG 7g" in host.sh("nvidia-smi -L")
+    assert host.is_active("nvidia-dcgm")
+
 
 @pytest.mark.exhaustive
 @BOTH
-def test_a_change_is_pinned_exported_spared_by_a_maintenance_and_rolled_back(fleet, system):
+def test_a_change_is_pinned_exported_and_rolled_back(fleet, system):
     host = boot(fleet, f"aws-g4dn,os={system},driver={NEW}")
     host.install("cuda-toolkit-12-9")
     before = host.stack_packages()
@@ -81,7 +95,7 @@ def test_dcgm_moves_as_one_across_its_versions_and_only_on_an_idle_host(fleet, s
     unmanaged = host.module("plan_info", driver={"version": NEW}, allow_reboot=True)
     assert "DCGM 3.3.9 has no plugins for CUDA 13" in str(unmanaged["warnings"])
     host.change({"dcgm_enabled": True})
-    assert "Set gpu_dcgm_version to one of 4.6.1, 4.7.0 and 4.7.1" in host.turned_down(upgrade)
+    assert "Set gpu_dcgm_version to one of 4.6.1, 4.7.0, 4.7.1" in host.turned_down(upgrade)
     host.change({**upgrade, "dcgm_enabled": True})
     assert (host.dcgm_versions(), host.diagnoses()) == ({"4.7.1"}, True)
 
@@ -132,15 +146,44 @@ def test_the_modules_refuse_what_touches_the_driver_and_bring_dcgm_along(fleet):
     host.reboot()
     assert host.diagnoses()
 
-    # A mirror's own toolkit package, which depends on the metapackage that brings the newest driver.
+    # A mirror's own toolkit package, which depends on a part of the driver.
     host.sh(
         "mkdir -p /tmp/p/DEBIAN /srv/own; cd /srv/own; printf 'Package: cuda-toolkit-13-1\\nVersion: 13.1.0-1\\n"
-        "Architecture: all\\nDepends: nvidia-settings\\nMaintainer: x\\nDescription: x\\n' >/tmp/p/DEBIAN/control;"
+        "Architecture: all\\nDepends: nvidia-imex\\nMaintainer: x\\nDescription: x\\n' >/tmp/p/DEBIAN/control;"
         "dpkg -b /tmp/p p.deb; (cat /tmp/p/DEBIAN/control; echo Filename: ./p.deb; echo Size: 1) >Packages;"
         "echo 'deb [trusted=yes] file:/srv/own ./' >/etc/apt/sources.list.d/own.list"
     )
     refused = host.module("stack", cuda_version="13.1")
-    assert "would change the driver: nvidia-settings" in refused["msg"]
+    assert "would change the driver: nvidia-imex" in refused["msg"]
+
+
+@pytest.mark.exhaustive
+def test_a_first_setup_is_rolled_back_with_its_driver(fleet):
+    host = boot(fleet, "aws-g4dn,driver=none")
+    host.change({"driver_version": NEW, **STACK})
+    host.change({"driver_allow_removal": True, "allow_reboot": True}, verb="rollback")
+    assert (host.driver_packages(), host.stack_packages(), host.login_release()) == ({}, {}, None)
+
+
+@pytest.mark.exhaustive
+def test_a_preview_has_the_steps_and_refusals_of_the_host_itself(fleet, tmp_path):
+    host = boot(fleet, f"aws-g4dn,driver={OLD}")
+    ours = {"cuda_version": "12.9", "nccl_version": "2.28.3", "dcgm_version": "4.6.1"}
+    upgrade = {"driver_version": NEW, "allow_reload": True}
+
+    def assert_foreseen(*inventories):
+        snapshot = take_snapshot(host.host, tmp_path)
+        for declared in inventories:
+            live, found = (
+                (plan["status"], plan["msg"], [step for step in plan["steps"] if step["resource"] != "driver"])
+                for plan in (live_check(host.host, declared), preview(snapshot, declared))
+            )
+            assert found == live, declared
+
+    assert_foreseen(ours, STACK | {"dcgm_version": None})
+    host.change(ours)
+    released = {"cuda_version": False, "nccl_version": False, "dcgm_enabled": False}
+    assert_foreseen(ours, released, upgrade, upgrade | {"cuda_version": "13.0", "dcgm_version": "4.7.1"})
 
 
 @pytest.mark.exhaustive
@@ -155,7 +198,6 @@ def test_an_image_has_them_and_its_dcgm_starts_at_boot(fleet):
     assert (host.sh("systemctl is-enabled nvidia-dcgm"), host.is_active("nvidia-dcgm")) == ("enabled", False)
 
 
-@pytest.mark.exhaustive
 def test_a_real_nvcc_that_no_package_brought_is_linked_and_left_as_it_is(fleet):
     nvcc = PROJECT / ".cache/tools/bin/nvcc"
     if not nvcc.exists():

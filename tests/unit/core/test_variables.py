@@ -135,7 +135,7 @@ def test_a_variable_that_needs_another_says_so():
     [
         (["all"], [], [], TAGS),
         (["mig", "nginx"], [], [], ("mig",)),
-        (["all"], ["driver", "workloads"], [], ("ecc", "mig", "settings")),
+        (["all"], ["driver", "workloads"], [], ("ecc", "mig", "settings", "stack")),
         (["gpu"], [], ["gpu"], TAGS),
         (["nginx"], [], ["gpu"], ()),
         (["all"], [], ["never", "gpu"], ()),

@@ -81,7 +81,7 @@ def test_nccl_is_chosen_by_the_cuda_in_its_version_and_as_a_pair():
     offers = [Package(name, build) for name in names for build in builds] + [Package("libnccl2", "2.28.8-1+cuda13.0")]
     assert choose_build(offers, [], names, "2.28", "13.0") == builds[1]
     assert choose_build(offers, offers[:1], names, "2.28", "13.0") == builds[0]
-    with pytest.raises(Refused, match=r"one of 2.28.3 and 2.28.7. NCCL 2.28.9 is built for CUDA 13.1"):
+    with pytest.raises(Refused, match=r"one of 2.28.3, 2.28.7. NCCL 2.28.9 is built for CUDA 13.1"):
         choose_build(offers, [], names, "2.28.9", "13.0")
     with pytest.raises(Refused):
         choose_build(offers, [], names, "2.2", "13.0")

@@ -39,7 +39,7 @@ class Engine(Concluding):
             if reply := self._before_restoring(host, request):
                 return reply
             host = self._host = restore_saved_gpus(session, journal, host, request)
-        plan, parts = plan_host(session, host, request, journal.open_change)
+        plan, parts = plan_host(session, host, request, journal.open_change, is_in_turn=journal.is_ours)
         Plan(refusals=plan.refusals).raise_if_blocked()
         if journal.run_notes.rollback != order.rollback:
             if not (plan.steps or journal.open_change):

@@ -87,9 +87,9 @@ def _plan_one(resource: Resource, session: Session, host: Host, coming: Plan) ->
 
 
 def plan_host(
-    session: Session, host: Host, request: Request, change: ChangeRecord | None
+    session: Session, host: Host, request: Request, change: ChangeRecord | None, *, is_in_turn: bool = False
 ) -> tuple[Plan, ResourcePlans]:
-    """All that a turn would do, and each resource's part of it."""
+    """All that a turn would do, and each resource's part of it. `is_in_turn`: this run has taken `change` already."""
     machine, plan = session.machine, plan_platform(session, host, request)
     unfinished = change is not None and change.is_unfinished
     if not (host.gpus or plan.refusals) and unfinished:
@@ -97,7 +97,9 @@ def plan_host(
     if plan.refusals or not host.gpus:
         return plan, {}
     is_uncovered = change and not set(request.tags) >= set(TAGS if change.tags is None else change.tags)
-    if unfinished and is_uncovered and not request.verb.is_upkeep:
+    # A rollback of some tags reopens a finished change, which is then unfinished by its own doing.
+    is_reopened = is_in_turn and request.verb is Verb.ROLLBACK
+    if unfinished and is_uncovered and not (request.verb.is_upkeep or is_reopened):
         raise Refused(_UNCOVERED)
     parts = plan_resources(session, host, request)
     plan += combined(parts.values())

@@ -30,12 +30,8 @@ def check_host(release: str, toolkits: Toolkits) -> None:
         raise Refused(f"{metapackage(release)} is installed, but {folder_of(release)} has no nvcc. Reinstall it.")
 
 
-def why_not_offered(release: str, offers: Iterable[Package], foundation: Foundation) -> str | None:
-    found = {
-        each: offer.name for offer in offers if (each := release_of(offer.name)) and offer.name == metapackage(each)
-    }
-    if release in found:
-        return None
+def not_offered(release: str, offers: Iterable[Package], foundation: Foundation) -> str:
+    found = (each for offer in offers if (each := release_of(offer.name)) and offer.name == metapackage(each))
     fitting = in_order(each for each in found if not why_not_on(each, foundation))
     return f"No repository of the host offers CUDA {release}." + f" On offer: {listed(fitting)}." * bool(fitting)
 

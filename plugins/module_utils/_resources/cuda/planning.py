@@ -26,9 +26,8 @@ def plan_wanted(part: Cuda, release: str, session: Session, host: Host, coming: 
     packages = Plan()
     if not toolkits.is_whole(release):
         source = part.source(session, host)
-        offers = source.nvidia_offers(["cuda-toolkit-*"], coming)
-        if offers is not None and (why := plan.why_not_offered(release, offers, foundation)):
-            raise source.refusal(why)
+        if source.nvidia_offers([metapackage(release)], coming) == ():
+            raise source.refusal(plan.not_offered(release, source.offers(["cuda-toolkit-*"]) or (), foundation))
         step = Step(part.name, "packages", f"install CUDA {release}")
         request = PackageRequest({metapackage(release): None}, pin_name=part.name)
         packages = source.transaction(step, request, toolkits.packages, lambda name: release_of(name) == release)

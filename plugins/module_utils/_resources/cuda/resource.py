@@ -36,12 +36,13 @@ class Cuda(StackPart):
         return (planning.plan_following if self.wanted is None else planning.plan_released)(self, session, host, coming)
 
     def plan_unseen(self, host: Host, coming: Plan) -> Plan:
-        from ..stack.rules import foundation_of, why_not_on
+        from ..stack.rules import foundation_of
+        from .plan import check_release
 
         if not self.wanted:
             return Plan()
-        if (foundation := foundation_of(host, coming)) and (why := why_not_on(self.wanted, foundation)):
-            return Plan(refusals=(f"gpu_cuda_version is {self.wanted}, which {why}",))
+        if foundation := foundation_of(host, coming):
+            check_release(self.wanted, foundation)
         return Plan((Step(self.name, "packages", f"install CUDA {self.wanted}, unless it has it"),))
 
     def apply(self, session: Session, host: Host, plan: Plan) -> None:

@@ -101,7 +101,7 @@ def plan_service(now: Installation, wanted: SetService, *, is_replaced: bool = F
     verbs += ["restart"] * (is_replaced and now.is_active and wanted.active)
     if now.is_masked and wanted.enabled:
         raise Refused(f"{DCGM_SERVICE}.service is masked. Unmask it, or unset gpu_dcgm_enabled.")
-    return Plan((Step(RESOURCE, DCGM_SERVICE, f"{listed(verbs)} the service", action=wanted),) if verbs else ())
+    return Plan((Step(RESOURCE, DCGM_SERVICE, f"{' and '.join(verbs)} the service", action=wanted),) if verbs else ())
 
 
 def likely_version(now: Installation, version: str | None, majors: Sequence[int]) -> str:

@@ -71,12 +71,14 @@ class Dcgm(StackPart):
         }
 
     def export(self, session: Session, host: Host) -> dict[str, object]:
+        from ..stack.rules import foundation_of
+        from .plan import why_unfit
         from .system import read_dcgm
 
-        now = read_dcgm(session.machine)
-        return (
-            {"gpu_dcgm_enabled": True, "gpu_dcgm_version": now.leader.upstream} if now.leader and now.is_active else {}
-        )
+        now, foundation = read_dcgm(session.machine), foundation_of(host, Plan())
+        if not (now.leader and now.is_active and foundation) or why_unfit(now, foundation):
+            return {}
+        return {"gpu_dcgm_enabled": True, "gpu_dcgm_version": now.leader.upstream}
 
     @classmethod
     def record(cls, session: Session, host: Host, declared: Declared) -> None:

@@ -55,4 +55,5 @@ def plan_unseen_driver(host: Host, wanted: WantedDriver) -> Plan:
         return Plan()
     branch, kernel = branch_of(wanted.version), Kernel("unknown")
     check_hardware(host, branch, choose_flavour(host, System(Distribution(), kernel, kernel), wanted, branch))
-    return Plan((RenamingStep("driver", "packages", f"install driver {wanted.version}, unless it has it"),))
+    step = RenamingStep("driver", "packages", f"install driver {wanted.version}, unless it has it")
+    return Plan((step,), driver=wanted.version)

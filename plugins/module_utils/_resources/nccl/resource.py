@@ -52,11 +52,13 @@ class Nccl(StackPart):
 
     def export(self, session: Session, host: Host) -> dict[str, object]:
         from ..cuda.system import read_toolkits
+        from ..stack.rules import foundation_of, why_not_on
         from .plan import cuda_of, library_of
 
-        library = library_of(self.members(session))
-        is_kept = library and cuda_of(library) and read_toolkits(session.machine).linked in (None, cuda_of(library))
-        return {"gpu_nccl_version": library.upstream} if library and is_kept else {}
+        library, foundation = library_of(self.members(session)), foundation_of(host, Plan())
+        if not (library and foundation and (cuda := cuda_of(library))) or why_not_on(cuda, foundation):
+            return {}
+        return {"gpu_nccl_version": library.upstream} if read_toolkits(session.machine).linked in (None, cuda) else {}
 
     @classmethod
     def record(cls, session: Session, host: Host, declared: Declared) -> None:

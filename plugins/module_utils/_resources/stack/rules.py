@@ -14,8 +14,22 @@ from ..._host.model.versions import branch_of, numeric
 _FIRST_DRIVER = {11: "450.80.02", 12: "525.60.13", 13: "580"}
 # The driver branch that each toolkit came with. An older one cannot compile its PTX.
 _PAIRED_BRANCH = {
-    "11.4": 470, "11.8": 520, "12.0": 525, "12.1": 530, "12.2": 535, "12.3": 545, "12.4": 550, "12.5": 555,
-    "12.6": 560, "12.8": 570, "12.9": 575, "13.0": 580, "13.1": 590, "13.2": 595, "13.3": 610, "13.4": 615,
+    "11.4": 470,
+    "11.8": 520,
+    "12.0": 525,
+    "12.1": 530,
+    "12.2": 535,
+    "12.3": 545,
+    "12.4": 550,
+    "12.5": 555,
+    "12.6": 560,
+    "12.8": 570,
+    "12.9": 575,
+    "13.0": 580,
+    "13.1": 590,
+    "13.2": 595,
+    "13.3": 610,
+    "13.4": 615,
     "13.5": 620,
 }
 # The last major version that builds for an architecture, and the first toolkit that does.
