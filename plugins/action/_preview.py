@@ -42,6 +42,7 @@ from ..plugin_utils._rollout.roster import Member, Roster
 # By the title of the variable's type. No plan depends on a secret's value.
 _STAND_INS = {"text": f"https://{WITHHELD}.invalid/", "list": [WITHHELD], "mapping": {}}
 _LOCAL = ("local", "ansible.builtin.local", "ansible.legacy.local")
+_OF_THE_PLAY = ("ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch")
 _near_misses = functools.cache(lambda names: tuple(near_misses(names)))
 _dates_in = functools.cache(read_dates)
 
@@ -78,8 +79,8 @@ class ActionModule(PlaybookAction):
             if previewed.basis == "snapshot" and folder:
                 self._grounds.taken[name] = _dates_in(folder).get(file_name(name))
         except (GpufleetError, AnsibleError) as error:
-            previewed = Previewed({"status": Status.REFUSED, "msg": str(error)}, "variables")
-        self._grounds.bases[previewed.basis] += 1
+            previewed = Previewed({"status": Status.REFUSED, "msg": str(error)})
+        self._grounds.bases.update(filter(None, [previewed.basis]))
         plan = previewed.plan
         plan.update(limits_in(self.declared, self._began))
         if self._note and plan.get("msg"):
@@ -95,7 +96,7 @@ class ActionModule(PlaybookAction):
     def _turn_to(self, name: str) -> None:
         """Gives the action the variables that a task of that host would have."""
         hostvars, manager = self._of_task["hostvars"], self._task.get_variable_manager()
-        of_play = self._task.get_play().get_vars()
+        of_play = {**self._task.get_play().get_vars(), **{each: self._of_task[each] for each in _OF_THE_PLAY}}
         self.variables = {**hostvars.raw_get(name), **of_play, **manager.extra_vars, "hostvars": hostvars}
         self._templar.available_variables = self.variables
         self.name, self.declared, self._note = name, {}, ""

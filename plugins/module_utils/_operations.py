@@ -50,7 +50,7 @@ def _count_gpus(session: Session, _declared: Declared) -> Reply:
 
 def _plan(session: Session, declared: Declared, tags: Any = TAGS, verb: str = Verb.SETUP) -> Reply:
     plan = verbs.describe(session, declared, tags, Verb(verb))
-    if "drain_method" in declared:
+    if "drain_method" in declared and not session.machine.is_snapshot:
         plan["hostname"] = session.machine.value("/proc/sys/kernel/hostname") or ""
     if "soak_seconds" in declared and Verb(verb).changes_hosts:
         from ._engine.soaking import load_soaks

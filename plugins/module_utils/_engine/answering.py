@@ -35,12 +35,13 @@ def answer(
     *,
     shipped: Runtime,
     check_mode: bool,
+    start: Callable[..., Session] = Session,
 ) -> Reply:
-    reply = in_session(operations[operation], declared, details, shipped=shipped, check_mode=check_mode)
+    reply = in_session(operations[operation], declared, details, shipped=shipped, check_mode=check_mode, start=start)
     if not onward:
         return reply
     take = functools.partial(
-        in_session, operations["drain"], onward["declared"], shipped=shipped, check_mode=check_mode
+        in_session, operations["drain"], onward["declared"], shipped=shipped, check_mode=check_mode, start=start
     )
     return {**reply, "onward": list(_go_on(take, onward["stages"], onward["inventory_name"], details, reply))}
 

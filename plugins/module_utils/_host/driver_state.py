@@ -18,10 +18,12 @@ from .model.host import GPU_OPERATOR, RUNFILE, UNPACKAGED, DriverState, Fabric, 
 from .model.packages import Installed
 from .model.system import BRIDGE_MODULES
 from .model.versions import is_version
+from .recording import recorded
 
 _MELLANOX = "0x15b3"
 
 
+@recorded("driver")
 def read_driver(machine: Machine) -> DriverState:
     """Versions and ownership. The caller settles `status` and `cuda`, which need the driver's answer."""
     banner = machine.read("/proc/driver/nvidia/version") or ""

@@ -42,6 +42,8 @@ class Completed:
 class Machine(Files):
     # It stands for a host's snapshot, and so has no files, programs or package manager.
     is_snapshot = False
+    # A plan has gone by something that its snapshot does not say, and so is provisional.
+    has_assumed = False
 
     def answer(self, reading: Reading, arguments: Sequence[object], options: Mapping[str, object]) -> object:
         return reading.read(self, *arguments, **options)

@@ -50,7 +50,9 @@ def load_snapshot(path: Path, known_texts: Iterable[str] = ()) -> HostSnapshot |
             return None
         if not path.is_file() or path.stat().st_size > _LARGEST:
             raise damaged(path, "it is no file of a snapshot's size")
-        content = json.loads(HIDDEN.sub(lambda found: known.get(found[0], found[0]), path.read_text(encoding="utf-8")))
+        content = json.loads(
+            HIDDEN.sub(lambda found: known.get(found[0], found[0]), path.read_text(encoding="utf-8-sig"))
+        )
     except OSError as error:
         raise Damaged(f"The snapshot {path} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
@@ -75,7 +77,7 @@ def read_dates(folder: Path) -> dict[str, date]:
     """By the name of each file. A line that is not understood, as after a merge, counts as none."""
     dates = {}
     with contextlib.suppress(OSError):
-        for line in (folder / DATES).read_text(encoding="utf-8", errors="replace").splitlines():
+        for line in (folder / DATES).read_text(encoding="utf-8-sig", errors="replace").splitlines():
             with contextlib.suppress(ValueError):
                 name, day = line.split()
                 dates[name] = date.fromisoformat(day)
@@ -84,7 +86,7 @@ def read_dates(folder: Path) -> dict[str, date]:
 
 def save_snapshots(taken: Mapping[str, Mapping[str, Any]], today: date, *, check_mode: bool) -> list[str]:
     """`taken` has each host's `folder`, `snapshot` and `boot_id`. Other hosts' files stay. Returns lines to show."""
-    by_boot, by_folder, lines = defaultdict(list), defaultdict(dict), []  # type: ignore[var-annotated]
+    by_boot, by_folder, lines = defaultdict(list), defaultdict[Path, dict[str, str]](dict), []
     for name, each in taken.items():
         by_boot[each["boot_id"] or name].append(name)
     for name, each in taken.items():

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import functools
-import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast
 
-from ...module_utils._engine.answering import Reply, in_session
-from ...module_utils._engine.describing import describe_plan
 from ...module_utils._engine.image.model import parse_image
 from ...module_utils._engine.protocol import HostPlan
 from ...module_utils._engine.request import Request
@@ -19,15 +16,15 @@ from ...module_utils._host.core_copy import Runtime
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import shown
-from ...module_utils._host.model.verb import Verb
 from ...module_utils._host.recording import OnlyHostKnows
+from ...module_utils._operations import perform
 from ...module_utils._secrets import masked
 from ...module_utils._variables import Declared, value_of
 from .._recipients import withholding
 from .._runtime import DIGESTS
 from .files import damaged, load_snapshot
 from .presumed import names_single_gpus, presumed_hosts
-from .stand_in import HostSnapshot, SnapshotSession
+from .stand_in import HostSnapshot, SnapshotMachine, SnapshotSession
 
 Basis = Literal["snapshot", "instance type", "variables"]
 _UNSURE = "Only the host can tell whether it is as wanted: its snapshot does not hold all that these variables need."
@@ -38,23 +35,22 @@ _HIDDEN = "(not in the snapshot)"
 @dataclass(frozen=True)
 class Previewed:
     plan: HostPlan
-    basis: Basis
+    # None: it was refused before any plan could be made.
+    basis: Basis | None = None
 
 
 def preview_host(declared: Declared, tags: Collection[str], path: Path | None) -> Previewed:
     """`path` is where its snapshot would be."""
-    basis: Basis = "variables"
     try:
         declared = withholding(declared, but=())  # As a host gets them for its plan.
         if "image_for" in declared:
             parse_image(declared["image_for"], "gpu_image_for")
             return _checked(declared, tags, "only its builder can plan an image")
         if path and (snapshot := load_snapshot(path, private_texts(declared))):
-            basis = "snapshot"
-            return Previewed(_from_file(snapshot, path, declared, tags), basis)
+            return Previewed(_from_file(snapshot, path, declared, tags), "snapshot")
         return _without_snapshot(declared, tags)
     except GpufleetError as error:
-        return Previewed(masked({"status": error.status, "msg": str(error)}, declared), basis)
+        return Previewed(masked({"status": error.status, "msg": str(error)}, declared))
 
 
 def _from_file(snapshot: HostSnapshot, path: Path, declared: Declared, tags: Collection[str]) -> HostPlan:
@@ -96,22 +92,17 @@ def _checked(declared: Declared, tags: Collection[str], why: str) -> Previewed:
 
 
 def plan_from(snapshot: HostSnapshot, declared: Declared, tags: Collection[str]) -> HostPlan:
-    """By the code that answers `gpu_setup --check` on a host."""
-    start = functools.partial(SnapshotSession, snapshot)
-    reply = in_session(_plan, declared, {"tags": tags}, shipped=Runtime(DIGESTS, {}), check_mode=True, start=start)
-    plan = cast("HostPlan", json.loads(json.dumps(reply)))  # As it would come from the host.
+    """By the operation that answers `gpu_setup --check` on a host."""
+    machine = SnapshotMachine(snapshot)
+    request = {"declared": declared, "details": {"tags": tags}, "shipped": Runtime(DIGESTS, {}), "check_mode": True}
+    try:
+        reply = perform("plan", **request, start=functools.partial(SnapshotSession, machine))
+    except OnlyHostKnows:
+        reply = {}
+    plan = cast("HostPlan", reply if "status" in reply else {"status": Status.OK, "provisional": True, "warnings": []})
+    plan["provisional"] = plan.get("provisional", False) or machine.has_assumed
+    if plan["provisional"] and plan["status"] == Status.OK:
+        plan.update({"status": Status.SKIPPED, "msg": _UNSURE})
     if "turn" in plan:
         plan["turn"]["boot_id"] = snapshot.same_machine_as
     return plan
-
-
-def _plan(session: SnapshotSession, declared: Declared, tags: Collection[str]) -> Reply:
-    try:
-        plan = describe_plan(session, declared, tags, Verb.SETUP)[0]
-    except OnlyHostKnows:
-        plan = {"status": Status.OK, "provisional": True}
-    session.last_seen = None  # A snapshot gives no facts.
-    plan["provisional"] = bool(plan.get("provisional") or session.provisional or session.machine.has_assumed)
-    if plan["provisional"] and plan["status"] is Status.OK:
-        plan.update({"status": Status.SKIPPED, "msg": _UNSURE})
-    return dict(plan)

@@ -31,8 +31,8 @@ def presumed_hosts(instance_type: str) -> list[HostSnapshot]:
 
 def names_single_gpus(request: Request) -> bool:
     """By what only the host has: a UUID, a PCI address or a board's subsystem ID."""
-    entries = (*request.resource(Mig).layout, *request.resource(Settings).entries)
-    selectors = (request.resource(Ecc).gpus, *(entry.selector for entry in entries))
+    selectors = [request.resource(Ecc).gpus, *(entry.selector for entry in request.resource(Mig).layout)]
+    selectors += [entry.selector for entry in request.resource(Settings).entries]
     return any(
         each.uuids or each.addresses or any(subsystem for _device, subsystem in each.device_ids or ())
         for each in selectors

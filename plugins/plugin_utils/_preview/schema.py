@@ -78,7 +78,7 @@ def _of(kind: type, value: object) -> Any:
 
 
 def _refuse(value: object, expected: str) -> Any:
-    raise Mismatch(f"it has a {type(value).__name__} in place of a {expected}")
+    raise Mismatch(f"a value of the type {type(value).__name__} stands where {expected} is expected")
 
 
 def _resolved(annotation: str, module: str) -> Any:

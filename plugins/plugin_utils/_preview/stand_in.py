@@ -40,8 +40,7 @@ class SnapshotMachine(Machine):
     is_snapshot = True
 
     def __init__(self, snapshot: HostSnapshot) -> None:  # pylint: disable=super-init-not-called
-        self._snapshot = snapshot
-        self.has_assumed = False
+        self.snapshot = snapshot
 
     @property
     def root(self) -> Path:  # type: ignore[override]
@@ -50,9 +49,9 @@ class SnapshotMachine(Machine):
     def answer(self, reading: Reading, arguments: Sequence[object], options: Mapping[str, object]) -> object:
         if reading.name is None:
             return reading.otherwise
-        if (key := reading.key(arguments, options)) in self._snapshot.readings:
-            return decoder_of_result(reading.read)(self._snapshot.readings[key])
-        if error := self._snapshot.errors.get(key):
+        if (key := reading.key(arguments, options)) in self.snapshot.readings:
+            return decoder_of_result(reading.read)(self.snapshot.readings[key])
+        if error := self.snapshot.errors.get(key):
             raise _ERRORS.get(error[0], errors.GpufleetError)(error[1])
         self.has_assumed = True
         return _only_the_host() if reading.otherwise is OnlyHostKnows else reading.otherwise
@@ -63,11 +62,13 @@ class _NoGpus(GpuAccess):
 
 
 class SnapshotSession(Session):
-    machine: SnapshotMachine
+    def __init__(self, machine: SnapshotMachine, **options: Any) -> None:
+        super().__init__(**options, machine=machine)
+        self.gpus, self._host = _NoGpus(machine, "auto", self.timeout), machine.snapshot.host
 
-    def __init__(self, snapshot: HostSnapshot, **options: Any) -> None:
-        super().__init__(**options, machine=SnapshotMachine(snapshot))
-        self.gpus, self._host = _NoGpus(self.machine, "auto", self.timeout), snapshot.host
+    def observe(self) -> Host:
+        host, self.last_seen = super().observe(), None  # A snapshot gives no facts.
+        return host
 
     def _look(self) -> Host:
         pci = read_pci(self.machine)

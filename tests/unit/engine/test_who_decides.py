@@ -37,8 +37,8 @@ def users_of(name):
     [
         ("obstacle_to_act", (f"{LIFE_CYCLE}gate.py",)),
         ("rule_on", (MODEL, LIFE_CYCLE)),
-        # Nothing else can remove the file of holds, or write it.
-        ("store.HOLD", ("_host/store.py", f"{LIFE_CYCLE}hold_file.py")),
+        # Nothing else can remove the file of holds, or write it. A snapshot only says what it keeps of it.
+        ("store.HOLD", ("_host/store.py", f"{LIFE_CYCLE}hold_file.py", "_engine/snapshot/stored_files.py")),
         # The one way to a scheduler's resume, from the inside out.
         ("scheduler.resume", ("_drain/at_scheduler.py",)),
         ("Conversation", ("_drain/",)),

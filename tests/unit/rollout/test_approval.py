@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.approval 
 
 PLAN = {"status": "would_change", "verb": "setup", "steps": [{"resource": "mig", "summary": "turn MIG on"}]}
 MAY_DIFFER = {"report_dir", "export_dir", "hosts", "approved_plan", "fail_on", "mig_parted_file", "drain_kubeconfig"}
+MAY_DIFFER |= {"snapshot_dir"}
 
 
 def refusal(then, now, plan=PLAN):

@@ -136,7 +136,7 @@ def why_not_released(session: Session, request: Request, plan: Plan) -> str | No
     from ..._health.model.finding import explained
 
     if session.machine.is_snapshot:
-        session.provisional = True
+        session.machine.has_assumed = True  # That it is healthy.
     elif failed := unfit_checks(session, request.declared)[1]:
         return f"It stays held, since it is not healthy. {explained(failed)}"
     rejection = load_holds(session.machine).only({Kind.REJECTION})

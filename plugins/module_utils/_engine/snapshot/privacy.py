@@ -19,8 +19,6 @@ from ..._variables import Declared, prefixed, value_of
 
 THIS_BOOT = "this boot"
 HIDDEN = re.compile(r"/?hidden-[0-9a-f]{16}")
-# The variables that name a path on the host which a plan looks at.
-PATH_VARIABLES = ("pytorch_environments", "slurm_gres_conf", "monitor_textfile_dir")
 _SYSTEM_FOLDER = (
     r"(?!(?:var/(?:home|tmp)|run/user|usr/home)/)(?:etc|var|usr|run|dev|lib|lib64|boot|bin|sbin|sys|proc)\b"
 )
@@ -36,15 +34,13 @@ def hidden(text: str) -> str:
 
 def private_paths(declared: Declared) -> list[str]:
     """As the planners get them. One that is malformed is left out."""
-    parsers = (
-        parse_environments,
-        lambda value, name: [parse_path(value, name)],
-        lambda _value, name: [value_of(declared, name)],
-    )
     paths: list[str] = []
-    for name, parse in zip(PATH_VARIABLES, parsers):
-        with contextlib.suppress(Refused):
-            paths += parse(declared[name], name) if name in declared else ()
+    with contextlib.suppress(Refused):
+        paths += parse_environments(declared.get("pytorch_environments", []), "gpu_pytorch_environments")
+    with contextlib.suppress(Refused):
+        paths.append(parse_path(declared.get("slurm_gres_conf"), "gpu_slurm_gres_conf"))
+    with contextlib.suppress(Refused):
+        paths += filter(None, [value_of(declared, "monitor_textfile_dir")])
     return [path for path in paths if _PRIVATE.match(path)]
 
 
@@ -69,15 +65,9 @@ def lasting_names(host: Host) -> dict[str, str]:
     }
 
 
-def rewritten(value: Any, names: Mapping[str, str], paths: Collection[str]) -> Any:
+def rewritten(text: str, names: Mapping[str, str], paths: Collection[str]) -> str:
     """With the lasting `names`, and with no address and no path outside the system's own folders."""
-    if isinstance(value, Mapping):
-        return {rewritten(key, names, paths): rewritten(each, names, paths) for key, each in value.items()}
-    if isinstance(value, list):
-        return [rewritten(each, names, paths) for each in value]
-    if not isinstance(value, str):
-        return value
     for path in sorted(paths, key=len, reverse=True):  # Such a path may have any character in it.
-        value = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w-]|\.\w)", hidden(path), value)
-    value = _MIG_UUID.sub(lambda found: names.get(found[0], found[0]), value)
-    return _PRIVATE.sub(lambda found: hidden(found[0]), value)
+        text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w-]|\.\w)", hidden(path), text)
+    text = _MIG_UUID.sub(lambda found: names.get(found[0], found[0]), text)
+    return _PRIVATE.sub(lambda found: hidden(found[0]), text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -76,15 +77,39 @@ def _clocks(record: Content, boot_id: str | None) -> Content | None:
     )
 
 
+def _but_holds(steps: object) -> object:
+    """A step that places or releases a hold gives its reason."""
+    return [step for step in steps if not re.search(r"\bhold\b", str(step))] if isinstance(steps, list) else "damaged"
+
+
+def _soaks(content: Content, boot_id: str | None) -> Content:
+    def kept(soak: Content) -> object:
+        others = {"steps": _but_holds(soak.get("steps")), **_with_boots(soak, boot_id, "boot_id")}
+        return _amended(soak, ("kinds", "since", "passed"), **others)
+
+    return {
+        "soaks": {
+            verb: kept(soak) if isinstance(soak, Mapping) else "damaged" for verb, soak in content["soaks"].items()
+        }
+    }
+
+
+def _baselines(content: Content, _boot_id: str | None) -> Content:
+    """A plan asks only whether a workload has any."""
+    return {"workloads": {name: {"any": {"median": 1}} for name, entries in content["workloads"].items() if entries}}
+
+
 KEPT: dict[str, Callable[[Content, str | None], Content | None]] = {
     store.STATE: lambda content, _boot: _only(content, "gpus"),
     store.HANDOVER: lambda content, _boot: _only(content, "environment", "cdi", "slurm"),
     store.DRAIN: lambda content, _boot: _only(content, "method", "node", "kept"),
-    store.HALT: lambda content, _boot: _only(content, "hosts", "steps"),
+    store.HALT: lambda content, _boot: {"hosts": content["hosts"], "steps": _but_holds(content["steps"])},
+    store.SOAK: _soaks,
     store.MONITOR: _monitor,
     store.CLOCKS: _clocks,
     store.HOLD: _holds,
     store.CHANGE: _change,
+    store.BASELINES: _baselines,
     # A setup asks only whether it can be read.
     store.LAST_CHANGE: lambda _content, _boot: None,
 }

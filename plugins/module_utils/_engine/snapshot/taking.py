@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, fields, is_dataclass, replace
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
 from typing import Any
 
 from ..._drain.system.daemons import running_scheduler
 from ..._host import store, systemd
 from ..._host.distribution import read_distribution, read_installed
+from ..._host.driver_state import read_driver
 from ..._host.hardware import noted_gpus, remembered_gpus
 from ..._host.machine import Machine, has_program
 from ..._host.model.errors import GpufleetError
@@ -41,7 +43,7 @@ class _Recorder(Machine):
         key, self._is_reading = reading.key(arguments, options), True
         try:
             value = super().answer(reading, arguments, options)
-            self.answers[key] = _plain(self._kept(reading, value, arguments))
+            self.answers[key] = self._kept(reading, value, arguments)
         except GpufleetError as error:
             self.errors[key] = [type(error).__name__, str(error)]
             raise
@@ -69,11 +71,14 @@ def take_snapshot(session: Session, host: Host, declared: Declared) -> dict[str,
         attempt(store.load, machine, path)
     if host.gpus:
         attempt(systemd.is_present, machine)
+        attempt(read_driver, machine)
         attempt(read_installed, machine, read_distribution(machine))
         for resource in RESOURCES:
             attempt(resource.record, session, host, declared)
-    snapshot = {"format": FORMAT, "host": _plain(_at_rest(host)), "readings": machine.answers, "errors": machine.errors}
-    return dict(rewritten(snapshot, lasting_names(host), private_paths(declared)))
+    snapshot = {"format": FORMAT, "host": _at_rest(host), "readings": machine.answers, "errors": machine.errors}
+    return dict(
+        _plain(snapshot, functools.partial(rewritten, names=lasting_names(host), paths=private_paths(declared)))
+    )
 
 
 def _at_rest(host: Host) -> Host:
@@ -82,16 +87,21 @@ def _at_rest(host: Host) -> Host:
     return replace(host, gpus=gpus, boot_id=THIS_BOOT, backend=None, pci=(), platform=Platform())
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, rewrite: Callable[[str], str]) -> Any:
     """A field that has its default is left out."""
     if is_dataclass(value):
-        defaults = {each.name: each.default for each in fields(value)}
-        defaults.update(
-            {each.name: each.default_factory() for each in fields(value) if each.default_factory is not MISSING}
-        )
-        return {name: _plain(getattr(value, name)) for name in defaults if getattr(value, name) != defaults[name]}
+        value = {
+            each.name: getattr(value, each.name)
+            for each in fields(value)
+            if getattr(value, each.name) != _default(each)
+        }
     if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, (set, frozenset)):
-        return sorted(map(_plain, value))
-    return list(map(_plain, value)) if isinstance(value, (list, tuple)) else value
+        return {rewrite(key): _plain(each, rewrite) for key, each in value.items()}
+    if isinstance(value, (list, tuple, set, frozenset)):
+        items = [_plain(each, rewrite) for each in value]
+        return sorted(items) if isinstance(value, (set, frozenset)) else items
+    return rewrite(value) if isinstance(value, str) else value
+
+
+def _default(field: Field[Any]) -> object:
+    return field.default if field.default_factory is MISSING else field.default_factory()
