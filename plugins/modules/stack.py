@@ -95,12 +95,12 @@ status:
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible import (
     CONSENT_OPTIONS,
     INTERRUPT_OPTIONS,
-    ArgumentSpec,
     Options,
     run_module,
 )
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine.alone import apply_alone, stack_parts
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.session import Session
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import ArgumentSpec
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.model.wanted import DRIVER_OPTIONS
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.workloads.model.wanted import (
     REPOSITORY_OPTIONS,
