@@ -88,7 +88,6 @@ class ActionModule(PlaybookAction):
         if plan.get("new_hold"):
             plan["batch_size"] = value_of(self.declared, "batch_size")
             plan["hold_as_written"] = as_written("hold", self.variables)
-        plan.update(limits_in(self.declared, time.time()))
         warnings += without_effect(self.declared) if plan["status"] != Status.REFUSED else ()
         plan["findings"] = notices([*warnings, *plan.get("warnings", ())])
         return plan
