@@ -130,6 +130,11 @@ job_templates:
             question_name: Hosts to change at once, after the first
             question_description: Such as 4 or 25%. Empty means as in the inventory.
             <<: *text
+          - &deadline
+            variable: gpu_override_deadline
+            question_name: Begin no host after
+            question_description: Such as 2027-03-01T06:00:00+01:00. Empty means as in the inventory.
+            <<: *text
 
   - name: GPU plan
     description: Show what GPU setup would change and interrupt
@@ -162,6 +167,7 @@ job_templates:
           - *allow_reboot
           - *allow_reload
           - *batch_size
+          - *deadline
 
   - name: GPU maintenance
     description: Update packages and the kernel, and reboot, a canary first and then a few hosts at a time
@@ -189,6 +195,7 @@ job_templates:
             choices: ["true", "false"]
             <<: *choice
           - *batch_size
+          - *deadline
 
   - name: GPU repair
     description: Hold each sick host, try the least remedy, and return those that are then well
@@ -205,6 +212,7 @@ job_templates:
           - *allow_reload
           - *allow_reboot
           - *batch_size
+          - *deadline
           - variable: gpu_override_hold
             question_name: Hold or release every host of the limit
             question_description: A reason holds them, and false releases them. Empty means as in the inventory.

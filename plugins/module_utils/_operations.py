@@ -114,7 +114,10 @@ def _wait(session: Session, _declared: Declared, seconds: float) -> Reply:
 
 def _note_halt(session: Session, _declared: Declared, hosts: list[str], steps: list[Any]) -> Reply:
     with session.writing():
-        store.save(session.machine, store.HALT, {"hosts": hosts, "steps": steps})
+        if hosts:
+            store.save(session.machine, store.HALT, {"hosts": hosts, "steps": steps})
+        else:
+            session.machine.remove(store.HALT)
     return {}
 
 

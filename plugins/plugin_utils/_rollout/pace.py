@@ -36,15 +36,10 @@ def binding_limit(window: Window) -> str:
     allowed = allowances(window)
     least = min(allowed.values())
     if least >= window.total:
-        return "No limit holds a host back." * bool(window.total)
+        return "No limit slows the hosts that can start." * bool(window.total)
     binding = " and ".join(name for name, count in allowed.items() if count == least)
-    rest = (
-        f"{name} would allow {'all' if count >= window.total else count}"
-        for name, count in allowed.items()
-        if count > least
-    )
-    others = ", and ".join(rest)
-    return f"The pace is set by {binding}, at {least} at a time." + f" {others}." * bool(others)
+    others = ", ".join(f"{name} {count}" for name, count in allowed.items() if least < count < window.total)
+    return f"The pace is set by {binding}, at {least} at a time." + f" The others would allow: {others}." * bool(others)
 
 
 def describe_limits(window: Window) -> Iterator[str]:
@@ -72,7 +67,8 @@ def describe_limits(window: Window) -> Iterator[str]:
 
 
 def duration(seconds: float) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
     if seconds < 120:
         return f"{max(seconds, 0):.0f} s"
-    return " ".join(f"{count} {unit}" for count, unit in ((hours, "h"), (minutes, "min")) if count)
+    hours, minutes = divmod(round(seconds / 60), 60)
+    parts = ((hours // 24, "days"),) if hours >= 72 else ((hours, "h"), (minutes, "min"))
+    return " ".join(f"{count} {unit}" for count, unit in parts if count)

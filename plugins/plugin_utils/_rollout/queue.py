@@ -22,7 +22,6 @@ from .window import Place, Window
 Plans = Mapping[str, HostPlan]
 Verdicts = dict[str, HostPlan]
 _LEFT_ALONE = "Its last change is finished. To undo that, name the host in --limit."
-_OUTLAST_A_TURN = (Kind.OPERATORS_DRAIN, Kind.REJECTION)
 
 
 def arrange(
@@ -92,7 +91,7 @@ def _place_of(plan: HostPlan, is_out: bool, is_taken: bool) -> Place:
     turn = plan["turn"]
     place = Place(turn["kinds"], plan["rollout"] == "first", turn["busy"], _is_risky(plan), is_out)
     place.chosen, place.deadline = canaries.is_chosen(plan), plan.get("limits", {}).get("deadline")
-    place.stays_out = is_taken or any(claim["kind"] in _OUTLAST_A_TURN for claim in plan.get("claims", ()))
+    place.stays_out = is_taken or any(claim["kind"] == Kind.OPERATORS_DRAIN for claim in plan.get("claims", ()))
     disturbs = (step["interrupts"] != "nothing" or step["resource"] in ("drain", "hold") for step in plan["steps"])
     place.stays_in = not (place.kinds or is_out or any(disturbs))
     return place

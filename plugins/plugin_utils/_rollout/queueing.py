@@ -27,7 +27,6 @@ class Queueing:
     def __init__(self, link: Link, ledger: Ledger, plan: HostPlan, state: TurnState) -> None:
         self._link, self._ledger, self._name, self._plan, self._state = link, ledger, link.name, plan, state
         self._deadline = plan.get("limits", {}).get("deadline")
-        self._noted: list[str] = []
 
     @property
     def seconds_left(self) -> float:
@@ -63,10 +62,16 @@ class Queueing:
         """A later run learns of a failed host from this note, if that host cannot be reached by then."""
         disturbing = self._plan.get("turn", {}).get("disturbing", [])
         steps = [step for step in self._plan["steps"] if step["resource"] in disturbing]
-        if hosts and hosts != self._noted and steps:
-            self._noted = hosts
+        if hosts and hosts != self._state.noted and steps:
+            self._state.noted = hosts
             with contextlib.suppress(Lost, NeedsOtherMachine):
                 self._link.call("note_halt", hosts=hosts, steps=steps)
+
+    def drop_note(self, window: Window) -> None:
+        """For a host that is left for a later run, once the canaries that it waited for have passed."""
+        if self._state.noted and not (window.halted_by or window.barred or window.risky_canaries()):
+            with contextlib.suppress(Lost, NeedsOtherMachine):
+                self._link.call("note_halt", hosts=[], steps=[])
 
     def _late(self) -> Verdict:
         return Verdict(Status.DEFERRED, too_late(self._deadline or 0))

@@ -393,4 +393,6 @@ class Turn:
             window.end(self._name, proved=proved, halts=halts, stays_out=stays_out, bars=bars)
         if status == Status.NOT_STARTED and window.halted_by:
             self._queueing.note(window.halted_by)
+        elif status == Status.DEFERRED:
+            self._queueing.drop_note(window)
         state.next = None

@@ -83,6 +83,8 @@ class TurnState:
     seconds_between_looks: float = 10
     # What was seen when the change failed, once its rollback has begun.
     failure: TurnReply | None = None
+    # The canaries that the host has a note of.
+    noted: list[str] = field(default_factory=list)
     soak: SoakState | None = None
     timeline: Timeline = field(default_factory=Timeline)
 

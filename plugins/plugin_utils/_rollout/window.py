@@ -73,6 +73,8 @@ class Window:
     round: Round | None = None
     capacity: Capacity | None = None
     soak_seconds: int = 0
+    # The kinds of change that have come as far as a soak. That is enough for the other chosen canaries.
+    tried: list[str] = field(default_factory=list)
     # The kinds of change whose canary has gone without passing, and how the hosts end that waited for it.
     barred: dict[str, Verdict] = field(default_factory=dict)
     opened_at: float = 0
@@ -214,6 +216,7 @@ class Window:
     def begin_soak(self, name: str, kinds: list[str], stays_out: Weight | None) -> None:
         """It gives up its place in the budget, and keeps the others waiting."""
         place = self.places[name]
+        self.tried = sorted({*self.tried, *kinds})
         place.soaks_for, place.is_through, place.has_worker = kinds, True, True
         place.kinds, place.asks, place.holds, place.retry, place.out = [], None, None, False, False
         self._return(name, stays_out)
@@ -260,10 +263,11 @@ class _Trials:
             self.add(place, place.holds)
 
     def add(self, place: Place, right: Right | None) -> None:
+        kinds = self._window.unproven(place).difference(self._window.tried if place.chosen else ())
         if right == "change":
-            self._changing |= self._window.unproven(place)
+            self._changing |= kinds
         elif self._window.soak_seconds:  # A second host would stand idle all through the first one's soak.
-            self._draining |= self._window.unproven(place)
+            self._draining |= kinds
 
     def holds_back(self, place: Place) -> bool:
         if (self._retrying and not place.retry) or not self._changing.isdisjoint(place.kinds):

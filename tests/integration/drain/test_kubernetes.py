@@ -12,6 +12,7 @@ import threading
 import time
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.census import take_census
 from support.data import skip_or_fail
 from support.mig import devices
 from support.modules import PROJECT, run_playbook
@@ -256,6 +257,23 @@ def test_a_taint_of_ours_keeps_the_node_out_while_an_administrator_has_the_cordo
     assert (stages(node.host, "drained", node.options, then="confirm")["drained_by"], node.is_tainted()) == ("us", True)
     assert stages(node.host, "resumed", node.options)["did"] == [f"resume {node.name}"]
     assert (node.is_cordoned(), node.has_trace_of_us()) == (False, False)
+
+
+def test_a_census_tells_who_has_a_node_out(node, stages):
+    def standing():
+        nodes = take_census(node.options, [])["nodes"]
+        found = next(each for each in nodes if each["name"] == node.name)
+        return found["has_gpus"], found["is_out"], found["may_be_ours"], found["by"]
+
+    assert standing() == (False, False, False, "")
+    node.set_status(f"node/{node.name}", capacity={"nvidia.com/gpu": "1"})
+    node.report(ready="Unknown")
+    assert standing() == (True, True, False, "Kubernetes")
+    stages(node.host, "drained", node.options)
+    assert standing() == (True, True, True, "gpufleet")
+    node.kubectl("uncordon", node.name)
+    node.kubectl("cordon", node.name)
+    assert standing()[:3] == (True, True, False)
 
 
 def test_a_node_is_uncordoned_only_once_its_kubelet_has_reported_in_this_boot(node, stages):

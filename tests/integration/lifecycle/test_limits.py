@@ -117,6 +117,18 @@ def test_a_host_that_waits_for_its_job_at_the_deadline_is_given_back(stage):
 
 
 @pytest.mark.exhaustive
+def test_a_host_that_the_deadline_leaves_keeps_no_note_of_a_canary_that_has_passed(stage):
+    world, n3 = stage.world, stage.world.nodes["n3"]
+    hosts.start_job(world, world.nodes["n1"], under_slurm=True, on_gpu=False)
+    hosts.start_job(world, n3, under_slurm=True, on_gpu=False)
+    variables = MIG | world.task_files | {"batch_size": "1", "canary": ByHost(n2=True), "soak_seconds": 60}
+    run = soaking(world, variables | {"deadline": deadline_in(world, 600)})
+    assert (n3.root / "var/lib/gpufleet/halt.json").exists()
+    assert finish(world, run) == ["deferred", "changed", "deferred"]
+    assert not [node for node in world.gpu_nodes if (node.root / "var/lib/gpufleet/halt.json").exists()]
+
+
+@pytest.mark.exhaustive
 def test_a_sick_host_that_waits_at_the_deadline_stays_out_and_is_not_reset(stage):
     world = stage.world
     hosts.fall_sick(world, stage.node, "ecc", 0)
