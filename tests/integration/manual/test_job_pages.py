@@ -77,13 +77,19 @@ def test_a_fleet_is_taken_over_and_then_gets_another_driver_and_other_slices(fle
     assert ("would lose" in run.output, gpu_writes(hosts)) == (False, writes)
 
     page = Page("jobs/change-driver.md", tmp_path)
+    (tmp_path / "inventory/quick.yml").write_text("all: {vars: {gpu_override_soak_seconds: 3}}")
     page.next()
     page.next()
+    results = json.loads((tmp_path / "reports/run/report.json").read_text())["hosts"]
+    canary, second, third = (results[host.name]["timeline"] for host in hosts)
+    assert canary["back"] + 3 < canary["ended"] < second["out"] < second["back"] < third["out"]
     assert [query(host, "driver_version")[0] for host in hosts] == ["580.178.04"] * 3
     assert (profiles(hosts[2]), set(query(hosts[2], "power.limit"))) == (by_hand, {"500.00 W"})
     page.next()
     assert [query(host, "driver_version")[0] for host in hosts] == ["580.178.04", "580.105.08", "580.178.04"]
     assert page.is_finished
+    for name in ("quick", "racks"):
+        (tmp_path / f"inventory/{name}.yml").unlink()
 
     page = Page("jobs/slice-gpus.md", tmp_path)
     while not page.is_finished:
