@@ -32,6 +32,7 @@ _OPTIONS = {
     "forks": ("-f", "DEFAULT_FORKS"),
     "ask_pass": ("-k", "DEFAULT_ASK_PASS"),
     "connection_password_file": ("--connection-password-file", "CONNECTION_PASSWORD_FILE"),
+    "become": ("-b", "DEFAULT_BECOME"),
     "become_method": ("--become-method", "DEFAULT_BECOME_METHOD"),
     "become_user": ("--become-user", "DEFAULT_BECOME_USER"),
     "become_ask_pass": ("-K", "DEFAULT_BECOME_ASK_PASS"),

@@ -21,9 +21,9 @@ def describe_service(outcome: Entry) -> str:
     """Empty for a host that is fit and at work. The reasons of its claims are told elsewhere."""
     takes, claims = takes_jobs(outcome), outcome["claims"]
     words = {True: "still takes jobs", False: "takes no jobs", None: "may still take jobs"}[takes]
-    if takes is False and (service := outcome["service"]):
+    if not takes and (service := outcome["service"]) and (takes is False or claims):
         owner, reason, since = service["out_by"], service["reason"], service["since"]
-    elif claims and takes is None:
+    elif claims and not takes:
         owner, reason, since = claims[0]["owner"], "", claims[0]["since"]
     else:
         is_news = claims or is_unfit(outcome) or (takes and outcome["status"] in (Status.FAILED, Status.UNREACHABLE))

@@ -79,7 +79,8 @@ def test_trouble_comes_first_and_the_last_lines_say_what_to_run(audited):
         "b-narrow": "ok",
         "a-fine": "ok",
     }
-    assert "\n5 hosts: 2 held, 1 changed, 2 ok.\n" in repair.output.rpartition("TASK [")[2].partition("PLAY RECAP")[0]
+    last_task = repair.output.rpartition("TASK [")[2].partition("PLAY RECAP")[0]
+    assert ("\n5 hosts: 2 held, 1 changed, 2 ok.\n" in last_task, " GPU-hours" in last_task) == (True, True), last_task
 
 
 @pytest.mark.parametrize("width", WIDTHS)
