@@ -11,15 +11,12 @@ from ..module_utils._host import store
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
-from ..module_utils._variables import value_of
 from ..plugin_utils._awx import SLICED, slice_of
-from ..plugin_utils._declared import as_written, near_misses, without_effect
 from ..plugin_utils._fleet import commanded_nodes
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._preview.taking import SNAPSHOT_VARIABLES, ask_for_snapshot
 from ..plugin_utils._report.evidence import with_archive
-from ..plugin_utils._report.outcomes import notices
 from ..plugin_utils._rollout.approval import approval_of
 from ..plugin_utils._rollout.benchmark import record
 from ..plugin_utils._rollout.budget import gpu_hosts
@@ -36,7 +33,7 @@ class ActionModule(PlaybookAction):
         if self._task.args.get("step") == "census":
             return self._ask_delegate()
         verb, check_mode, began = Verb(self._task.args["verb"]), bool(self._task.check_mode), self.ledger.began()
-        variable_warnings, changes_hosts = list(near_misses(self.variables)), verb.changes_hosts
+        changes_hosts = verb.changes_hosts
         try:
             if not (tags := self.chosen_tags()):
                 return self.stay_out()
@@ -44,30 +41,20 @@ class ActionModule(PlaybookAction):
             approved = self.read_approval() if changes_hosts else None
             if changes_hosts and slice_of(self.variables):
                 raise Refused(SLICED)
-            found = self.with_notes(first_look(self, verb, tags, check_mode=check_mode))
+            found = self.completed(first_look(self, verb, tags, check_mode=check_mode))
             if changes_hosts:
                 plan: HostPlan = cast("HostPlan", found)
                 found.update(approval_of(self.name, plan, self.declared, approved))
-            if found.get("new_hold"):
-                found["batch_size"] = value_of(self.declared, "batch_size")
-                found["hold_as_written"] = as_written("hold", self.variables)
-            variable_warnings += without_effect(self.declared) if found["status"] != Status.REFUSED else ()
             if check_mode or not found.get("hold"):  # The scheduler hears of a hold first.
                 self.complete_facts(found["status"])
         except GpufleetError as error:
             found = {"status": error.status, "msg": str(error)}
-        if verb is Verb.AUDIT and found["status"] != Status.UNREACHABLE:
-            variable_warnings += self._take_snapshot()
+        is_audited = verb is Verb.AUDIT and found["status"] != Status.UNREACHABLE
+        found = self.with_warnings(found, self._take_snapshot() if is_audited else ())
         is_unread = found["status"] == Status.FAILED and "rollout" not in found
         if changes_hosts and is_unread and self.has_file(store.CHANGE):  # The change may be what broke its Python.
             found["rollout"] = "blocks"
         found.update(limits_in(self.declared, began) if changes_hosts else {})
-        warnings = [*variable_warnings, *found.get("warnings", ())]
-        found.update(
-            variable_warnings=variable_warnings,
-            warnings=warnings,
-            findings=[*found.get("findings", ()), *notices(warnings)],
-        )
         if changes_hosts and not (check_mode or found.get("hold")):  # Otherwise the host's turn does it.
             found = with_archive(self, found)
         self.ledger.write(found, "outcome", self.name)

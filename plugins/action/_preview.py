@@ -7,10 +7,9 @@ import contextlib
 import functools
 import json
 import time
-from collections.abc import Collection
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
@@ -21,29 +20,25 @@ from ..module_utils._host.model.secrecy import WITHHELD
 from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..module_utils._variables import VARIABLES, value_of
-from ..plugin_utils._declared import as_written, near_misses, without_effect
-from ..plugin_utils._fleet import read_fleet
-from ..plugin_utils._inventory import own_variables
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
 from ..plugin_utils._preview.files import file_name, read_dates, write_files
-from ..plugin_utils._preview.planning import Previewed, preview_host
+from ..plugin_utils._preview.planning import preview_host
+from ..plugin_utils._queueing import queue_hosts
 from ..plugin_utils._report.markdown import SUMMARY, Grounds, describe_grounds, headline, render_summary
-from ..plugin_utils._report.outcomes import Entries, notices
+from ..plugin_utils._report.outcomes import Entries
 from ..plugin_utils._report.prose import wrapped
 from ..plugin_utils._report.publish import publish, show_totals
 from ..plugin_utils._rollout.census import Censuses
 from ..plugin_utils._rollout.ending import conclude
-from ..plugin_utils._rollout.limits import counts_nodes, limits_in
+from ..plugin_utils._rollout.limits import limits_in
 from ..plugin_utils._rollout.patterns import exactly
-from ..plugin_utils._rollout.queue import arrange, summarize
 from ..plugin_utils._rollout.roster import Member, Roster
 
 # By the title of the variable's type. No plan depends on a secret's value.
 _STAND_INS = {"text": f"https://{WITHHELD}.invalid/", "list": [WITHHELD], "mapping": {}}
 _LOCAL = ("local", "ansible.builtin.local", "ansible.legacy.local")
 _OF_THE_PLAY = ("ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch")
-_near_misses = functools.cache(lambda names: tuple(near_misses(names)))
 _dates_in = functools.cache(read_dates)
 
 
@@ -57,9 +52,9 @@ class ActionModule(PlaybookAction):
         self._fail_on: dict[str, list[str]] = {}
         self._report_dir, self._began = "", time.time()
         plans = {name: self._plan(name, tags) for name in map(str, self._of_task["ansible_play_hosts"])}
-        rollout = self._arrange(plans)
+        self._queue(plans)
         outcomes, failing = conclude(plans, Verb.SETUP, self._fail_on, check_mode=True)
-        result = self._report(outcomes, failing, rollout)
+        result = self._report(outcomes, failing)
         if failing:  # The next play fails, since Ansible would print all of a result that did.
             why = f"The preview fails on {len(failing)} of {len(plans)} hosts; the table above says why."
             self.ledger.write({"host": exactly(list(failing)[:1]), "msg": why}, "failed_preview")
@@ -67,7 +62,7 @@ class ActionModule(PlaybookAction):
 
     def _plan(self, name: str, tags: list[str]) -> HostPlan:
         self._turn_to(name)
-        warnings = list(_near_misses(tuple(each for each in self.variables if each.lower().startswith("gpu_"))))
+        warnings = []
         try:
             self._report_dir = self._report_dir or self._folder("report_dir")
             self.read_playbook_variables()
@@ -78,19 +73,11 @@ class ActionModule(PlaybookAction):
             previewed = preview_host(self.declared, tags, folder / file_name(name) if folder else None)
             if previewed.basis == "snapshot" and folder:
                 self._grounds.taken[name] = _dates_in(folder).get(file_name(name))
+            self._grounds.bases.update(filter(None, [previewed.basis]))
+            found = self.completed(dict(previewed.plan))
         except (GpufleetError, AnsibleError) as error:
-            previewed = Previewed({"status": Status.REFUSED, "msg": str(error)})
-        self._grounds.bases.update(filter(None, [previewed.basis]))
-        plan = previewed.plan
-        plan.update(limits_in(self.declared, self._began))
-        if self._note and plan.get("msg"):
-            plan["msg"] += f" {self._note}"
-        if plan.get("new_hold"):
-            plan["batch_size"] = value_of(self.declared, "batch_size")
-            plan["hold_as_written"] = as_written("hold", self.variables)
-        warnings += without_effect(self.declared) if plan["status"] != Status.REFUSED else ()
-        plan["findings"] = notices([*warnings, *plan.get("warnings", ())])
-        return plan
+            found = {"status": Status.REFUSED, "msg": str(error)}
+        return cast("HostPlan", self.with_warnings({**found, **limits_in(self.declared, self._began)}, warnings))
 
     def _turn_to(self, name: str) -> None:
         """Gives the action the variables that a task of that host would have."""
@@ -121,26 +108,14 @@ class ActionModule(PlaybookAction):
     def _folder(self, name: str) -> str:
         return str(self.read([name]).get(name, "")).strip()
 
-    def _arrange(self, plans: dict[str, HostPlan]) -> list[str]:
-        """Gives the hosts the rollout's own verdicts, and returns its summary."""
-        forks, limit = int(self._of_task["ansible_forks"]), self._of_task.get("ansible_limit")
-        own_holds = functools.partial(self._own_holds, plans)
+    def _queue(self, plans: dict[str, HostPlan]) -> None:
         roster = Roster(self.ledger)
         roster.members = {name: Member() for name in plans}  # None has a scheduler that a preview could ask.
-        fleet = read_fleet(self._of_task, roster, Censuses(self.ledger)) if counts_nodes(plans.values()) else None
-        window, verdicts = arrange(plans, forks, limit=limit, now=self._began, own_holds=own_holds, fleet=fleet)
-        for name, verdict in verdicts.items():
-            plans[name].update(verdict)
-        return list(summarize(plans, window))
+        of_ansible = {"task": self._task, "loader": self._loader, "variables": self._of_task}
+        queue_hosts(plans, Verb.SETUP, roster, Censuses(self.ledger), **of_ansible)
 
-    def _own_holds(self, plans: dict[str, HostPlan], names: Collection[str]) -> list[str]:
-        folders = [*self._task.get_search_path(), self._loader.get_basedir()]
-        own = own_variables(self._loader, self._of_task["ansible_inventory_sources"], folders, names)
-        return [name for name in own if plans[name]["hold_as_written"].items() <= as_written("hold", own[name]).items()]
-
-    def _report(self, outcomes: Entries, failing: dict[str, str], rollout: list[str]) -> Reply:
+    def _report(self, outcomes: Entries, failing: dict[str, str]) -> Reply:
         today, folder = datetime.now(timezone.utc).date(), self._report_dir
-        Display().display("\n".join(part for line in rollout for part in wrapped(line, "    ")))
         how = {"check_mode": True, "diff": self._task.diff, "failing": failing, "variables": self._of_task}
         result = publish(outcomes, "preview", folder, **how, is_last=False)
         if folder:

@@ -3,34 +3,25 @@
 
 from __future__ import annotations
 
-import functools
 import re
-import time
 import uuid
-from collections.abc import Collection
 from dataclasses import replace
 from typing import cast
 
 from ansible import constants
-from ansible.utils.display import Display
 
 from ..module_utils._engine.protocol import HostPlan
 from ..module_utils._host.model.errors import Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._host.model.verb import Verb
 from ..plugin_utils._action import CoreAction
-from ..plugin_utils._declared import as_written
-from ..plugin_utils._fleet import read_fleet
-from ..plugin_utils._inventory import own_variables
 from ..plugin_utils._link import Reply
-from ..plugin_utils._report.prose import wrapped
+from ..plugin_utils._queueing import queue_hosts
 from ..plugin_utils._rollout.benchmark import compare
 from ..plugin_utils._rollout.census import Censuses, own_node
 from ..plugin_utils._rollout.ending import choose_reporter, conclude, in_batches
 from ..plugin_utils._rollout.ledger import Ledger
-from ..plugin_utils._rollout.limits import counts_nodes
 from ..plugin_utils._rollout.pace import binding_limit
-from ..plugin_utils._rollout.queue import arrange, summarize
 from ..plugin_utils._rollout.roster import NO_PLAN, Roster
 from ..plugin_utils._rollout.service import service_of
 
@@ -68,26 +59,13 @@ class ActionModule(CoreAction):
         return bool(self._task.when and (has_some or re.search("gpu_result|nvidia", str(self._task.when))))
 
     def _queue(self, roster: Roster, plans: dict[str, HostPlan], verb: Verb) -> None:
-        forks = int(self.variables["ansible_forks"])
-        dropped = set(self.variables["ansible_play_hosts_all"]) - set(self.variables["ansible_play_hosts"])
-        limit, own_holds = self.variables.get("ansible_limit"), functools.partial(self._own_holds, plans)
-        fleet = read_fleet(self.variables, roster, Censuses(self._ledger)) if counts_nodes(plans.values()) else None
-        window, verdicts = arrange(
-            plans, forks, verb=verb, limit=limit, now=time.time(), dropped=dropped, own_holds=own_holds, fleet=fleet
-        )
-        for name, verdict in verdicts.items():
-            plans[name].update({**verdict, "fingerprint": None})
+        of_ansible = {"task": self._task, "loader": self._loader, "variables": self.variables}
+        window, judged = queue_hosts(plans, verb, roster, Censuses(self._ledger), **of_ansible)
+        for name in judged:
             self._ledger.write(plans[name], "outcome", name)
-        Display().display("\n".join(part for line in summarize(plans, window) for part in wrapped(line, "    ")))
         queued = [name for name, place in window.places.items() if not (place.is_through or plans[name].get("hold"))]
         self._ledger.write({"hosts": queued, "limit": binding_limit(window)}, "pace")
         self._ledger.open_window(replace(window, places={}) if self._task.check_mode else window)
-
-    def _own_holds(self, plans: dict[str, HostPlan], names: Collection[str]) -> list[str]:
-        """Those whose hold is the one among their own inventory variables, so that nothing has overridden it."""
-        folders = [*self._task.get_search_path(), self._loader.get_basedir()]
-        own = own_variables(self._loader, self.variables["ansible_inventory_sources"], folders, names)
-        return [name for name in own if plans[name]["hold_as_written"].items() <= as_written("hold", own[name]).items()]
 
     def _add_standing(self, roster: Roster, found: dict[str, HostPlan]) -> None:
         censuses, pace = Censuses(self._ledger), self._ledger.read("pace") or {"hosts": ()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -63,15 +64,20 @@ def without_effect(declared: Declared) -> Iterator[str]:
 
 def near_misses(variables: Iterable[str]) -> Iterator[str]:
     """People have gpu_* variables of their own, so only a close match or a stump is named, and it stops nothing."""
-    for variable in sorted(name for name in variables if name.lower().startswith("gpu_")):
-        head = "gpu_override_" if variable.startswith("gpu_override_") else "gpu_"
-        name = variable[len(head) :]
-        if (name in VARIABLES and variable.startswith(head)) or name.endswith(_RESULTS):
-            continue
-        stumps = [each for each in VARIABLES if each.startswith(f"{name}_") or each == f"allow_{name}"]
-        stumps.sort(key=lambda each: bool(VARIABLES[each].needs))
-        for meant in (stumps or difflib.get_close_matches(name.lower(), VARIABLES, 1, _LIKENESS))[:1]:
-            yield f"{variable} is not a variable of gpufleet.nvidia, and is ignored. Is it {head}{meant}?"
+    return filter(None, map(_near_miss, sorted(name for name in variables if name.lower().startswith("gpu_"))))
+
+
+@functools.cache  # A preview asks for every host.
+def _near_miss(variable: str) -> str | None:
+    head = "gpu_override_" if variable.startswith("gpu_override_") else "gpu_"
+    name = variable[len(head) :]
+    if (name in VARIABLES and variable.startswith(head)) or name.endswith(_RESULTS):
+        return None
+    stumps = [each for each in VARIABLES if each.startswith(f"{name}_") or each == f"allow_{name}"]
+    stumps.sort(key=lambda each: bool(VARIABLES[each].needs))
+    if not (meant := stumps or difflib.get_close_matches(name.lower(), VARIABLES, 1, _LIKENESS)):
+        return None
+    return f"{variable} is not a variable of gpufleet.nvidia, and is ignored. Is it {head}{meant[0]}?"
 
 
 def chosen_tags(

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Iterable
 from dataclasses import asdict
 
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._variables import value_of
 from ._action import CoreAction
-from ._declared import chosen_tags
+from ._declared import as_written, chosen_tags, near_misses, without_effect
 from ._link import Reply
+from ._report.outcomes import notices
 from ._rollout.census import at_scheduler
 from ._rollout.roster import Member
 from ._site import has_other_plays
@@ -38,6 +40,22 @@ class PlaybookAction(CoreAction):
             )
         self.read_variables()
         value_of(self.declared, "fail_on")
+
+    def completed(self, found: Reply) -> Reply:
+        """A host's plan, with what only the controller knows of its variables."""
+        found = self.with_notes(found)
+        if found.get("new_hold"):
+            found["batch_size"] = value_of(self.declared, "batch_size")
+            found["hold_as_written"] = as_written("hold", self.variables)
+        found["variable_warnings"] = list(without_effect(self.declared)) if found["status"] != Status.REFUSED else []
+        return found
+
+    def with_warnings(self, found: Reply, more: Iterable[str] = ()) -> Reply:
+        """With all of them as findings, also for a host that has no plan."""
+        own = [*near_misses(self.variables), *found.get("variable_warnings", ()), *more]
+        warnings = [*own, *found.get("warnings", ())]
+        findings = [*found.get("findings", ()), *notices(warnings)]
+        return {**found, "variable_warnings": own, "warnings": warnings, "findings": findings}
 
     def enrol(self, status: str, hostname: str = "") -> Reply:
         """Returns the task's result. A host that was not reached is not `ok`, and fails only with the report."""
