@@ -28,7 +28,7 @@ HARMLESS_PROGRAMS = (
     "cat chmod cp cut env false grep head id ls mkdir mv readlink rm sh sleep sort tail test true uname wc"
 )
 # The collection names the system when it finds no package manager there, and so passes this on.
-_LIGHT = "as a light gpusim host (packages, and so a change of driver, need a booted host)"
+_LIGHT = "as a light gpusim host (a change of driver or of any package needs a booted host: set gpusim_boot)"
 OS_RELEASES = {
     "ubuntu": (
         f'PRETTY_NAME="Ubuntu 24.04.4 LTS {_LIGHT}"\nNAME="Ubuntu"\nVERSION_ID="24.04"\nVERSION_CODENAME=noble\n'

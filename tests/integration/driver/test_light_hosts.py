@@ -18,7 +18,7 @@ def test_a_host_without_apt_or_dnf_is_refused_any_other(fleet, wanted):
     result = run_module(fleet.light("a=aws-g4dn"), "driver", **wanted)
     assert (result["status"], result["changed"], result["driver"]["status"]) == ("refused", False, "ok")
     assert "that needs apt on Ubuntu or Debian, or dnf on RHEL" in result["msg"]
-    assert "a change of driver, need a booted host" in result["msg"]
+    assert "a change of driver or of any package needs a booted host" in result["msg"]
 
 
 def test_a_host_without_a_gpu_or_without_a_request_is_left_alone(fleet):

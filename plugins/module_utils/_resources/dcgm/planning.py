@@ -26,10 +26,10 @@ _NOT_OURS = "gpu_dcgm_enabled is false, and DCGM runs. It is left alone, since t
 def plan_wanted(part: Dcgm, session: Session, host: Host, coming: Plan) -> Plan:
     if host.driver.source == GPU_OPERATOR:
         raise Refused("The Kubernetes GPU Operator brings this host's DCGM. Unset gpu_dcgm_enabled and its version.")
-    if not (host.means.has_systemd or host.is_image):
-        raise Refused("DCGM's service needs systemd, which this host does not run.")
     now, majors = read_dcgm(session.machine), plan.needed_majors(required_foundation(host, coming, "gpu_dcgm_enabled"))
     packages = _plan_packages(part, now, part.version, majors, session, host, coming)
+    if not (host.means.has_systemd or host.is_image):
+        raise Refused("DCGM's service needs systemd, which this host does not run.")
     can_start = not host.is_image and bool(host.answers or coming.renames_devices or coming.reboots)
     wanted = SetService(enabled=True, active=can_start or now.is_active)
     idle = ("DCGM does not run, since the driver does not answer.",) * (not (wanted.active or host.is_image))
