@@ -11,9 +11,12 @@
     - name: Read what each host is to be
       ansible.builtin.set_fact:
         gpusim_said:
-          model: "{{ gpusim_model | default(none) }}"
-          boot: "{{ gpusim_boot | default(false) }}"
-          faults: "{{ gpusim_faults | default([]) }}"
+          model: "{{ gpusim_model | default(gpusim_platform.gpusim_model | default(none)) }}"
+          boot: "{{ gpusim_boot | default(gpusim_platform.gpusim_boot | default(false)) }}"
+          faults: "{{ gpusim_faults | default(gpusim_platform.gpusim_faults | default([])) }}"
+      vars:
+        gpusim_platforms: "{{ molecule_yml.platforms | default([], true) }}"
+        gpusim_platform: "{{ gpusim_platforms | selectattr('name', 'eq', inventory_hostname) | list | combine }}"
 
     - name: Start the hosts
       ansible.builtin.import_tasks: tasks/gpusim.yml
@@ -35,6 +38,8 @@
           ansible_ssh_common_args: "{{ hostvars[inventory_hostname].ansible_ssh_common_args | default(none) }}"
           ansible_ssh_extra_args: "{{ hostvars[inventory_hostname].ansible_ssh_extra_args | default(none) }}"
           ansible_ssh_transfer_method: "{{ hostvars[inventory_hostname].ansible_ssh_transfer_method | default(none) }}"
+          gpu_drain_method: "{{ hostvars[inventory_hostname].gpu_drain_method | default(none) }}"
+          gpu_drain_delegate: "{{ hostvars[inventory_hostname].gpu_drain_delegate | default(none) }}"
 
     - name: Check that no real host would be reached
       ansible.builtin.import_tasks: tasks/gpusim.yml

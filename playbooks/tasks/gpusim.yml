@@ -14,8 +14,16 @@
     # The inventory's variables for all hosts apply to localhost too.
     ansible_connection: local
     ansible_become: false
+    ansible_pipelining: true # A user in a container may have no home for Ansible's files.
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
   delegate_to: localhost
   run_once: true # noqa: run-once[task]
   register: gpusim_done
   changed_when: gpusim_done.stdout | default('') | length > 0
+  failed_when: false # The next task gives the reason, without the script around it.
+
+- name: Say why gpusim could not {{ gpusim_step }}
+  ansible.builtin.fail:
+    msg: "{{ gpusim_done.stderr | default(gpusim_done.msg | default(''), true) }}"
+  run_once: true # noqa: run-once[task]
+  when: gpusim_done.rc | default(1) != 0

@@ -19,5 +19,5 @@ def _uses_gpusim(ephemeral: Path) -> bool:
     if (ephemeral / "inventory/gpusim.json").exists():
         return True
     scenario = os.environ.get("MOLECULE_SCENARIO_DIRECTORY")
-    files = [file for file in Path(scenario).glob("*.y*ml") if file.is_file()] if scenario else []
+    files = [file for file in Path(scenario).rglob("*.y*ml") if file.is_file()] if scenario else []
     return any(word in file.read_bytes() for file in files for word in (b"gpusim_create", b"gpusim_model"))

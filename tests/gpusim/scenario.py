@@ -3,14 +3,13 @@
 In molecule's ephemeral folder it keeps:
 
     fleet/                  the hosts, each with the request that it was made from
-    inventory/gpusim.json   how Ansible reaches them, their groups, and a bar to SSH for all other hosts
-    gpusim-no-ssh           that bar
+    inventory/gpusim.json   how Ansible reaches them, their groups, and the variables that lead to the bars
+    gpusim-no-*             the bars, which take the place of ssh and kubectl
     gpusim-sources.json     the scenario's inventories, for the verifier
 """
 
 import json
 import os
-import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -18,26 +17,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from gpusim import guards
 from gpusim.errors import SimulatorError
 from gpusim.fleet import Fleet
 from gpusim.spec import HostSpec, parse_options, parse_spec
 from gpusim.unpackaged import write_file
 
-# testinfra runs `ssh` itself for the short name. With this one it asks Ansible, which knows the way.
-SSH = "ansible.builtin.ssh"
-SSH_NAMES = (None, "smart", "ssh", "ansible.legacy.ssh", SSH)
-OTHER_REMOTE_CONNECTIONS = re.compile(r"ssh|paramiko|winrm|psrp|ssm|network_cli|netconf|httpapi")
-# Whatever else an inventory says, a host is reached by these. gpusim_create reports each of them.
-WAY_TO_A_HOST = (
-    *("ansible_ssh_executable", "ansible_ssh_host", "ansible_ssh_user", "ansible_ssh_port", "ansible_ssh_args"),
-    *("ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_transfer_method"),
-)
-NO_SSH = """\
-#!/bin/sh
-echo "gpusim: this host was not simulated, and a scenario connects to no real one." \\
-    "Give it a gpusim_model, and run molecule destroy and molecule create." >&2
-exit 255
-"""
 BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0", "none", ""), False),
@@ -73,7 +58,6 @@ class Scenario:
         self.folder = folder.resolve()
         self.fleet = Fleet(self.folder / "fleet")
         self.inventory = self.folder / "inventory/gpusim.json"
-        self._no_ssh = self.folder / "gpusim-no-ssh"
         self._sources = self.folder / "gpusim-sources.json"
 
     def sources(self) -> list[str]:
@@ -113,28 +97,21 @@ class Scenario:
         return [*(f"stopped {name}" for name in stale), *(f"started {name}" for name in new)]
 
     def check(self, request: Mapping[str, Any]) -> None:
-        """A host's own variables outrank ours, and could lead the scenario to the real host."""
+        """Fails if the inventory leads past the simulated hosts."""
         ours = json.loads(self.inventory.read_text())["all"]
+        # A localhost that the inventory does not name is in no group, so only a play that names it runs there.
+        named = set(request["groups"]["all"])
         for name, given in request["hosts"].items():
-            connection, simulated = given.get("ansible_connection") or None, name in ours["hosts"]
-            if connection in SSH_NAMES:
-                expected = ours["hosts"].get(name, ours["vars"])
-                wrong = [
-                    key for key in WAY_TO_A_HOST if key in expected and str(given.get(key) or "") != str(expected[key])
-                ]
-            else:
-                wrong = ["ansible_connection"] if simulated or OTHER_REMOTE_CONNECTIONS.search(connection) else []
-            if wrong:
-                raise SimulatorError(
-                    f"{name}: the inventory's {wrong[0]} could lead this scenario to a real host; "
-                    "leave that variable out of the scenario's inventory"
-                    + (", or set it for a group and not for the host" if simulated else "")
-                )
+            if name in ours["hosts"]:
+                guards.check_simulated(name, given, ours["hosts"][name])
+            elif name in named:
+                guards.check_other(name, given, ours["vars"])
 
     def destroy(self) -> list[str]:
         stopped = self.fleet.names()
         self.fleet.down()
-        for file in (self.inventory, self._no_ssh, self._sources):
+        guards.take_down_bars(self.folder)
+        for file in (self.inventory, self._sources):
             file.unlink(missing_ok=True)
         return [f"stopped {name}" for name in stopped]
 
@@ -161,8 +138,7 @@ class Scenario:
             for group, names in groups.items()
             if group not in ("all", "ungrouped")
         }
-        everyone = {"hosts": hosts, "vars": {"ansible_ssh_executable": str(self._no_ssh)}}
-        write_file(self._no_ssh, NO_SSH, 0o755)
+        everyone = {"hosts": hosts, "vars": guards.put_up_bars(self.folder)}
         write_file(self._sources, json.dumps(sources))
         write_file(self.inventory, json.dumps({"all": everyone, **members}, indent=2))
 
@@ -171,11 +147,11 @@ class Scenario:
         inject = [os.path.abspath(sys.argv[0]), "inject", str(self.fleet.folder), name]
         variables = {
             **given,
-            "ansible_connection": SSH,
+            "ansible_connection": guards.SSH,
+            "ansible_ssh_host": given["ansible_host"],
             "ansible_ssh_password": "",
             "gpusim_inject": shlex.join(inject),
         }
-        variables["ansible_ssh_host"] = given["ansible_host"]
         if self.fleet.is_booted(name):
             variables |= {
                 "ansible_ssh_executable": "ssh",

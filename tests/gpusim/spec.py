@@ -36,6 +36,16 @@ def checked_version(version: str) -> str:
     return version
 
 
+def _driver_version(given: str, model: HostModel) -> str | None:
+    """It takes what gpu_driver_version takes, so that a scenario can pass that on."""
+    from gpusim.host.packages.model import NVIDIA_RELEASES  # the host layer imports this file
+
+    if given in ("none", "installed"):
+        return model.driver if given == "installed" else None
+    of_branch = [each.version for each in NVIDIA_RELEASES if each.has_driver and each.version.startswith(f"{given}.")]
+    return of_branch[-1] if of_branch and given.isdigit() else checked_version(given)
+
+
 def parse_spec(text: str) -> HostSpec:
     """Parse one host. `gpus=a100-40gb+t4*2` replaces the model's GPUs."""
     first, *rest = text.split(",")
@@ -44,8 +54,8 @@ def parse_spec(text: str) -> HostSpec:
         raise SimulatorError(f"'{text}' does not start with NAME=MODEL, where a name has letters, digits and . _ -")
     options = parse_options(rest)
     model = load_host_model(model_name, options.pop("gpus", None))
-    driver = options.pop("driver", model.driver or "none")
+    driver = _driver_version(options.pop("driver"), model) if "driver" in options else model.driver
     os = options.pop("os", "ubuntu")
     if os not in OPERATING_SYSTEMS:
         raise SimulatorError(f"unknown os '{os}'; choose from {', '.join(OPERATING_SYSTEMS)}")
-    return HostSpec(name, model, None if driver == "none" else checked_version(driver), os, options)
+    return HostSpec(name, model, driver, os, options)

@@ -12,7 +12,7 @@ import sys
 import warnings  # noqa: F401  (execvpe imports it, when this machine's Python is out of sight)
 
 NAMESPACES = 0x10000000 | 0x00020000 | 0x04000000 | 0x40000000  # user, mount, UTS and network
-MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC, MS_RELATIME = 1, 32, 4096, 16384, 1 << 21
+MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC, MS_PRIVATE, MS_RELATIME = 1, 32, 4096, 16384, 1 << 18, 1 << 21
 # These have the same values in statvfs and in mount. A user namespace may not clear them.
 LOCKED_FLAGS = os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC | os.ST_NOATIME | os.ST_NODIRATIME
 SIOCSIFFLAGS, LOOPBACK_UP = 0x8914, b"lo".ljust(16, b"\0") + (1).to_bytes(2, sys.byteorder) + bytes(22)
@@ -26,8 +26,8 @@ ENVIRONMENT = {
 }
 REFUSED = (
     "gpusim: this machine refuses user namespaces ({}), which keep a role off its own files; allow them with "
-    "`sysctl kernel.apparmor_restrict_unprivileged_userns=0` on Ubuntu, or "
-    "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined` in Docker"
+    "`sysctl kernel.apparmor_restrict_unprivileged_userns=0` on Ubuntu, and in Docker also with "
+    "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined`"
 )
 UNREACHABLE = 255  # as with ssh
 
@@ -46,6 +46,8 @@ def _unshare() -> None:
     for name, text in maps.items():
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)
+    # AppArmor may grant the namespaces and yet refuse every mount in them.
+    _checked(libc.mount(None, b"/", None, MS_REC | MS_PRIVATE, None))
     socket = _checked(libc.socket(2, 2, 0))  # AF_INET, SOCK_DGRAM
     fcntl.ioctl(socket, SIOCSIFFLAGS, LOOPBACK_UP)
     os.close(socket)

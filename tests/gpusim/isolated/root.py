@@ -27,7 +27,7 @@ PROGRAMS = (
     "awk base64 basename bash cat chgrp chmod chown cmp cp cut date dd df diff dirname du echo env expr false find "
     "flock getent grep gzip head hostname id install ln ls md5sum mkdir mktemp mv nproc printenv printf pwd readlink "
     "realpath rm rmdir sed seq sh sha1sum sha256sum sleep sort stat tail tar tee test timeout touch tr true uname uniq "
-    "wc whoami xargs"
+    "wc which whoami xargs"
 )
 FOLDERS = (
     "boot dev/shm etc/cron.d etc/default etc/modprobe.d etc/profile.d etc/security/limits.d etc/sysctl.d "
@@ -55,6 +55,8 @@ while [ $# -gt 0 ]; do
 done
 exec env "$@"
 """
+# Ansible's package modules import apt or dnf first, and would otherwise fail with no word of why.
+NO_PACKAGES = 'raise SystemExit("gpusim: packages need a booted host; set gpusim_boot: true")\n'
 # It takes ssh's place for Ansible. The command comes last, and -O is about a shared connection.
 SSH = """\
 #!/bin/sh
@@ -124,6 +126,8 @@ def _install_python(root: Path, *, binding: bool) -> None:
     for entry in _standard_library().iterdir():
         if entry.name not in ("site-packages", "sitecustomize.py"):
             (modules / entry.name).symlink_to(f"{LENT}{entry}")
+    for name in ("apt", "dnf"):
+        write_file(modules / f"{name}.py", NO_PACKAGES)
     if binding and (found := importlib.util.find_spec("pynvml")) and found.origin:
         shutil.copy(found.origin, modules)
 

@@ -23,7 +23,10 @@ rack-1
 rack-2
 [web]
 web-01 ansible_host=web.invalid
+[platforms]
+plain
 [all:vars]
+molecule_yml={"platforms": [{"name": "plain", "gpusim_model": "cpu-only"}]}
 ansible_become=true
 ansible_connection=ssh
 ansible_ssh_common_args=-o ProxyJump=bastion.invalid
@@ -48,6 +51,11 @@ CONVERGE = """
     - assert: {that: [ansible_facts.distribution == 'Ubuntu', ansible_facts.hostname.startswith('gpu-02')]}
 - import_playbook: gpufleet.nvidia.gpu_setup
   vars: {gpu_hosts: gpus}
+- hosts: rack-1
+  gather_facts: false
+  vars: {gpu_drain_method: kubernetes}
+  ignore_errors: true
+  roles: [gpufleet.nvidia.gpu_drain]
 """
 
 
@@ -84,10 +92,12 @@ def test_a_real_inventory_leads_only_to_simulated_hosts(tmp_path, core, boot):
     try:
         created = play("gpufleet.nvidia.gpusim_create")
         assert created.rc == 0, created.output
+        assert "plain" in scenario.fleet.names()
         converged = play("converge.yml")
         names = [f"gpu-0{number}.example.invalid" for number in (1, 2)]
         assert converged.statuses == dict(zip(names, ("changed", "deferred"), strict=True)), converged.output
         assert "this host was not simulated" in converged.output
+        assert "reach the real scheduler" in converged.output
         hosts = [InspectedHost(scenario.fleet.folder, name, sources=scenario.sources()) for name in names]
         assert [host.file("/etc/of-a-role").content_string for host in hosts] == names
         assert (hosts[0].query("ecc.mode.current"), len(hosts[0].writes("reboot"))) == (["Disabled"], 1)

@@ -35,7 +35,7 @@ def test_a_fleet_from_up_to_down(tmp_path, capfd):
     [
         ("up --light b=dgx", "unknown model 'dgx'; choose from aws-"),
         ("up --light b=generic,gpus=k80", "unknown GPU type 'k80'"),
-        ("up --light b=generic,driver=580", "not a full driver version"),
+        ("up --light b=generic,driver=410", "not a full driver version"),
         ("up --light b=generic,colour=red", "a light host takes only"),
         ("up --light ../b=generic", "does not start with NAME=MODEL"),
         ("up --light a=generic", "the name 'a' is taken"),

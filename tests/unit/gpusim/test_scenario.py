@@ -15,7 +15,9 @@ import yaml
 from gpusim.cli import main
 from gpusim.errors import SimulatorError
 from gpusim.fleet import UNFINISHED, Fleet
-from gpusim.scenario import WAY_TO_A_HOST, Scenario
+from gpusim.guards import CHECKED
+from gpusim.scenario import Scenario
+from gpusim.spec import parse_spec
 from gpusim.testing import InspectedHost
 from support.fleet import GPUSIM, require_isolation
 from support.modules import PROJECT
@@ -38,8 +40,9 @@ def test_it_has_the_collections_version():
 
 
 def test_the_playbook_reports_every_variable_that_is_checked():
-    reported = re.findall(r"^ +(ansible_ssh_\w+):", (PROJECT / "playbooks/gpusim_create.yml").read_text(), re.M)
-    assert sorted(reported) == sorted(WAY_TO_A_HOST)
+    playbook = (PROJECT / "playbooks/gpusim_create.yml").read_text()
+    reported = re.findall(r"^ +(\w+): .*hostvars\[inventory_hostname]\.\1 ", playbook, re.M)
+    assert sorted(reported) == sorted(CHECKED)
 
 
 def test_an_isolated_host_has_none_of_this_machines_files_and_cannot_change_them(scenario, tmp_path):
@@ -57,6 +60,7 @@ def test_an_isolated_host_has_none_of_this_machines_files_and_cannot_change_them
     assert not Path("/etc/of-a-role").exists()
     assert a.run("test -w /usr/bin/sed").failed
     assert "needs a booted host" in a.run("sudo -u worker true").stderr
+    assert "packages need a booted host" in a.run("python3 -c 'import dnf'").stderr
     with pytest.raises(SimulatorError, match="needs a booted host"):
         a.package("nvidia-driver")
 
@@ -123,15 +127,31 @@ def test_a_create_that_cannot_make_every_host_makes_none(scenario, hosts, messag
         ("a", {"ansible_ssh_transfer_method": "sftp"}),
         ("real", {"ansible_ssh_executable": "ssh"}),
         ("real", {"ansible_connection": "paramiko"}),
+        ("real", {"ansible_connection": "kubernetes.core.kubectl"}),
+        ("real", {"ansible_connection": "local"}),
+        ("real", {"ansible_connection": "ansible.builtin.local"}),
+        ("a", {"gpu_drain_method": "kubernetes"}),
+        ("a", {"gpu_drain_method": "command", "gpu_drain_delegate": "localhost"}),
     ],
 )
 def test_a_variable_that_leads_past_the_simulator_is_refused(scenario, name, own):
     create(scenario, a="cpu-only")
     ours = json.loads(scenario.inventory.read_text())["all"]
-    given = {"a": ours["hosts"]["a"], "real": ours["vars"], "container": {"ansible_connection": "podman"}}
-    scenario.check({"hosts": given})
-    with pytest.raises(SimulatorError, match=f"{name}: the inventory's {next(iter(own))} could lead"):
-        scenario.check({"hosts": given | {name: given[name] | own}})
+    given = {
+        "a": ours["hosts"]["a"] | {"gpu_drain_method": "slurm"},
+        "real": ours["vars"],
+        "container": {"ansible_connection": "containers.podman.podman"},
+        "localhost": {"ansible_connection": "local"},
+    }
+    groups = {"all": ["a", "real", "container"]}
+    scenario.check({"hosts": given, "groups": groups})
+    with pytest.raises(SimulatorError, match=f"{name}: .*{next(iter(own))}"):
+        scenario.check({"hosts": given | {name: given[name] | own}, "groups": groups})
+
+
+@pytest.mark.parametrize(("given", "version"), [("570", "570.172.08"), ("installed", "580.178.04"), ("none", None)])
+def test_a_host_starts_on_what_gpu_driver_version_may_be(given, version):
+    assert parse_spec(f"a=aws-g4dn,driver={given}").driver == version
 
 
 @pytest.mark.parametrize(
@@ -142,6 +162,8 @@ def test_a_variable_that_leads_past_the_simulator_is_refused(scenario, name, own
         ("testinfra_hosts = ['gpu']", True, "'gpu', which is no simulated host; choose from a, all, b, gpus"),
         ("testinfra_hosts = ['local://']", True, "which is no simulated host"),
         ("testinfra_hosts = []", True, "which is no simulated host"),
+        ("import testinfra; assert testinfra.get_host('ssh://me@b:22').name == 'b'", True, "2 passed"),
+        ("import testinfra; testinfra.get_host('local://')", True, "which is no simulated host"),
         ("", False, "no simulated host is up"),
     ],
 )
