@@ -19,10 +19,10 @@ from ..._variables import Declared, prefixed, value_of
 
 THIS_BOOT = "this boot"
 HIDDEN = re.compile(r"/?hidden-[0-9a-f]{16}")
-_SYSTEM_FOLDER = (
-    r"(?!(?:var/(?:home|tmp)|run/user|usr/home)/)(?:etc|var|usr|run|dev|lib|lib64|boot|bin|sbin|sys|proc)\b"
-)
-_PRIVATE = re.compile(rf"""\b[a-z+]+://[^\s"']+|(?<![\w./*-])/(?!hidden-|{_SYSTEM_FOLDER})[^\s"',;:()]+""")
+_OF_USERS = r"(?:var/(?:home|tmp)|run/(?:user|media)|usr/home|dev/shm)/"
+_SYSTEM_FOLDER = rf"(?!{_OF_USERS})(?:etc|var|usr|run|dev|lib|lib64|boot|bin|sbin|sys|proc)(?![\w-]|\.\w)"
+_PRIVATE = re.compile(rf"""(?<![\w./*-])/(?!hidden-|{_SYSTEM_FOLDER})[^\s"',;:()]+""")
+_ADDRESS = re.compile(r"""\b[a-z+]+://[^\s"']+""")
 _MIG_UUID = re.compile(r"MIG-[0-9a-f-]{36}")
 
 
@@ -70,4 +70,5 @@ def rewritten(text: str, names: Mapping[str, str], paths: Collection[str]) -> st
     for path in sorted(paths, key=len, reverse=True):  # Such a path may have any character in it.
         text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w-]|\.\w)", hidden(path), text)
     text = _MIG_UUID.sub(lambda found: names.get(found[0], found[0]), text)
+    text = _ADDRESS.sub(hidden("an address"), text)  # A password in it could be guessed from its own digest.
     return _PRIVATE.sub(lambda found: hidden(found[0]), text)
