@@ -27,12 +27,14 @@
         ansible_ssh_extra_args: ""
 
 - name: Fail the preview, through the first host that is not as wanted
-  hosts: "{{ lookup('gpufleet.nvidia._ledger', 'failed_preview').host | default('!all') }}"
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'failing_preview') }}"
   gather_facts: false
   become: false
   tags: always
   tasks:
     - name: Fail the preview
       ansible.builtin.fail:
-        msg: "{{ lookup('gpufleet.nvidia._ledger', 'failed_preview').msg }}"
+        msg: >-
+          {{ lookup('gpufleet.nvidia._ledger', 'preview').msg
+             | default('There is no host to preview. Check the inventory and gpu_hosts.') }}
       vars: *no_connection

@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import json
 import time
-from datetime import datetime, timezone
+from datetime import date, datetime, timezone
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,7 +22,7 @@ from ..module_utils._host.model.verb import Verb
 from ..module_utils._variables import VARIABLES, value_of
 from ..plugin_utils._link import Reply
 from ..plugin_utils._playbook import PlaybookAction
-from ..plugin_utils._preview.files import file_name, read_dates, write_files
+from ..plugin_utils._preview.files import file_name, list_snapshots, strays_among, write_files
 from ..plugin_utils._preview.planning import preview_host
 from ..plugin_utils._queueing import queue_hosts
 from ..plugin_utils._report.markdown import SUMMARY, Grounds, describe_grounds, headline, render_summary
@@ -32,14 +32,12 @@ from ..plugin_utils._report.publish import publish, show_totals
 from ..plugin_utils._rollout.census import Censuses
 from ..plugin_utils._rollout.ending import conclude
 from ..plugin_utils._rollout.limits import limits_in
-from ..plugin_utils._rollout.patterns import exactly
 from ..plugin_utils._rollout.roster import Member, Roster
 
-# By the title of the variable's type. No plan depends on a secret's value.
+# By the title of the variable's type.
 _STAND_INS = {"text": f"https://{WITHHELD}.invalid/", "list": [WITHHELD], "mapping": {}}
 _LOCAL = ("local", "ansible.builtin.local", "ansible.legacy.local")
 _OF_THE_PLAY = ("ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch")
-_dates_in = functools.cache(read_dates)
 
 
 class ActionModule(PlaybookAction):
@@ -50,34 +48,35 @@ class ActionModule(PlaybookAction):
             return self.stay_out()
         self._of_task, self._grounds = self.variables, Grounds()
         self._fail_on: dict[str, list[str]] = {}
+        self._snapshots: dict[Path, dict[str, date | None]] = {}
         self._report_dir, self._began = "", time.time()
         plans = {name: self._plan(name, tags) for name in map(str, self._of_task["ansible_play_hosts"])}
+        self._grounds.strays = strays_among(chain(*self._snapshots.values()), self._of_task["groups"]["all"])
         self._queue(plans)
         outcomes, failing = conclude(plans, Verb.SETUP, self._fail_on, check_mode=True)
         result = self._report(outcomes, failing)
-        if failing:  # The next play fails, since Ansible would print all of a result that did.
-            why = f"The preview fails on {len(failing)} of {len(plans)} hosts; the table above says why."
-            self.ledger.write({"host": exactly(list(failing)[:1]), "msg": why}, "failed_preview")
+        # The next play fails, since Ansible would print all of a result that did.
+        why = f"The preview fails on {len(failing)} of {len(plans)} hosts; the table above says why."
+        self.ledger.write({"failing": list(failing)[:1], "msg": why}, "preview")
         return {**result, "changed": Status.WOULD_CHANGE in result["counts"]}
 
     def _plan(self, name: str, tags: list[str]) -> HostPlan:
         self._turn_to(name)
-        warnings = []
         try:
             self._report_dir = self._report_dir or self._folder("report_dir")
             self.read_playbook_variables()
             self._fail_on[name] = value_of(self.declared, "fail_on") or []
             folder = (text := self._folder("snapshot_dir")) and Path(text).expanduser().absolute()
-            if folder and not folder.is_dir():
-                warnings.append(f"gpu_snapshot_dir is {text}, and there is no such folder.")
-            previewed = preview_host(self.declared, tags, folder / file_name(name) if folder else None)
+            if folder and folder not in self._snapshots:
+                self._snapshots[folder] = list_snapshots(folder)
+            previewed = preview_host(self.declared, tags, folder / file_name(name) if folder else None, self._lacking)
             if previewed.basis == "snapshot" and folder:
-                self._grounds.taken[name] = _dates_in(folder).get(file_name(name))
+                self._grounds.taken[name] = self._snapshots[folder].get(file_name(name))
             self._grounds.bases.update(filter(None, [previewed.basis]))
             found = self.completed(dict(previewed.plan))
         except (GpufleetError, AnsibleError) as error:
             found = {"status": Status.REFUSED, "msg": str(error)}
-        return cast("HostPlan", self.with_warnings({**found, **limits_in(self.declared, self._began)}, warnings))
+        return cast("HostPlan", self.with_warnings({**found, **limits_in(self.declared, self._began)}))
 
     def _turn_to(self, name: str) -> None:
         """Gives the action the variables that a task of that host would have."""
@@ -86,6 +85,7 @@ class ActionModule(PlaybookAction):
         self.variables = {**hostvars.raw_get(name), **of_play, **manager.extra_vars, "hostvars": hostvars}
         self._templar.available_variables = self.variables
         self.name, self.declared, self._note = name, {}, ""
+        self._lacking: set[str] = set()
 
     def is_local(self) -> bool:
         with contextlib.suppress(Refused):
@@ -103,6 +103,7 @@ class ActionModule(PlaybookAction):
             return value
         except (Refused, AnsibleError):
             self._grounds.unchecked.add(variable)
+            self._lacking.add(row.name)
             return _STAND_INS[row.kind.title]
 
     def _folder(self, name: str) -> str:

@@ -14,6 +14,7 @@ options:
     description:
       - V(chosen) begins a playbook.
       - Its later plays take V(asking), V(planned), V(planned_and_all), V(reached), V(queued) or V(ending).
+      - V(failing_preview) is the host through which a preview fails, if it does.
     required: true
 """
 
@@ -30,7 +31,7 @@ from ..module_utils._host.model.values import is_unset
 from ..plugin_utils._rollout.ledger import Ledger
 from ..plugin_utils._rollout.patterns import NOBODY, chosen, exactly
 from ..plugin_utils._rollout.roster import Roster
-from ..plugin_utils._site import is_for_other_plays
+from ..plugin_utils._site import has_other_plays, is_for_other_plays
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
@@ -42,6 +43,8 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             return self._chosen()
         if terms == ["asking"]:
             return exactly((self._ledger.read("asking") or {}).values())
+        if terms == ["failing_preview"]:
+            return self._failing_preview()
         roster = Roster(self._ledger)
         if not roster.members:
             return NOBODY if self._ledger.has("left_out") or is_for_other_plays(variables) else self._chosen()
@@ -67,6 +70,13 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             return chosen(given if is_unset(override) else override, set(self._variables["groups"]["all"]))
         except Refused as refusal:
             raise AnsibleError(str(refusal)) from None
+
+    def _failing_preview(self) -> list[str]:
+        """Ansible passes a run that has no hosts, as after a change that breaks the inventory. A preview must not."""
+        if preview := self._ledger.read("preview"):
+            return exactly(preview["failing"])
+        may_have_none = has_other_plays() and (self._variables["groups"]["all"] or is_for_other_plays(self._variables))
+        return NOBODY if may_have_none else ["localhost"]
 
     def _outlasted(self, names: list[str], roster: Roster, *, may_all_fail: bool) -> list[str]:
         """Ansible runs no further play once all hosts of one have failed, so one that has no tasks stands by."""

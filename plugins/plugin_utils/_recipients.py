@@ -37,6 +37,14 @@ def withholding(declared: Declared, *, but: Collection[str]) -> dict[str, Any]:
     return {**declared, **{name: _stand_in(name, declared) for name in given}}
 
 
+def monitor_needs_environment(declared: Declared) -> bool:
+    """Of gpu_drain_environment, the only secret whose value bears on a plan."""
+    with contextlib.suppress(Refused):  # The host refuses it.
+        drain = parse_drain(prefixed(declared, "drain_"))
+        return bool(drain and drain.method == "slurm" and not drain.delegate and value_of(declared, "monitor_enabled"))
+    return False
+
+
 def _stand_in(name: str, declared: Declared) -> object:
     """The host cannot check what it does not get, so a malformed secret is refused here."""
     try:
@@ -52,7 +60,6 @@ def _stand_in(name: str, declared: Declared) -> object:
         raise Refused(masked({"msg": str(refusal)}, declared)["msg"]) from None
     if name != "drain_environment":
         return [WITHHELD] if declared[name] else []
-    with contextlib.suppress(Refused):  # The host refuses it.
-        if drain and drain.method == "slurm" and not drain.delegate and value_of(declared, "monitor_enabled"):
-            return {key: text for key, text in drain.environment.items() if key in FOR_THE_MONITOR}
+    if drain and monitor_needs_environment(declared):
+        return {key: text for key, text in drain.environment.items() if key in FOR_THE_MONITOR}
     return {}

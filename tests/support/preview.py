@@ -39,8 +39,8 @@ def take_snapshot(host, folder, declared=None):
     return folder / file_name(host.name)
 
 
-def preview(snapshot, declared, tags=TAGS):
-    return preview_host(declared, list(tags), snapshot).plan
+def preview(snapshot, declared, tags=TAGS, lacking=()):
+    return preview_host(declared, list(tags), snapshot, lacking).plan
 
 
 def live_check(host, declared, tags=TAGS):

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from ...module_utils._engine.snapshot.privacy import HIDDEN, hidden
 from ...module_utils._engine.snapshot.taking import FORMAT
@@ -74,14 +74,35 @@ def load_snapshot(path: Path, known_texts: Iterable[str] = ()) -> HostSnapshot |
 
 
 def read_dates(folder: Path) -> dict[str, date]:
-    """By the name of each file. A line that is not understood, as after a merge, counts as none."""
-    dates = {}
+    """By the name of each file. A line that is not understood, as after a merge, counts as none.
+
+    A merge may also leave two for one file, and the earlier day is the one that cannot make it look too fresh.
+    """
+    dates: dict[str, date] = {}
     with contextlib.suppress(OSError):
         for line in (folder / DATES).read_text(encoding="utf-8-sig", errors="replace").splitlines():
             with contextlib.suppress(ValueError):
                 name, day = line.split()
-                dates[name] = date.fromisoformat(day)
+                dates[name] = min(date.fromisoformat(day), dates.get(name, date.max))
     return dates
+
+
+def list_snapshots(folder: Path) -> dict[str, date | None]:
+    """The day of each file. A folder that has none is refused, since a mistyped one would let any change pass."""
+    advice = "Take snapshots with gpu_audit, or leave gpu_snapshot_dir unset."
+    try:
+        names = [path.name for path in folder.iterdir() if path.suffix == ".json"]
+    except OSError as error:
+        raise Refused(f"gpu_snapshot_dir is {folder}, which cannot be read: {error.strerror}. {advice}") from None
+    if not names:
+        raise Refused(f"gpu_snapshot_dir is {folder}, which has no snapshot in it. {advice}")
+    dates = read_dates(folder)
+    return {name: dates.get(name) for name in names}
+
+
+def strays_among(files: Iterable[str], inventory: Iterable[str]) -> list[str]:
+    """The hosts that have one of these files, and are not in the inventory."""
+    return [unquote(name.removesuffix(".json")) for name in set(files) - set(map(file_name, inventory))]
 
 
 def save_snapshots(taken: Mapping[str, Mapping[str, Any]], today: date, *, check_mode: bool) -> list[str]:

@@ -19,8 +19,8 @@ from ...module_utils._host.model.values import shown
 from ...module_utils._host.recording import OnlyHostKnows
 from ...module_utils._operations import perform
 from ...module_utils._secrets import masked
-from ...module_utils._variables import Declared, value_of
-from .._recipients import withholding
+from ...module_utils._variables import TAGS, Declared, value_of
+from .._recipients import monitor_needs_environment, withholding
 from .._runtime import DIGESTS
 from .files import damaged, load_snapshot
 from .presumed import names_single_gpus, presumed_hosts
@@ -28,6 +28,7 @@ from .stand_in import HostSnapshot, SnapshotMachine, SnapshotSession
 
 Basis = Literal["snapshot", "instance type", "variables"]
 _UNSURE = "Only the host can tell whether it is as wanted: its snapshot does not hold all that these variables need."
+_NO_ENVIRONMENT = "Its monitor cannot be judged without gpu_drain_environment, which is not at hand."
 _ONLY_VARIABLES = "Only its variables were checked, since {}."
 _HIDDEN = "(not in the snapshot)"
 
@@ -39,15 +40,20 @@ class Previewed:
     basis: Basis | None = None
 
 
-def preview_host(declared: Declared, tags: Collection[str], path: Path | None) -> Previewed:
-    """`path` is where its snapshot would be."""
+def preview_host(
+    declared: Declared, tags: Collection[str], path: Path | None, lacking: Collection[str] = ()
+) -> Previewed:
+    """`path` is where its snapshot would be. `lacking` are the secrets that have a stand-in in `declared`."""
     try:
         declared = withholding(declared, but=())  # As a host gets them for its plan.
         if "image_for" in declared:
             parse_image(declared["image_for"], "gpu_image_for")
             return _checked(declared, tags, "only its builder can plan an image")
         if path and (snapshot := load_snapshot(path, private_texts(declared))):
-            return Previewed(_from_file(snapshot, path, declared, tags), "snapshot")
+            plan = _from_file(snapshot, path, declared, tags)
+            if "drain_environment" in lacking and set(tags) == set(TAGS) and monitor_needs_environment(declared):
+                _make_provisional(plan, _NO_ENVIRONMENT)
+            return Previewed(plan, "snapshot")
         return _without_snapshot(declared, tags)
     except GpufleetError as error:
         return Previewed(masked({"status": error.status, "msg": str(error)}, declared))
@@ -100,9 +106,15 @@ def plan_from(snapshot: HostSnapshot, declared: Declared, tags: Collection[str])
     except OnlyHostKnows:
         reply = {}
     plan = cast("HostPlan", reply if "status" in reply else {"status": Status.OK, "provisional": True, "warnings": []})
-    plan["provisional"] = plan.get("provisional", False) or machine.has_assumed
-    if plan["provisional"] and plan["status"] == Status.OK:
-        plan.update({"status": Status.SKIPPED, "msg": _UNSURE})
+    if plan.setdefault("provisional", False) or machine.has_assumed:
+        _make_provisional(plan, _UNSURE)
     if "turn" in plan:
         plan["turn"]["boot_id"] = snapshot.same_machine_as
     return plan
+
+
+def _make_provisional(plan: HostPlan, why: str) -> None:
+    """Such a plan is never `ok`."""
+    plan["provisional"] = True
+    if plan["status"] == Status.OK:
+        plan.update({"status": Status.SKIPPED, "msg": why})

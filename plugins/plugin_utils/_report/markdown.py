@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Any
 
 from ...module_utils._host.model.status import Status
 from .outcomes import Entries, Entry, concerns, count_statuses
@@ -20,6 +21,10 @@ _WIDTH = 110
 # For each section. With all of them full, a summary is still shorter than the longest comment that GitHub takes.
 _ROOM = 12_000
 _MOST_LINES, _LONGEST_NAMES = 40, 300
+_STRAY = "has a snapshot, and is not in the inventory"
+# The steps that the headline names: the resource, the target if it matters, and how the summary starts.
+_REBOOT, _DESTROY = ("reboot", None, ""), ("mig", None, "destroy ")
+_DRIVER, _HOLD = ("driver", "packages", ""), ("hold", None, "hold ")
 _UNSURE = "provisional: the host has the last word"
 
 
@@ -33,6 +38,8 @@ class Grounds:
     taken: dict[str, date | None] = field(default_factory=dict)
     # The secret variables that could not be evaluated.
     unchecked: set[str] = field(default_factory=set)
+    # The hosts that have a snapshot, and are not in the inventory.
+    strays: list[str] = field(default_factory=list)
 
 
 def headline(outcomes: Entries) -> str:
@@ -40,23 +47,20 @@ def headline(outcomes: Entries) -> str:
     changing = [each for each in outcomes.values() if each["status"] == Status.WOULD_CHANGE]
     refused = [each for each in outcomes.values() if each["status"] == Status.REFUSED]
 
-    def steps(resource: str, start: str = "") -> list[int]:
+    def steps(*kind: Any) -> list[int]:
         """How many each host has, of those that have any."""
-        counts = (
-            sum(step["resource"] == resource and step["summary"].startswith(start) for step in each["steps"])
-            for each in changing
-        )
-        return list(filter(None, counts))
+        return list(filter(None, (_count(each, *kind) for each in changing)))
 
     def having(test: Callable[[Entry], object]) -> int:
         return sum(bool(test(each)) for each in outcomes.values())
 
-    destroyed, misfits = steps("mig", "destroy "), sum("cannot fit" in each["msg"] for each in refused)
-    others = [each for each in changing if not any(_is_named(step) for step in each["steps"])]
+    destroyed, misfits = steps(*_DESTROY), sum("cannot fit" in each["msg"] for each in refused)
+    others = [each for each in changing if not any(_count(each, *kind) for kind in (_REBOOT, _DESTROY, _DRIVER, _HOLD))]
     clauses = {
-        "reboots": len(steps("reboot")),
+        "reboots": len(steps(*_REBOOT)),
         f"destroys {_many(sum(destroyed), 'instance')} on": len(destroyed),
-        "changes the driver on": len(steps("driver")),
+        "changes the driver on": len(steps(*_DRIVER)),
+        "puts a hold on": len(steps(*_HOLD)),
         "makes other changes on" if len(others) < len(changing) else "changes": len(others),
         "leaves a reboot owed on": having(
             lambda each: each["status"] == Status.REBOOT_REQUIRED or "A reboot is needed" in each["msg"]
@@ -90,6 +94,8 @@ def describe_grounds(grounds: Grounds, today: date) -> str:
         sentences.append(f"The instance type stands in for the snapshot of {_many(presumed, 'host')}.")
     if unplanned := grounds.bases["variables"]:
         sentences.append(f"Of {_many(unplanned, 'host')}, only the variables were checked.")
+    if grounds.strays:
+        sentences.append(f"The inventory lacks {_many(len(grounds.strays), 'host')} of the snapshots.")
     if grounds.unchecked:
         sentences.append(
             f"These secrets are not at hand, and were not checked: {', '.join(sorted(grounds.unchecked))}."
@@ -112,14 +118,17 @@ def render_summary(outcomes: Entries, failing: Mapping[str, str], grounds: Groun
     for name, outcome in outcomes.items():
         if title := _section_of(outcome, fails=name in failing):
             sections[title][_account(outcome, failing.get(name))].append(name)
+    if grounds.strays:
+        sections["Notes"][(_STRAY,)] = grounds.strays
     for title, alike in sections.items():
         parts += [f"### {title}", *_section(alike)] if alike else []
     return "\n\n".join(parts) + "\n"
 
 
-def _is_named(step: Mapping[str, str]) -> bool:
-    return step["resource"] in ("reboot", "driver") or (
-        step["resource"] == "mig" and step["summary"].startswith("destroy ")
+def _count(outcome: Entry, resource: str, target: str | None, start: str) -> int:
+    return sum(
+        step["resource"] == resource and target in (None, step["target"]) and step["summary"].startswith(start)
+        for step in outcome["steps"]
     )
 
 

@@ -20,8 +20,17 @@ AS_IT_IS = {f"gpu_{name}": value for name, value in SAMPLE_INVENTORY.items()}
 
 
 def run_preview(folder, hosts, *options, playbook="gpufleet.nvidia.gpu_preview", core=BIN, more="", **variables):
-    variables |= {"gpu_snapshot_dir": "{{ inventory_dir }}/snapshots", "gpu_report_dir": str(folder / "report")}
+    variables = {
+        "gpu_snapshot_dir": "{{ inventory_dir }}/snapshots",
+        "gpu_report_dir": str(folder / "report"),
+    } | variables
     (folder / "hosts.yml").write_text(yaml.safe_dump({"all": {"hosts": hosts, "vars": variables}}) + more)
+    run = run_inventory(folder, *options, playbook=playbook, core=core)
+    assert (folder / "report/report.json").exists(), run.output
+    return run, json.loads((folder / "report/report.json").read_text())["hosts"]
+
+
+def run_inventory(folder, *options, playbook="gpufleet.nvidia.gpu_preview", core=BIN):
     done = subprocess.run(
         [core / "ansible-playbook", "-i", folder / "hosts.yml", playbook, *options],
         cwd=PROJECT,
@@ -32,8 +41,7 @@ def run_preview(folder, hosts, *options, playbook="gpufleet.nvidia.gpu_preview",
         text=True,
         check=False,
     )
-    assert (folder / "report/report.json").exists(), done.stdout
-    return Run(done.returncode, done.stdout), json.loads((folder / "report/report.json").read_text())["hosts"]
+    return Run(done.returncode, done.stdout)
 
 
 def place_samples(folder, *names):
@@ -98,7 +106,7 @@ def test_an_audit_keeps_what_it_cannot_take_again_and_trusts_no_name(fleet, tmp_
 
 @pytest.mark.parametrize("core", [None, further("oldest"), further("newest")])
 def test_a_job_without_secrets_gets_each_hosts_own_variables(tmp_path, core):
-    place_samples(tmp_path, "a", "b", "c", "left-out")
+    place_samples(tmp_path, "a", "b", "c", "left-out", "renamed")
     taken = datetime.now(UTC).date() - timedelta(days=12)
     (tmp_path / "snapshots/taken.txt").write_text(f"a.json {taken}\nb.json {taken}\n")
     vaulted = VaultLib().encrypt("http://user:secret@proxy.example", VaultSecret(b"not here")).decode()
@@ -127,8 +135,27 @@ def test_a_job_without_secrets_gets_each_hosts_own_variables(tmp_path, core):
     assert "The preview fails on 1 of 3 hosts" in run.output
     summary = (tmp_path / "report/summary.md").read_text()
     assert f"The snapshots were taken 12 days ago ({taken}). The age of 1 snapshot is not known." in summary
+    assert "The inventory lacks 1 host of the snapshots." in summary
+    assert "renamed: has a snapshot, and is not in the inventory" in summary
     assert "not checked: gpu_benchmark_command, gpu_driver_proxy." in summary
     assert "c: ok (warning, which gpu_fail_on names)\n  warning: gpu_ecc_enable is not a variable" in summary
+
+
+def test_a_folder_without_snapshots_lets_no_change_pass(tmp_path):
+    place_samples(tmp_path)
+    run, found = run_preview(
+        tmp_path, {"a": None, "b": {"gpu_snapshot_dir": "mistyped"}, "c": {"gpu_snapshot_dir": ""}}
+    )
+    assert (run.rc, statuses(found)) == (2, {"a": "refused", "b": "refused", "c": "skipped"})
+    assert f"gpu_snapshot_dir is {tmp_path}/snapshots, which has no snapshot in it" in found["a"]["msg"]
+    assert "mistyped, which cannot be read: No such file or directory" in found["b"]["msg"]
+
+
+@pytest.mark.parametrize("core", [None, further("oldest")])
+def test_a_change_that_breaks_the_inventory_does_not_pass(tmp_path, core):
+    (tmp_path / "hosts.yml").write_text("all: {hosts: {a: }")
+    run = run_inventory(tmp_path, core=core_bin(core) if core else BIN)
+    assert (run.rc, "There is no host to preview" in run.output) == (2, True), run.output
 
 
 def test_the_rollout_refuses_a_hold_that_would_take_all_hosts_out(tmp_path):

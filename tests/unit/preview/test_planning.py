@@ -3,10 +3,15 @@
 import json
 import random
 import sys
+from datetime import date
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.recording import OnlyHostKnows
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._preview.files import file_name, load_snapshot
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._preview.files import (
+    file_name,
+    list_snapshots,
+    load_snapshot,
+)
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._preview.stand_in import SnapshotMachine, SnapshotSession
 from support.preview import SAMPLE, SAMPLE_INVENTORY, preview, summaries
 
@@ -82,6 +87,7 @@ def changed(change):
     [
         ("", "is damaged: it is not JSON"),
         (f"<<<<<<< ours\n{SAMPLE.read_text()}", "is damaged: it is not JSON"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 44490\n", "is damaged: it is not JSON"),
         ("[" * 100_000, "is damaged: it is not JSON"),
         ("[]", "does not say which format"),
         ('{"format": 1}', "is damaged"),
@@ -91,7 +97,7 @@ def changed(change):
         (changed(lambda content: content["host"]["gpus"][0].update(profiles=[])), "is damaged"),
         (changed(lambda content: content["readings"].update(system=[])), "is damaged"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_damaged_or_newer_snapshot_is_refused_by_its_name(tmp_path, text, why):
     (file := tmp_path / "node.json").write_text(text)
@@ -118,6 +124,21 @@ def test_no_damage_ends_in_a_traceback(tmp_path):
 def test_a_checkout_on_windows_is_read(tmp_path):
     (file := tmp_path / "node.json").write_text(SAMPLE.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert preview(file, SAMPLE_INVENTORY)["status"] == "ok"
+
+
+def test_a_merge_of_the_days_makes_no_snapshot_look_fresher(tmp_path):
+    for name in ("a.json", "b.json"):
+        (tmp_path / name).touch()
+    (tmp_path / "taken.txt").write_text("<<<<<<< ours\na.json 2026-01-01\n=======\na.json 2026-02-02\n>>>>>>> theirs\n")
+    assert list_snapshots(tmp_path) == {"a.json": date(2026, 1, 1), "b.json": None}
+
+
+def test_a_monitor_is_not_judged_without_the_secret_that_it_keeps():
+    declared = {"drain_method": "slurm", "drain_environment": {}, "monitor_enabled": True}
+    assert not preview(SAMPLE, declared)["provisional"]
+    assert preview(SAMPLE, declared, lacking={"drain_environment"})["provisional"]
+    assert not preview(SAMPLE, declared, ["ecc"], lacking={"drain_environment"})["provisional"]
+    assert not preview(SAMPLE, declared | {"monitor_enabled": False}, lacking={"drain_environment"})["provisional"]
 
 
 def test_a_format_may_gain_keys(tmp_path):

@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 TODAY = date(2027, 3, 1)
 
 
-def changing(resource, *summaries):
-    steps = [{"resource": resource, "target": "host", "summary": each, "interrupts": "host"} for each in summaries]
+def changing(resource, *summaries, target="host"):
+    steps = [{"resource": resource, "target": target, "summary": each, "interrupts": "host"} for each in summaries]
     return outcome_of({"status": "would_change", "steps": steps})
 
 
@@ -29,6 +29,16 @@ def test_the_headline_counts_hosts_and_instances():
     assert headline({"a": outcome_of({"status": "skipped", "provisional": True})}) == "Cannot be judged on 1 host."
 
 
+def test_the_headline_names_a_hold_and_takes_no_pin_for_a_change_of_driver():
+    outcomes = {
+        "a": changing("driver", "upgrade driver 570.172.08 to 580.105.08", target="packages"),
+        "b": changing("driver", "pin the driver's packages at 580.105.08", target="pin"),
+        "c": changing("hold", "hold it out of service: its fan"),
+        "d": changing("hold", "release the hold, once the host is healthy: its fan"),
+    }
+    assert headline(outcomes) == "Changes the driver on 1 host, puts a hold on 1, makes other changes on 2."
+
+
 def test_it_says_how_old_the_snapshots_are():
     grounds = Grounds(Counter(snapshot=2), {"a": date(2027, 2, 1), "b": date(2027, 2, 28)})
     summary = render_summary({"a": outcome_of({"status": "ok"})}, {}, grounds, TODAY)
@@ -38,8 +48,8 @@ def test_it_says_how_old_the_snapshots_are():
 def test_users_text_stays_text():
     text = "PLANTED\n````\n# PLANTED <img src=x> [PLANTED](https://example.org) @PLANTED\r```"
     outcomes = {"```": refused(text), text: changing("hold", text)}
-    tokens = MarkdownIt().parse(render_summary(outcomes, {"```": "refused"}, Grounds(), TODAY))
-    assert [token.type for token in tokens if "PLANTED" in token.content] == ["fence", "fence"]
+    tokens = MarkdownIt().parse(render_summary(outcomes, {"```": "refused"}, Grounds(strays=[text]), TODAY))
+    assert [token.type for token in tokens if "PLANTED" in token.content] == ["fence"] * 3
 
 
 def test_the_summary_of_any_fleet_fits_in_a_comment():
