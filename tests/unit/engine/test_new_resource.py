@@ -1,4 +1,4 @@
-"""A resource that is added as docs/architecture.md says."""
+"""A resource that is added as docs/contributing/architecture.md says."""
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import request
