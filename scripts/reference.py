@@ -7,7 +7,7 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,20 +22,21 @@ GENERATED = "scripts/reference.py writes this file."
 INTRODUCTION = """\
 # Variables, roles and plugins
 
-`scripts/reference.py` writes this page. `ansible-doc gpufleet.nvidia.NAME` has each plugin's examples and return
-values. An unset variable with no default leaves the host alone. A switch takes `true`, `yes`, `on`, `enabled` or one of
-their opposites, in any case.
-"""
+`scripts/reference.py` writes this page. An unset variable with no default leaves the host alone.
 
+A variable means the same in a YAML or INI inventory, in `-e key=value` and in an AWX survey. A switch takes `true`,
+`yes`, `on`, `enabled` or one of their opposites. As text, a list may be `"0, 1"` or JSON, and a mapping must be JSON.
+A relative path on the controller starts in the folder where you run `ansible-playbook`.
 
-def prose(description: str | list[str]) -> str:
-    text = " ".join([description] if isinstance(description, str) else description)
-    return " ".join(re.sub(r"\b(?:RV|[CEMOPV])\(([^()#]*)(?:#\w+)?\)", r"`\1`", text).replace("|", r"\|").split())
+## Variables"""
+NAMES = """
+## Roles and plugins
 
+Each role has a README in `roles/`. `ansible-doc --type TYPE gpufleet.nvidia.NAME` shows any of these in full.
 
-def table(heading: str, rows: Iterable[tuple[str, str]]) -> Iterator[str]:
-    yield f"\n| {heading} | Meaning |\n|---|---|"
-    yield from (f"| `{name}` | {meaning} |" for name, meaning in rows)
+| Name | Type | Purpose |
+|---|---|---|"""
+PLUGIN_TYPES = ("module", "filter", "inventory", "callback")
 
 
 def default_of(row: Any) -> str:
@@ -52,13 +53,6 @@ def variables(names: Iterable[str]) -> Iterator[str]:
     yield "\n| Variable | Takes | Default | Meaning |\n|---|---|---|---|"
     for row in map(VARIABLES.get, names):
         yield f"| `gpu_{row.name}` | {row.kind.title} | {default_of(row)} | {meaning_of(row)} |"
-
-
-def roles() -> Iterator[str]:
-    yield "## Variables"
-    yield from variables(sorted(VARIABLES))
-    yield "\n## Roles"
-    yield from table("Role", ((name, f"{role.summary}. {role.description}") for name, role in ROLES.items()))
 
 
 def marked_up(text: str) -> str:
@@ -105,27 +99,17 @@ def ansible_doc(kind: str, *arguments: str) -> Any:
     )
 
 
-def plugins(kind: str, title: str) -> Iterator[str]:
-    yield f"\n## {title}"
-    public = (name for name in ansible_doc(kind, "--list", COLLECTION) if "._" not in name)
-    for name, plugin in sorted(ansible_doc(kind, *public).items()):
-        options: Mapping[str, Any] = plugin["doc"].get("options") or {}
-        yield f"\n### {name.removeprefix(f'{COLLECTION}.')}\n\n{plugin['doc']['short_description']}."
-        if kind == "module":
-            # Their meaning is that of the variables above.
-            yield f"Options: {', '.join(f'`{option}`' for option in sorted(options)) or 'none'}."
-        else:
-            yield from table("Option", ((each, prose(options[each]["description"])) for each in sorted(options)))
+def purposes() -> Iterator[tuple[str, str, str]]:
+    yield from ((name, "role", role.summary) for name, role in ROLES.items())
+    for kind in PLUGIN_TYPES:
+        for name, purpose in sorted(ansible_doc(kind, "--list", COLLECTION).items()):
+            if "._" not in name:
+                yield name.removeprefix(f"{COLLECTION}."), kind, purpose
 
 
 def render() -> str:
-    sections = (
-        *roles(),
-        *plugins("module", "Modules"),
-        *plugins("filter", "Filters"),
-        *plugins("inventory", "Inventory"),
-    )
-    return "\n".join((INTRODUCTION, *sections)) + "\n"
+    rows = (f"| `{name}` | {kind} | {purpose}. |" for name, kind, purpose in purposes())
+    return "\n".join((INTRODUCTION, *variables(sorted(VARIABLES)), NAMES, *rows)) + "\n"
 
 
 if __name__ == "__main__":

@@ -74,7 +74,8 @@ ROLES = {
         "`drained` keeps new jobs off the node and waits for the running ones. It never ends a job. Past "
         "`gpu_busy_timeout` it fails with the status `deferred`, and the node stays drained. `resumed` ends only "
         "that drain. The node goes back if nothing else keeps it out, it passes the health check, and its scheduler "
-        "has heard from it. A host that is not healthy fails, and stays out. It registers `gpu_drain_result`.",
+        "has heard from it. A host that is not healthy fails, and stays out. It registers `gpu_drain_result`, "
+        "with `node`, `drained_by` (`us`, `others` or null) and `steps`.",
         ("drain_state", "drain", "busy_timeout", "health_ignore", "access"),
     ),
     "gpu_driver": Role(

@@ -6,7 +6,8 @@ argument_specs:
     description: C(drained) keeps new jobs off the node and waits for the running ones. It never ends a job. Past
       C(gpu_busy_timeout) it fails with the status C(deferred), and the node stays drained. C(resumed) ends only
       that drain. The node goes back if nothing else keeps it out, it passes the health check, and its scheduler
-      has heard from it. A host that is not healthy fails, and stays out. It registers C(gpu_drain_result).
+      has heard from it. A host that is not healthy fails, and stays out. It registers C(gpu_drain_result), with
+      C(node), C(drained_by) (C(us), C(others) or null) and C(steps).
     options:
       gpu_drain_state:
         description:
