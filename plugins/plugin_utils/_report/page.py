@@ -44,6 +44,7 @@ from .timeline import duration, hours, rollout_of
 from .totals import what_stands_out
 
 # Series plots are most of a page's weight. This is 50 hosts of eight GPUs with three metrics.
+# With it, `scripts/report_screenshot.py --hosts 1000` makes a page of about 3 MB, beside 14 MB of JSON.
 MOST_PLOTTED = 1200
 _MOST_CAUSES = 30
 _SMALL_FLEET = 4

@@ -68,7 +68,7 @@ def test_a_run_killed_before_its_reboot_can_be_called_off(fleet, afterwards):
 def test_the_reboot_role_puts_the_old_driver_back_too(fleet):
     host = fleet.boot(f"h=aws-g4dn,driver={OLD}")
     host.inject("bad-driver", version=NEW)
-    example = (PROJECT / "docs/reference/running.md").read_text().partition("## In your own play")[2].split("```")[1]
+    example = (PROJECT / "docs/reference/own-plays.md").read_text().partition("## Roles and modules")[2].split("```")[1]
     play = fleet.folder / "own.yml"
     play.write_text(example.removeprefix("yaml").replace("hosts: gpus", "hosts: all"))
     run = run_playbook(fleet, playbook=play, gpu_driver_version=NEW, gpu_allow_reboot=True)

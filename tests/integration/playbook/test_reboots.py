@@ -100,7 +100,7 @@ def test_ecc_that_can_be_staged_only_after_the_reboot_gets_no_second_one(fleet):
 
 def test_the_manuals_own_play_reboots_once_and_leaves_no_change_open(fleet):
     host = fleet.boot("h=aws-g4dn")
-    example = (PROJECT / "docs/reference/running.md").read_text().partition("## In your own play")[2].split("```")[1]
+    example = (PROJECT / "docs/reference/own-plays.md").read_text().partition("## Roles and modules")[2].split("```")[1]
     play = fleet.folder / "own.yml"
     play.write_text(example.removeprefix("yaml").replace("hosts: gpus", "hosts: all"))
     wanted = {"gpu_ecc_enabled": False, "gpu_allow_reboot": True}
