@@ -205,6 +205,21 @@ def test_a_canary_that_fails_its_soak_stops_this_run_and_the_next(stage, mishap)
 
 
 @pytest.mark.exhaustive
+@pytest.mark.parametrize(("is_drained", "status"), [(False, "deferred"), (True, "changed")])
+def test_no_host_follows_a_chosen_canary_that_stays_busy_or_gets_no_job(stage, is_drained, status):
+    world = stage.world
+    if is_drained:
+        scheduler.drain(world, stage.node, "bad DIMM")
+    else:
+        hosts.start_job(world, stage.node, under_slurm=True, on_gpu=False)
+    run = world.start(
+        "setup", MIG | world.task_files | {"busy_timeout": 20, "canary": ByHost(n2=True), "soak_seconds": 60}
+    )
+    assert finish(world, run) == ["not_started", status, "not_started"]
+    assert "The canary n2 has not passed" in run.outcomes["n1"]["msg"]
+
+
+@pytest.mark.exhaustive
 def test_a_run_without_the_canary_has_one_of_its_own(stage):
     world = stage.world
     kill(world, soaking(world))
