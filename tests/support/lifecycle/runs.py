@@ -173,7 +173,7 @@ class Run:
         """None if no answer came. An execution goes on to its end whatever becomes of its connection."""
         done = self.world.execute(self, node, subject, module, arguments, text, strands.current().pause)
         done = None if node.is_cut_off and self.kind != "monitor" else done
-        self.passed.add(_landmark(text))
+        self.passed.update(_landmarks(text, done))
         self._pause()
         return done
 
@@ -197,7 +197,13 @@ class Run:
             os.utime(entry, ns=(0, entry.stat().st_mtime_ns + self._touches))
 
 
-def _landmark(text):
+def _landmarks(text, done):
+    """The operation or the drain's stage, and the stages that have shared its execution."""
     request = json.loads(json.loads(text)["ANSIBLE_MODULE_ARGS"].get("request", "{}")) if text else {}
     details = request.get("details", {})
-    return f"{details['state']}: {details['stage']}" if "stage" in details else request.get("operation", "module")
+    yield f"{details['state']}: {details['stage']}" if "stage" in details else request.get("operation", "module")
+    if done and "onward" in request:
+        reply = json.loads(json.loads(done[1]).get("reply", "{}"))
+        state = details.get("state") or ("drained" if reply.get("next", {}).get("kind") == "Drain" else "resumed")
+        for earlier in [reply, *reply.get("onward", ())][:-1]:
+            yield f"{state}: {earlier['progress']['next'] if 'progress' in earlier else 'recall'}"
