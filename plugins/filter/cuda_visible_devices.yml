@@ -4,6 +4,8 @@ DOCUMENTATION:
   short_description: Give the CUDA_VISIBLE_DEVICES value for a selection
   description:
     - Joins the UUIDs of the devices, and warns if one process would not see them all.
+    - Some applications read the variable as integers, and fail on a UUID. Run such a one in a container that has only
+      its device, or give it a whole GPU's index together with C(CUDA_DEVICE_ORDER=PCI_BUS_ID).
   author: gpufleet.nvidia contributors (!UNKNOWN)
   positional: value
   options:

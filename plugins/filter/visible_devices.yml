@@ -15,7 +15,8 @@ DOCUMENTATION:
       required: true
     value:
       description:
-        - A comma-separated text or a list. V(all) is every device. V(none), V(void), V(-1) and an empty value are none.
+        - A comma-separated text or a list. V(all) is every device. V(none), V(void), V(-1), V(NoDevFiles) and an empty
+          value are none.
         - An entry is an index (V(0)), a MIG index (V(1:0), quoted in YAML), a UUID or its unique prefix, the older
           V(MIG-GPU-uuid/gi/ci), or a CDI name (V(nvidia.com/gpu=1:0)). Indices are those of C(nvidia-smi).
         - A MIG profile, such as V(3g.40gb), is every device that has it. A size alone, such as V(4g), is every undivided

@@ -11,6 +11,7 @@ description:
     file that is gone. The new specification is checked before it replaces the old one.
   - From then on M(gpufleet.nvidia.mig), C(gpu_setup) and the unit of M(gpufleet.nvidia.boot_restore) do the same.
   - Reports other copies in C(/etc/cdi) and C(/var/run/cdi) that are stale. It restarts nothing.
+  - To name devices by UUID, the toolkit must be one that lists UUIDs in C(nvidia-ctk cdi list).
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common

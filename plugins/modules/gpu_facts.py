@@ -48,6 +48,8 @@ ansible_facts:
           description:
             - C(name) (V(lambda), V(aws), V(xe9680) or V(generic)), C(instance_type), C(private_ip), C(image) and
               C(cloud_init).
+            - C(private_ip) is the private address of the default route's interface, or else of another that is not a
+              container's bridge.
             - What such a host should have is in C(expected_model), C(expected_gpus), C(expected_nvswitches) and
               C(minimum_driver). C(shortfall) says what it lacks, and C(unsupported) why it cannot be managed.
           type: dict

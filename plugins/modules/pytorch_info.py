@@ -12,7 +12,7 @@ description:
   - Imports C(torch) in that environment, within O(timeout), and opens no GPU. Its code never runs as root. An
     environment in a user's folder runs as that user, and any other as C(nobody). One that this user cannot read is
     refused.
-  - A build that cannot run is a result, not a failure.
+  - A build that cannot run is a result, not a failure. C(cuda-compat) packages are not taken into account.
 author: gpufleet.nvidia contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.nvidia._common

@@ -1,4 +1,8 @@
-"""Checks of a GPU's memory."""
+"""Checks of a GPU's memory.
+
+Correctable errors and remapped rows have been dealt with, and the counts over a GPU's life never go down. So only
+NVIDIA's thresholds and a failed repair say when these are too many.
+"""
 
 from __future__ import annotations
 

@@ -90,7 +90,7 @@ def _evidence(link: PcieLink, subject: Subject) -> Evidence | None:
 
 
 def _judge(link: PcieLink, subject: Subject) -> Problem | None:
-    """The link's generation is not judged, since it drops when a GPU idles."""
+    """The generation drops when a GPU idles, and healthy GPUs show well over 100 replays, so neither is judged."""
     full = _evidence(link, subject)
     if full is None or link.width >= full.count:
         return None

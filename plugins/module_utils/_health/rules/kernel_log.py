@@ -49,6 +49,7 @@ class Sieve:
     """Takes a program's output piece by piece, since a log can have any size, and keeps the driver's messages.
 
     dmesg and journalctl indent what follows a line break inside a message, so that cannot pass for a new message.
+    Only a dmesg that has no /dev/kmsg, as in some containers, does not.
     """
 
     def __init__(self, prefix: str) -> None:

@@ -1,4 +1,7 @@
-"""nvidia-persistenced. While it runs, NVML and nvidia-smi set persistence mode through it, and not the old way."""
+"""nvidia-persistenced. While it runs, NVML and nvidia-smi set persistence mode through it, and not the old way.
+
+The driver calls the old way deprecated, so only a host that lacks the service, or has masked it, gets that.
+"""
 
 from __future__ import annotations
 

@@ -38,6 +38,7 @@ _NVIDIA_UBUNTU = Names(
     "nvidia-fabricmanager-{b}",
     fabric_tools=("libnvidia-nscq-{b}",),
 )
+# Branches before 550 lack nvidia-driver-cuda, and once installed cannot be told from Debian's own packages.
 _NVIDIA_DEBIAN = replace(
     _NVIDIA_UBUNTU,
     open_module="nvidia-kernel-open-dkms",

@@ -12,6 +12,7 @@ from ...._host.model.versions import branch_of
 
 CDI_KIND = "nvidia.com/gpu"
 # From this branch on, a process sees one compute instance of each GPU instance, and whole GPUs beside them.
+# Before it, it sees one MIG device. NVIDIA documents that for 450 and 525, and it is assumed for 535 to 565.
 _SEVERAL_INSTANCES_BRANCH = 570
 _MAX_INSTANCES = 64
 _NO_MIG = reason_for(NOT_SUPPORTED)
