@@ -13,7 +13,7 @@ from ansible.utils.display import Display
 from ..module_utils._engine.lifecycle.look import SchedulerLook
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
-from ..module_utils._variables import TAGS
+from ..module_utils._variables import is_whole_run
 from ..plugin_utils._accept.candidate import Candidate
 from ..plugin_utils._accept.rounds import AcceptanceProgress, Course
 from ..plugin_utils._declared import near_misses, without_effect
@@ -47,7 +47,7 @@ class ActionModule(PlaybookAction):
         try:
             if not (tags := self.chosen_tags()):
                 return self.stay_out()
-            if set(tags) != set(TAGS):
+            if not is_whole_run(tags):
                 raise Refused("Tags choose among the resources of a setup. Run gpu_accept without tags.")
             self.read_playbook_variables()
             found = with_look(

@@ -26,6 +26,11 @@ TAGS = ("driver", "ecc", "mig", "settings", "stack", "workloads")
 REMEMBERED_CHANGES = 10
 
 
+def is_whole_run(tags: Collection[str]) -> bool:
+    """It may leave out `stack`: playbooks and stored changes that name only the other five mean all of a host."""
+    return set(tags) >= set(TAGS) - {"stack"}
+
+
 class ValueType(NamedTuple):
     title: str
     # The narrowest of Ansible's types that takes every documented spelling. Its `bool` refuses "Disabled".
@@ -104,12 +109,16 @@ def _kernel_release(value: object, name: str) -> str:
 
 
 def _release(pattern: str, advice: str, *, highest_minor: int, may_be_false: bool = True) -> ValueType:
-    """YAML reads 12.10 as the number 12.1, so a number is taken only where no later version could be meant."""
+    """YAML reads 12.10 as the number 12.1, so a number is taken only where no later version could be meant.
+
+    It may be written as the packages have it: with an epoch, or as the 13-0 of their names.
+    """
 
     def parse(value: object, name: str) -> str | bool:
         text = str(value).strip().lower()
         if may_be_false and text in ("false", "no", "off"):
             return False
+        text = re.sub(r"^([0-9]+)-", r"\1.", re.sub(r"^(v|[0-9]:)", "", text))
         if not re.fullmatch(pattern, text):
             raise Refused(f"{name} is {shown(value)}. Use {advice}.")
         if isinstance(value, float) and 0 < int(text.partition(".")[2]) * 10 <= highest_minor:
@@ -128,11 +137,13 @@ TEXT, NUMBER, PERCENT = ValueType("text", "str"), ValueType("number", "int"), Va
 LIST, MAPPING, PATH = ValueType("list", "list"), ValueType("mapping", "dict"), ValueType("path", "path")
 PLATFORM, IN_SETUP = _one_of(PLATFORMS), "Unset means true in its role, and leaves it alone in a playbook."
 ON_HOST = ValueType("path", "str", _absolute_path)
-_MORE = r"(\.(0|[1-9][0-9]?)){0,2}"
-_CUDA = _release(
-    r"[1-9][0-9]\.(0|[1-9][0-9]?)", 'two numbers, such as "13.0". It gets the newest update', highest_minor=19
+_NEXT = r"(\.(0|[1-9][0-9]?))"
+# The rest of a version that may be cut short, or have its package's revision.
+_MORE, _TOOLKIT = f"({_NEXT}?|{_NEXT}{{2}}(-[0-9]+)?)", f"[1-9][0-9]{_NEXT}"
+_CUDA = _release(_TOOLKIT, 'two numbers, such as "13.0". It gets the newest update', highest_minor=19)
+_NCCL = _release(
+    rf"[2-9]{_MORE}(\+cuda{_TOOLKIT})?", 'a version such as "2.28.3", or its start, such as "2.28"', highest_minor=99
 )
-_NCCL = _release(f"[2-9]{_MORE}", 'a version such as "2.28.3", or its start, such as "2.28"', highest_minor=99)
 _DCGM = _release(
     f"[34]{_MORE}", 'a version such as "4.6.1", or its start, such as "4.6"', highest_minor=19, may_be_false=False
 )

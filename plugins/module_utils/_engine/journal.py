@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import time
 from dataclasses import replace
+from typing import cast
 
 from .._health.rules.rdma import gpudirect_of
 from .._health.system.rdma import read_rdma
@@ -20,8 +21,8 @@ from .._resources.boot.resource import Boot
 from .._resources.model import State
 from .._saved.parts import followed, pending_modes, unrecorded, without
 from .._secrets import masked
-from .._variables import REMEMBERED_CHANGES, TAGS, Declared
-from .change.planning import ResourcePlans
+from .._variables import REMEMBERED_CHANGES, Declared, is_whole_run
+from .change.planning import ResourcePlans, tags_cover
 from .model.codec import encode
 from .model.history import changes_of, further_back, times_of
 from .model.record import ChangeRecord, RunNotes
@@ -90,7 +91,7 @@ class Journal:
         self.run_notes = replace(self.run_notes, alone=not found or found.run_notes.alone)
 
     def _take(self, change: ChangeRecord, verb: Verb, request: Request, *, is_drained: bool) -> None:
-        is_whole = set(request.tags) == set(TAGS)
+        is_whole = is_whole_run(request.tags) and tags_cover(request.tags, change)
         self.change = change.taken_by(
             self.run, verb, request.tags, time.time(), is_whole=is_whole, is_drained=is_drained
         )
@@ -116,7 +117,10 @@ class Journal:
 
     def note(self, host: Host, request: Request, parts: ResourcePlans) -> None:
         boot, locked = request.resource(Boot), store.load_clocks(self._machine, host.boot_id)
-        touched = (resource.touches(host, plan) for resource, plan in parts.items())
+        touched = [resource.touches(host, plan) for resource, plan in parts.items()]
+        if not request.undo and (unseen := self.change.unseen_among(touched)):
+            now = {part: state for part, state in self._snapshot(host, request).items() if part in unseen}
+            self.change = self.change.starting_from(cast(State, {**self.change.before, **now}))
         unsettled = functools.partial(unsettled_parts, host, boot.layout, boot.settings, locked)
         self.change = self.change.observed(host, unsettled, locked, touched)
         if request.verb is Verb.REPAIR:  # The fault, or somebody's reset, may have cost a GPU what is on record.

@@ -16,7 +16,7 @@ from .._resources.base import Asked, Resource, TurnProgress
 from .._resources.driver.resource import Driver
 from .._resources.model import Snapshot
 from .._resources.order import RESOURCES
-from .._variables import GROUPS, TAGS, Declared, prefixed, value_of
+from .._variables import GROUPS, TAGS, Declared, is_whole_run, prefixed, value_of
 from .lifecycle.claims import word_of
 from .model.record import ChangeRecord
 from .protocol import InEffect
@@ -46,7 +46,7 @@ class Request:
         self.ignores_gpu_operator: bool = value_of(declared, "mig_ignore_gpu_operator")
         freezes_toolkit = "containers_toolkit_version" in declared
         passed_over = {row.name for tag in TAGS if tag not in tags for row in GROUPS[tag]}
-        passed_over |= set() if set(tags) == set(TAGS) else {row.name for row in GROUPS["monitor"]}
+        passed_over |= set() if is_whole_run(tags) else {row.name for row in GROUPS["monitor"]}
         self._whatever_the_tags = declared
         self.declared = declared = {name: value for name, value in declared.items() if name not in passed_over}
         snapshot = Snapshot(*undo.to_restore() if undo else ()) if verb is Verb.ROLLBACK else None

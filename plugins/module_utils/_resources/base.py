@@ -11,7 +11,7 @@ from .._host.model.host import Host
 from .._host.model.plan import Plan, Step
 from .._host.model.verb import Verb
 from .._host.session import Session
-from .._variables import TAGS, Declared
+from .._variables import TAGS, Declared, is_whole_run
 from .model import Snapshot, State
 
 # As a resource's tag: whatever the run's tags are.
@@ -64,7 +64,7 @@ class Resource:
 
     # The runs that plan it. One that lists the rollback takes its state from `Asked.to_restore` there.
     verbs: ClassVar[Collection[Verb]] = (Verb.SETUP,)
-    # The tag that chooses it. With None, it is planned only in a run that leaves no tag out.
+    # The tag that chooses it. With None, it is planned only in a whole run.
     tag: ClassVar[str | None] = None
     # It is planned whatever the tags, in a run that renames the devices.
     follows_devices: ClassVar[bool] = False
@@ -80,7 +80,7 @@ class Resource:
 
     @classmethod
     def is_chosen(cls, verb: Verb, tags: Collection[str], coming: Plan) -> bool:
-        by_tag = cls.tag in (ALWAYS, *tags) or set(tags) >= set(TAGS)
+        by_tag = cls.tag in (ALWAYS, *tags) or (cls.tag is None and is_whole_run(tags))
         return verb in cls.verbs and (by_tag or (cls.follows_devices and coming.renames_devices))
 
     def plan(self, session: Session, host: Host, coming: Plan) -> Plan:

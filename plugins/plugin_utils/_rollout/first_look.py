@@ -8,7 +8,7 @@ from pathlib import Path
 from ...module_utils._host.model.errors import Refused
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
-from ...module_utils._variables import TAGS, Declared
+from ...module_utils._variables import Declared, is_whole_run
 from .._link import Link, Reply
 from .benchmark import measure
 
@@ -16,7 +16,7 @@ from .benchmark import measure
 def first_look(link: Link, verb: Verb, tags: list[str], *, check_mode: bool) -> Reply:
     if verb is Verb.BENCHMARK:
         return measure(link)
-    if verb.is_upkeep and set(tags) != set(TAGS):
+    if verb.is_upkeep and not is_whole_run(tags):
         raise Refused(f"Tags choose among the resources of a setup, and gpu_{verb}.yml has none. Run without tags.")
     tags = [] if verb.is_upkeep else tags
     plan = link.call("plan", tags=tags, verb=verb)

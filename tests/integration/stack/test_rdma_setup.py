@@ -4,6 +4,8 @@ A host cannot have a higher limit on locked memory than the machine that runs it
 many containers, these tests see the limit rise to that ceiling, and not to `unlimited`.
 """
 
+import json
+
 import pytest
 from support.debian_archive import offer_archive
 from support.driver_hosts import DriverHost
@@ -84,7 +86,7 @@ def test_it_is_set_up_beside_a_job_outlasts_a_reboot_and_is_rolled_back(fleet, t
     assert (node.sh(OURS), login_limit(node), set(node.packages()) & TOOLS) == ("", "64", set())
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_debians_real_tools_are_installed_and_an_empty_peermem_is_named(fleet, tmp_path):
     node = DriverHost(fleet, "a=generic,os=debian,driver=570.172.08,flavour=proprietary")
     node.inject("rdma-cards")
@@ -191,3 +193,21 @@ def test_the_next_slurm_job_gets_the_limit_and_the_running_one_goes_on(fleet):
     expect(node, ON, "changed")
 
     assert (node.sh(in_a_job), slurmd(node)[0]) == (ceiling(node), pid)
+
+
+@pytest.mark.exhaustive
+def test_a_change_that_began_before_there_was_a_stack_rolls_it_back_too(fleet):
+    node, record = DriverHost(fleet, "a=generic,driver=580.105.08"), "/var/lib/gpufleet/change.json"
+    wanted = {"settings": {"power_limit": 250}}
+    node.inject("fail-write", nth=1)
+    expect(node, wanted, "failed")
+    stored = json.loads(node.sh(f"cat {record}"))
+    stored["before"] = {
+        part: was for part, was in stored["before"].items() if part not in ("cuda", "nccl", "dcgm", "rdma")
+    }
+    stored["tags"].remove("stack")
+    node.run("sh", "-c", f"cat >{record}", input=json.dumps(stored), check=True)
+
+    expect(node, wanted | ON, "changed")
+    expect(node, {}, "changed", verb="rollback")
+    assert node.sh(OURS) == ""

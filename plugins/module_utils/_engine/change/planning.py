@@ -17,7 +17,7 @@ from ..._resources.base import Resource, TurnProgress
 from ..._resources.boot.resource import Boot, RuntimeFiles
 from ..._resources.model import Snapshot
 from ..._resources.reboot.plan import refuse_second_reboot
-from ..._variables import TAGS, Declared, value_of
+from ..._variables import Declared, is_whole_run, value_of
 from ..lifecycle.hold_file import owes_resume
 from ..lifecycle.holding import holds_to_end, plan_ignoring, release_steps
 from ..model.approval import VerifyingStep
@@ -79,6 +79,11 @@ def plan_resources(session: Session, host: Host, request: Request) -> ResourcePl
     return {resource: parts[resource] for resource in request.resources if resource in parts}
 
 
+def tags_cover(tags: Collection[str], change: ChangeRecord) -> bool:
+    """A run with these tags plans all that the change's runs did."""
+    return is_whole_run(tags) if change.tags is None else set(tags) >= set(change.tags)
+
+
 def _plan_one(resource: Resource, session: Session, host: Host, coming: Plan) -> Plan:
     try:
         return resource.plan(session, host, coming)
@@ -96,7 +101,7 @@ def plan_host(
         raise GpufleetError("An earlier run failed on this host, and now it shows no NVIDIA GPU.")
     if plan.refusals or not host.gpus:
         return plan, {}
-    is_uncovered = change and not set(request.tags) >= set(TAGS if change.tags is None else change.tags)
+    is_uncovered = change and not tags_cover(request.tags, change)
     # A rollback of some tags reopens a finished change, which is then unfinished by its own doing.
     is_reopened = is_in_turn and request.verb is Verb.ROLLBACK
     if unfinished and is_uncovered and not (request.verb.is_upkeep or is_reopened):

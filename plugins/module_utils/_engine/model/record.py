@@ -214,6 +214,13 @@ class ChangeRecord(StoredPart):
         """So that a rollback boots the earlier one."""
         return "kernel" in self.touched.get("host", ())
 
+    def unseen_among(self, touched: Iterable[PartNames]) -> set[str]:
+        """The parts of the host that it is now to touch, and that the version which began it did not know."""
+        return {part for each in touched for part in each.get("host", ())} - {
+            *self.before,
+            *self.touched.get("host", ()),
+        }
+
     def has_taken_effect(self, host: Host) -> bool:
         """An ECC mode that is only staged has not."""
         at_once = any(step.disturbs and not step.is_staging for step in self.steps)
@@ -276,7 +283,7 @@ class ChangeRecord(StoredPart):
     def taken_by(
         self, run: str, verb: Verb, tags: Collection[str], now: float, *, is_whole: bool, is_drained: bool = False
     ) -> ChangeRecord:
-        """`is_whole` says that the run leaves no tag out. The claim that there is stays, until a proof ends it."""
+        """`is_whole` says that the run leaves none of it out. The claim that there is stays, until a proof ends it."""
         rolls_back = verb is Verb.ROLLBACK
         claim = self.claim_on_node(is_drained=is_drained) if self.run or self.is_unfinished else None
         work = claim.kind if claim else _WORK_OF.get(verb)
