@@ -55,11 +55,12 @@ def describe_plan(
             Gate(machine, verb, declared).foresee_claims().raise_if_blocked()
         if verb is not Verb.AUDIT:
             require_owed(request, change)
-        host = session.observe()
-        result.update({"host": summarize(host), "in_effect": request.in_effect(host)})
-        if why_gpus_are_missing(host):
-            result["gpus_missing"] = True
-        plan, parts = plan_host(session, host, request, change)
+        with machine.unchanging():
+            host = session.observe()
+            result.update({"host": summarize(host), "in_effect": request.in_effect(host)})
+            if why_gpus_are_missing(host):
+                result["gpus_missing"] = True
+            plan, parts = plan_host(session, host, request, change)
         status, why = _status(host, plan, request)
         if (
             verb is not Verb.AUDIT

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from . import dpkg, rpm
 from .machine import Machine
-from .model.packages import Installed, Package
+from .model.packages import Installed, Package, matcher
 from .model.system import Distribution
 from .model.versions import numeric
+from .pins import locked_by_others
 from .recording import recorded
 
 _RPM_KINDS, _DEB_KINDS = {"rhel", "amzn", "fedora"}, {"ubuntu", "debian"}
@@ -60,9 +62,10 @@ def read_packages(machine: Machine, distribution: Distribution, globs: Sequence[
     if distribution.family is None:
         return ()
     if distribution.family == "rpm":
-        found = rpm.query(machine, "--all", *globs)
+        locked = locked_by_others(machine)
+        found = tuple(replace(each, held=rpm.is_locked(each, locked)) for each in rpm.named(machine, globs))
     else:
-        found = dpkg.read_installed(machine, distribution.family, dpkg.matcher(globs)).packages
+        found = dpkg.read_installed(machine, distribution.family, matcher(globs)).packages
     plain = (Package(each.name, each.version, configured=each.configured, held=each.held) for each in found)
     return tuple(sorted(plain, key=lambda package: package.name))
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import fnmatch
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 
 from .machine import Machine
 from .model.packages import NAME_PARTS, Installed, Package
@@ -39,10 +38,6 @@ def read_installed(machine: Machine, family: str, is_wanted: Callable[[str], obj
         pin=parse_pin(machine.read(PIN_FILE) or ""),
         interrupted=bool(journal or _UNFINISHED.search(status)),
     )
-
-
-def matcher(globs: Sequence[str]) -> Callable[[str], object]:
-    return re.compile("|".join(map(fnmatch.translate, globs))).match
 
 
 def stanzas(text: str, is_wanted: Callable[[str], object] = is_relevant) -> Iterator[dict[str, str]]:

@@ -68,7 +68,7 @@ def module_on_disk(machine: Machine, release: str) -> tuple[str | None, str | No
     if not machine.which("modinfo"):
         return None, None
     for name in _MODULE_NAMES:
-        fields = dict(re.findall(r"^(\w+):\s+(.*)", machine.run(["modinfo", "-k", release, name]).stdout, re.M))
+        fields = dict(re.findall(r"^(\w+):\s+(.*)", machine.ask("modinfo", "-k", release, name).stdout, re.M))
         if is_version(fields.get("version", "")):
             return fields["version"], "open" if "GPL" in fields.get("license", "") else "proprietary"
     return None, None

@@ -44,6 +44,8 @@ class Machine(Files):
     is_snapshot = False
     # A plan has gone by something that its snapshot does not say, and so is provisional.
     has_assumed = False
+    # What `ask` has been told, by command. None while the host may change.
+    _told: dict[tuple[str, ...], Completed] | None = None
 
     def answer(self, reading: Reading, arguments: Sequence[object], options: Mapping[str, object]) -> object:
         return reading.read(self, *arguments, **options)
@@ -109,6 +111,22 @@ class Machine(Files):
                     os.killpg(process.pid, signal.SIGKILL)
                 raise Unresponsive(f"`{' '.join(argv)}` {error}.") from None
         return Completed(tuple(argv), process.returncode, stdout, stderr)
+
+    def ask(self, *argv: str) -> Completed:
+        """Run a program that only reads. While the host is `unchanging`, all who ask the same share one run."""
+        told = {} if self._told is None else self._told
+        if argv not in told:
+            told[argv] = self.run(argv)
+        return told[argv]
+
+    @contextlib.contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Around work that changes no package and no kernel module."""
+        self._told = {}
+        try:
+            yield
+        finally:
+            self._told = None
 
     @contextlib.contextmanager
     def locked(self, timeout: float) -> Iterator[None]:

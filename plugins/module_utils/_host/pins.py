@@ -21,7 +21,7 @@ def read_pins(machine: Machine) -> dict[str, dict[str, str]]:
     files = machine.glob(_APT_FILE.format("*"))
     pins = {path.rpartition("-")[2].removesuffix(".pref"): dpkg.parse_pin(machine.read(path) or "") for path in files}
     if rpm.can_lock(machine):
-        blocks = _block(r"(?P<name>\w+)", "(?P=name)").findall(machine.read(rpm.lock_file(machine)) or "")
+        blocks = _any_block().findall(machine.read(rpm.lock_file(machine)) or "")
         pins.update((name, dict(_LOCK.findall(locks))) for name, locks in blocks)
     return {name: pin for name, pin in pins.items() if pin}
 
@@ -40,8 +40,18 @@ def write_pin(machine: Machine, distribution: Distribution, name: str, pin: Mapp
         machine.remove(_APT_FILE.format(name))
 
 
+def locked_by_others(machine: Machine) -> list[str]:
+    """dnf's locks add up, so one of ours beside these would loosen them."""
+    locks = (machine.read(rpm.lock_file(machine)) or "") if rpm.can_lock(machine) else ""
+    return re.findall(r"^[^#!\s]\S*", _any_block().sub("", locks), re.M)
+
+
 def without_locks(locks: str, name: str) -> str:
     return _block(name, name).sub("", locks)
+
+
+def _any_block() -> re.Pattern[str]:
+    return _block(r"(?P<name>\w+)", "(?P=name)")
 
 
 def _block(first: str, last: str) -> re.Pattern[str]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from .machine import Machine
-from .model.packages import DAEMON, NAME_PARTS, Installed, Package
+from .model.packages import DAEMON, NAME_PARTS, Installed, Package, matcher
 from .recording import recorded
 
 LOCK_SETTINGS = "/etc/dnf/plugins/versionlock.conf"
@@ -24,13 +25,19 @@ _LOCK_COMMENT = "# Managed by gpufleet.nvidia, format 1. To move the NVIDIA driv
 
 
 def read_installed(machine: Machine) -> Installed:
-    packages = sorted(query(machine, "--all", *NAME_GLOBS), key=lambda package: (package.name, package.version))
+    packages = sorted(named(machine, NAME_GLOBS), key=lambda package: (package.name, package.version))
     return Installed(tuple(packages), parse_locks(machine.read(lock_file(machine)) or ""))
+
+
+def named(machine: Machine, globs: Sequence[str]) -> tuple[Package, ...]:
+    """rpm reads every header to match a glob, so one listing of all serves each who asks."""
+    is_wanted = matcher(globs)
+    return tuple(each for each in query(machine, "--all") if is_wanted(each.base_name))
 
 
 def query(machine: Machine, *what: str) -> tuple[Package, ...]:
     fields = r"%{NAME} %{EPOCHNUM}:%{VERSION}-%{RELEASE} %{ARCH}\n"
-    listing = machine.run(["rpm", "--query", "--nodigest", "--nosignature", "--queryformat", fields, *what]).check()
+    listing = machine.ask("rpm", "--query", "--nodigest", "--nosignature", "--queryformat", fields, *what).check()
     return tuple(to_package(*line.split()) for line in listing.stdout.splitlines())
 
 
@@ -57,6 +64,13 @@ def locks_are_disabled(machine: Machine) -> bool:
 def lock_file(machine: Machine) -> str:
     named = re.search(r"^locklist\s*=\s*(/\S+)", machine.read(LOCK_SETTINGS) or "", re.M)
     return named[1] if named else "/etc/dnf/plugins/versionlock.list"
+
+
+def is_locked(package: Package, locks: Sequence[str]) -> bool:
+    """Whether one of these locks, which are globs, has it at the version that is installed."""
+    name, (epoch, _colon, rest) = package.base_name, package.version.partition(":")
+    spellings = (f"{name}-{epoch}:{rest}", f"{name}-{rest}", f"{epoch}:{name}-{rest}", f"{name}-{package.upstream}")
+    return any(fnmatchcase(each, lock.removesuffix(".*")) for lock in locks for each in spellings)
 
 
 def render_locks(present: str, pin: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ from .._host.distribution import installed_versions
 from .._host.kernels import next_release, running_release
 from .._host.machine import Completed
 from .._host.model.errors import GpufleetError, Refused
-from .._host.model.packages import Package
+from .._host.model.packages import Package, matcher
 from .apt_updates import EVERYTHING, AptUpdates
 from .manager import QUERY_TIMEOUT, TRANSACTION_TIMEOUT, PackageManager
 from .model import PackageChange, PackageRequest, Target, Upgrade, Withheld
@@ -75,7 +75,7 @@ class Apt(PackageManager):
 
     def offers_named(self, globs: Sequence[str], *, refresh: bool) -> tuple[tuple[Package, ...], tuple[str, ...]]:
         trouble = self._refresh() if refresh else ()
-        return self._show(dpkg.matcher(globs)), trouble
+        return self._show(matcher(globs)), trouble
 
     def _refresh(self) -> tuple[str, ...]:
         lists = self.scratch / "lists"

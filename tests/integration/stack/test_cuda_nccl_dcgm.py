@@ -210,3 +210,6 @@ def test_a_real_nvcc_that_no_package_brought_is_linked_and_left_as_it_is(fleet):
     assert "compute_70" not in host.sh("bash -lc 'nvcc --list-gpu-arch'")
     host.change({"cuda_version": False})
     assert host.login_release() is None
+    # The link led nowhere.
+    host.change({"rollback_changes": 2}, verb="rollback")
+    assert (host.sh("ls -d /usr/local/cuda*"), host.login_release()) == ("/usr/local/cuda-13.0", None)

@@ -6,11 +6,13 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.machine impo
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.gpu import Gpu
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.host import DriverState, Host
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import Package
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.packages import Package, matcher
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.plan import Plan
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.system import Distribution
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages.model import PackageChange
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.cuda import model as cuda
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.cuda.plan import why_hidden
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.cuda.system import read_toolkits
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.dcgm.plan import needed_majors
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.nccl.plan import choose_build
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.stack.model import review
@@ -67,7 +69,7 @@ def test_dcgm_needs_the_plugins_of_the_driver_and_of_old_gpus(driver, device, ma
 def test_the_real_packages_of_a_toolkit_are_its_members_and_no_others():
     rows = (line.split("\t") for line in data_path("live-h100/cuda-packages.tsv").read_text().splitlines())
     packages = [Package(row[0], row[1]) for row in rows if row[1]]
-    is_read = pins.dpkg.matcher(cuda.GLOBS)
+    is_read = matcher(cuda.GLOBS)
     members = cuda.Toolkits(tuple(each for each in packages if is_read(each.name))).members("13.0")
     assert {each.name for each in packages} - {each.name for each in members} == {
         *("cuda-compat-13-0", "libnccl2", "libnccl-dev", "nsight-compute-2025.3.1"),
@@ -83,8 +85,10 @@ def test_nccl_is_chosen_by_the_cuda_in_its_version_and_as_a_pair():
     assert choose_build(offers, offers[:1], names, "2.28", "13.0") == builds[0]
     with pytest.raises(Refused, match=r"one of 2.28.3, 2.28.7. NCCL 2.28.9 is built for CUDA 13.1"):
         choose_build(offers, [], names, "2.28.9", "13.0")
-    with pytest.raises(Refused):
-        choose_build(offers, [], names, "2.2", "13.0")
+    assert choose_build(offers, [], names, "2.28.3-1", "13.0") == builds[0]
+    for version in ("2.2", "2.28.3-2"):
+        with pytest.raises(Refused):
+            choose_build(offers, [], names, version, "13.0")
 
 
 @pytest.mark.parametrize(
@@ -116,6 +120,8 @@ def test_a_transaction_that_goes_beyond_its_part_is_refused(change, words):
             ("dcgm", 4, "4"),
             ("dcgm", 4.6, "4.6"),
         ),
+        *(("cuda", "13-0", "13.0"), ("nccl", "v2.28.3-1", "2.28.3-1"), ("dcgm", "1:4.6.1-1", "4.6.1-1")),
+        *(("nccl", typed, typed) for typed in ("2.28.3-1+cuda13.0", "2.28+cuda12.9")),
     ],
 )
 def test_a_version_is_taken_as_it_was_meant(name, typed, meant):
@@ -126,8 +132,11 @@ def test_a_version_is_taken_as_it_was_meant(name, typed, meant):
     ("name", "typed", "words"),
     [
         *(("cuda", 12.10, "in quotes"), ("nccl", 2.30, "in quotes"), ("dcgm", 4.10, "in quotes")),
-        *(("cuda", typed, "two numbers") for typed in (13, "13.0.2", "13-0", True, ["13.0"], "13.0; ls")),
-        *(("nccl", "2.28.3-1+cuda13.0", "such as"), ("dcgm", "1:4.6.1", "such as"), ("dcgm", False, "such as")),
+        *(
+            ("cuda", typed, "two numbers")
+            for typed in (13, "13", "13.0.2", "13-0-2", "latest", True, ["13.0"], "13.0; ls")
+        ),
+        *(("nccl", "2.28.3+cuda13", "such as"), ("dcgm", "4.6-1", "such as"), ("dcgm", False, "such as")),
     ],
 )
 def test_a_version_that_may_mean_another_is_refused(name, typed, words):
@@ -145,6 +154,30 @@ def test_our_locks_live_beside_the_drivers_and_the_operators(tmp_path, monkeypat
         pins.write_pin(machine, rocky, name, pin)
     machine.write(path, rpm.render_locks(machine.read(path), {"nvidia-driver": "3:580.178.04-1.el9"}))
     assert pins.read_pins(machine) == wanted
+    assert pins.locked_by_others(machine) == ["slurm-0:24.11-1.*", "nvidia-driver-3:580.178.04-1.el9.*"]
     for name in wanted:
         pins.write_pin(machine, rocky, name, {})
     assert rpm.render_locks(machine.read(path), {}) == "slurm-0:24.11-1.*\n"
+
+
+@pytest.mark.parametrize(
+    ("lock", "is_locked"),
+    [
+        *((lock, True) for lock in ("dcgmi-1:4.7.1-2.*", "1:dcgmi-4.7.1-2.*", "dcgmi-4.7.1", "dcgm*-4.7*")),
+        *((lock, False) for lock in ("dcgmi-1:4.7.0-1.*", "dcgmi-extra-1:4.7.1-2.*")),
+    ],
+)
+def test_an_operators_lock_counts_however_it_is_spelled(lock, is_locked):
+    assert rpm.is_locked(Package("dcgmi", "1:4.7.1-2"), [lock]) == is_locked
+
+
+def test_cuda_compat_is_in_the_way_of_a_newer_driver_only_on_the_loaders_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUFLEET_ROOT", str(tmp_path))
+    machine = Machine()
+    for name in ("libcuda.so.1", "libcuda.so.580.95.05"):
+        machine.write(f"/usr/local/cuda-13.0/compat/{name}", "")
+    machine.write("/etc/ld.so.conf.d/compat.conf", "#/usr/local/cuda-13.0/compat\n")
+    assert why_hidden(read_toolkits(machine), foundation("590.44.01", T4)) is None
+    machine.write("/etc/ld.so.conf.d/compat.conf", "/usr/local/cuda-13.0/compat/\n")
+    assert "libcuda 580.95.05 would hide" in why_hidden(read_toolkits(machine), foundation("590.44.01", T4))
+    assert why_hidden(read_toolkits(machine), foundation("570.172.08", T4)) is None

@@ -56,6 +56,15 @@ def test_a_driver_that_would_cost_the_host_gpudirect_is_refused_unless_doca_has_
     assert steps(plan(peermem="empty", now=coming, vendor="DOCA")) == PEERMEM
 
 
+def test_the_plan_for_a_first_driver_foresees_a_peermem_that_will_not_load():
+    def bare(release, **fields):
+        return plan(None, release, "absent", Circumstances(coming_flavour="open"), **fields)
+
+    assert (steps(bare(RHEL_8)), "Install DOCA" in bare(RHEL_8).shortfalls[0]) == ([], True)
+    assert steps(bare(RHEL_8, vendor="DOCA")) == steps(bare("5.4.0-200-generic", is_ubuntu=True)) == PEERMEM
+    assert (steps(bare("5.14.0-570.el9_6.x86_64")), bare("5.14.0-570.el9_6.x86_64").shortfalls) == ([], ())
+
+
 def test_systemd_is_not_reloaded_under_containers_that_have_gpus():
     starters = (Starter("containerd", runs_limited=True), Starter("slurmd", starts_unlimited=True))
     idle, busy = (plan(starters=starters, now=Circumstances(may_reload_systemd=each)) for each in (True, False))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .versions import is_version, upstream_of
@@ -25,6 +26,10 @@ _FOLLOWER = re.compile(
 )
 DAEMON = re.compile(r"nvidia-(fabricmanager|imex)-direct")
 _BRANCH_SUFFIX = re.compile(r"-(\d{3})(?=-|$)")
+
+
+def matcher(globs: Sequence[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(fnmatch.translate, globs))).match
 
 
 @dataclass(frozen=True)

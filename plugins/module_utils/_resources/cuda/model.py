@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from ..._host.model.packages import Package
 
@@ -38,6 +38,8 @@ class Toolkits:
     is_link_set: bool = False
     is_folder: bool = False
     profile: str | None = None
+    # The version of libcuda in each of cuda-compat's folders that is on the loader's path.
+    compat: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def linked(self) -> str | None:
@@ -70,6 +72,11 @@ class SetLink:
     folder: str
     # False leaves it to the packages again, if they then choose this folder.
     stays: bool = True
+
+
+@dataclass(frozen=True)
+class DropLink:
+    folder: str
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from ..._host.model.gpu import listed
 from ..._host.model.host import Host
 from ..._host.model.packages import Package
 from ..._host.model.plan import Difference, Plan, Step, combined
-from ..._host.model.versions import in_order
+from ..._host.model.versions import in_order, numeric
 from ..stack.model import Pin, RestorePin, is_pinned, when_idle
 from ..stack.rules import Foundation, why_not_on
-from .model import LINK, SetLink, Toolkits, WriteProfile, folder_of, metapackage, profile_for, release_of
+from .model import LINK, DropLink, SetLink, Toolkits, WriteProfile, folder_of, metapackage, profile_for, release_of
 
 RESOURCE = "cuda"
 
@@ -28,6 +28,17 @@ def check_host(release: str, toolkits: Toolkits) -> None:
         raise Refused(f"{LINK} is a folder, and has to be a link. Rename it after its version, such as {LINK}-12.8.")
     if toolkits.is_whole(release) and release not in toolkits.with_nvcc:
         raise Refused(f"{metapackage(release)} is installed, but {folder_of(release)} has no nvcc. Reinstall it.")
+
+
+def why_hidden(toolkits: Toolkits, foundation: Foundation) -> str | None:
+    """cuda-compat's libcuda serves only a driver that is no newer than itself."""
+    for folder, version in toolkits.compat.items():
+        if numeric(version) < numeric(foundation.driver):
+            return (
+                f"{folder} is on the loader's path, and its libcuda {version} would hide that of driver "
+                f"{foundation.driver}, so CUDA would not start. Remove cuda-compat, or that line in /etc/ld.so.conf.d."
+            )
+    return None
 
 
 def not_offered(release: str, offers: Iterable[Package], foundation: Foundation) -> str:
@@ -59,6 +70,13 @@ def plan_link(action: SetLink, toolkits: Toolkits, host: Host) -> Plan:
     step = Step(RESOURCE, LINK, f"point the link at {action.folder}", action=action)
     difference = Difference(LINK, toolkits.link or "absent", action.folder)
     return (when_idle(step, host) if toolkits.link else Plan((step,))) + Plan(differences=(difference,))
+
+
+def plan_no_link(toolkits: Toolkits, host: Host) -> Plan:
+    """A toolkit's packages take their link with them."""
+    if not (toolkits.linked and toolkits.is_link_set and toolkits.is_unpackaged(toolkits.linked)):
+        return Plan()
+    return when_idle(Step(RESOURCE, LINK, "remove the link", action=DropLink(folder_of(toolkits.linked))), host)
 
 
 def plan_profile(text: str | None, toolkits: Toolkits) -> Plan:

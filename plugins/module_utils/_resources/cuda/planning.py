@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..._host.machine import has_file
+from ..._host.model.errors import Refused
 from ..._host.model.host import Host
+from ..._host.model.packages import Package
 from ..._host.model.plan import Plan, Step
 from ..._host.session import Session
 from ..._packages.model import PackageRequest
@@ -26,8 +30,12 @@ def plan_wanted(part: Cuda, release: str, session: Session, host: Host, coming: 
     packages = Plan()
     if not toolkits.is_whole(release):
         source = part.source(session, host)
-        if source.nvidia_offers([metapackage(release)], coming) == ():
-            raise source.refusal(plan.not_offered(release, source.offers(["cuda-toolkit-*"]) or (), foundation))
+
+        def require_offer(offers: Sequence[Package]) -> None:
+            if not offers:
+                raise Refused(plan.not_offered(release, source.offers(["cuda-toolkit-*"]) or (), foundation))
+
+        source.choose([metapackage(release)], coming, require_offer)
         step = Step(part.name, "packages", f"install CUDA {release}")
         request = PackageRequest({metapackage(release): None}, pin_name=part.name)
         packages = source.transaction(step, request, toolkits.packages, lambda name: release_of(name) == release)
@@ -56,6 +64,13 @@ def plan_following(part: Cuda, session: Session, host: Host, coming: Plan) -> Pl
     return part.plan_unfit(f"The host has CUDA {release}, which {why}{advice}", foundation, is_ours=bool(ours))
 
 
+def plan_compatibility(part: Cuda, session: Session, host: Host, coming: Plan) -> Plan:
+    foundation = foundation_of(host, coming)
+    if foundation and foundation.is_new and (why := plan.why_hidden(read_toolkits(session.machine), foundation)):
+        return part.plan_unfit(why, foundation, is_ours=True)
+    return Plan()
+
+
 def plan_restoring(part: Cuda, before: CudaBefore, session: Session, host: Host) -> Plan:
     """Only the toolkit that the change was about. Somebody may have installed another since."""
     toolkits = read_toolkits(session.machine)
@@ -67,6 +82,9 @@ def plan_restoring(part: Cuda, before: CudaBefore, session: Session, host: Host)
 
     packages = part.plan_way_back(session, host, before, toolkits.packages, owns)
     profile, link = plan.plan_profile(before["profile"], toolkits), Plan()
-    if before["link"] and (packages.steps or profile.steps or toolkits.link != before["link"]):
+    # An alternative cannot lead to a folder that has gone.
+    if not (before["link"] and has_file(session.machine, before["link"])):
+        link = plan.plan_no_link(toolkits, host)
+    elif packages.steps or profile.steps or toolkits.link != before["link"]:
         link = plan.plan_link(SetLink(before["link"], before["is_link_set"]), toolkits, host)
     return packages + link + profile

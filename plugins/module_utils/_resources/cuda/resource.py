@@ -22,7 +22,7 @@ class Cuda(StackPart):
         self.wanted: str | Literal[False] | None = value_of(self.own_variables, "cuda_version")
 
     def plan_part(self, session: Session, host: Host, coming: Plan) -> Plan:
-        before = self.restoring.before.get("cuda") if self.restoring and self.restoring.has(self.name) else None
+        before = self.earlier.get("cuda")
         if self.wanted is None and not (
             before or coming.driver not in (None, host.driver.library) or self.pin(session)
         ):
@@ -31,9 +31,11 @@ class Cuda(StackPart):
 
         if before:
             return planning.plan_restoring(self, before, session, host)
+        hidden = planning.plan_compatibility(self, session, host, coming)
         if self.wanted:
-            return planning.plan_wanted(self, self.wanted, session, host, coming)
-        return (planning.plan_following if self.wanted is None else planning.plan_released)(self, session, host, coming)
+            return hidden + planning.plan_wanted(self, self.wanted, session, host, coming)
+        plan_unasked = planning.plan_following if self.wanted is None else planning.plan_released
+        return hidden + plan_unasked(self, session, host, coming)
 
     def plan_unseen(self, host: Host, coming: Plan) -> Plan:
         from ..stack.rules import foundation_of
@@ -53,11 +55,13 @@ class Cuda(StackPart):
             require_nvcc(session.machine, self.wanted)
 
     def take(self, session: Session, host: Host, action: object) -> None:
-        from .model import PROFILE, SetLink, WriteProfile
-        from .system import set_link
+        from .model import PROFILE, DropLink, SetLink, WriteProfile
+        from .system import drop_link, set_link
 
         if isinstance(action, SetLink):
             set_link(session.machine, action)
+        elif isinstance(action, DropLink):
+            drop_link(session.machine, action.folder)
         elif isinstance(action, WriteProfile) and action.text:
             session.machine.write(PROFILE, action.text)
         else:

@@ -27,6 +27,7 @@ def read_toolkits(machine: Machine) -> Toolkits:
         is_link_set=machine.link(LINK) == _ALTERNATIVE and _record(machine)[:1] == ["manual"],
         is_folder=machine.exists(LINK) and machine.link(LINK) is None,
         profile=machine.read(PROFILE),
+        compat=_compat(machine),
     )
 
 
@@ -41,6 +42,11 @@ def set_link(machine: Machine, action: SetLink) -> None:
     machine.run(["ldconfig"]).check()
 
 
+def drop_link(machine: Machine, folder: str) -> None:
+    machine.run(["update-alternatives", "--remove", "cuda", folder]).check()
+    machine.run(["ldconfig"]).check()
+
+
 def require_nvcc(machine: Machine, release: str) -> None:
     """As a new login finds it. Root runs none that another user could have replaced."""
     if not machine.is_sealed(f"{folder_of(release)}/bin/nvcc"):
@@ -49,6 +55,13 @@ def require_nvcc(machine: Machine, release: str) -> None:
     if f"release {release}," not in done.stdout:
         said = " ".join((done.stdout + done.stderr).split())[-300:]
         raise GpufleetError(f"CUDA {release} is set up, but `nvcc --version` does not show it: {said}")
+
+
+def _compat(machine: Machine) -> dict[str, str]:
+    settings = "\n".join(machine.read(path) or "" for path in machine.glob("/etc/ld.so.conf.d/*.conf"))
+    folders = re.findall(rf"^[ \t]*({LINK}[\d.-]*/compat)/?\s*$", settings, re.M)
+    libraries = (path for folder in folders for path in machine.glob(f"{folder}/libcuda.so.*.*"))
+    return {posixpath.dirname(path): path.rpartition(".so.")[2] for path in libraries}
 
 
 def _target(machine: Machine) -> str | None:

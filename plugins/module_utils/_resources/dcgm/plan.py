@@ -14,7 +14,7 @@ from ..._host.model.versions import in_order, upstream_of
 from ..._packages.model import PackageRequest
 from ..stack.model import begins_with, newest
 from ..stack.rules import Foundation
-from .model import CORE, FOURTH, PROPRIETARY, THIRD, Installation, SetService, lacking_plugins
+from .model import CORE, FOURTH, PROPRIETARY, THIRD, Installation, SetService, lacking_plugins, plugins_for
 
 RESOURCE = "dcgm"
 _KNOWN_BAD = {"4.7.0": "DCGM 4.7.0's health watches fail on some hosts. Set gpu_dcgm_version to another."}
@@ -29,7 +29,7 @@ def is_whole(now: Installation, version: str | None, majors: Sequence[int]) -> b
     leader = now.leader
     return bool(
         leader
-        and (version is None or begins_with(leader.upstream, version))
+        and (version is None or begins_with(leader.version, version))
         and all(each.configured and each.version == leader.version for each in now.packages)
         and not lacking_plugins((each.name for each in now.packages), majors)
     )
@@ -51,7 +51,7 @@ def choose_version(offers: Sequence[Package], now: Installation, version: str | 
     for each in (*offers, *now.packages):
         names.setdefault(each.version, set()).add(each.name)
     able = [full for full, found in names.items() if found & {CORE, THIRD} and not lacking_plugins(found, majors)]
-    fitting = [full for full in able if version is None or begins_with(upstream_of(full), version)]
+    fitting = [full for full in able if version is None or begins_with(full, version)]
     if chosen := now.leader.version if now.leader and now.leader.version in fitting else newest(fitting):
         return chosen
     others = in_order(map(upstream_of, able))[-5:]
@@ -63,8 +63,11 @@ def choose_version(offers: Sequence[Package], now: Installation, version: str | 
     )
 
 
-def request_for(chosen: str, offers: Sequence[Package], now: Installation, majors: Sequence[int]) -> PackageRequest:
+def request_for(
+    offers: Sequence[Package], now: Installation, version: str | None, majors: Sequence[int]
+) -> PackageRequest:
     """Every member is named, since some come only as recommendations. What the version does not have goes."""
+    chosen = choose_version(offers, now, version, majors)
     available = {each.name for each in (*offers, *now.packages) if each.version == chosen}
     present = {each.name for each in now.packages}
     plugins = f"cuda({'|'.join(map(str, majors))})(-.+)?"
@@ -104,12 +107,10 @@ def plan_service(now: Installation, wanted: SetService, *, is_replaced: bool = F
     return Plan((Step(RESOURCE, DCGM_SERVICE, f"{' and '.join(verbs)} the service", action=wanted),) if verbs else ())
 
 
-def likely_version(now: Installation, version: str | None, majors: Sequence[int]) -> str:
+def likely_request(now: Installation, version: str | None, majors: Sequence[int]) -> PackageRequest:
     """For a preview, which takes whatever is asked for to be on offer."""
     leader = now.leader
     can_stay = leader and (leader.name == CORE or not lacking_plugins([THIRD], majors))
-    return (
-        leader.version
-        if leader and can_stay and begins_with(leader.upstream, version or leader.upstream)
-        else version or "4"
-    )
+    stays = leader and can_stay and begins_with(leader.version, version or leader.upstream)
+    names = (*map(plugins_for, majors), *(each.name for each in now.packages))
+    return PackageRequest(dict.fromkeys(names, leader.version if leader and stays else version or "4"))

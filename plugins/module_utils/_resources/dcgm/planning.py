@@ -9,12 +9,11 @@ from ..._host.model.host import GPU_OPERATOR, Host
 from ..._host.model.plan import Plan, Step
 from ..._host.model.versions import upstream_of
 from ..._host.session import Session
-from ..._packages.model import PackageRequest
 from ..model import DcgmBefore
 from ..stack.model import Pin, Transact, is_pinned, required_foundation
 from ..stack.rules import foundation_of
 from . import plan
-from .model import GLOBS, Installation, SetService, is_member, plugins_for
+from .model import GLOBS, Installation, SetService, is_member
 from .system import read_dcgm
 
 if TYPE_CHECKING:
@@ -76,17 +75,9 @@ def _plan_packages(
         others = {name: each for name, each in pin.items() if each == chosen}
     else:
         source = part.source(session, host)
-        if (offers := source.nvidia_offers(GLOBS, coming)) is None:
-            chosen = plan.likely_version(now, version, majors)
-            request = PackageRequest(
-                dict.fromkeys((*map(plugins_for, majors), *(p.name for p in now.packages)), chosen)
-            )
-        else:
-            try:
-                chosen = plan.choose_version(offers, now, version, majors)
-            except Refused as refusal:
-                raise source.refusal(str(refusal)) from None
-            request = plan.request_for(chosen, offers, now, majors)
+        request = source.choose(GLOBS, coming, lambda offers: plan.request_for(offers, now, version, majors))
+        request = request or plan.likely_request(now, version, majors)
+        chosen = str(next(iter(request.install.values())))  # They all have one version.
         step, others = Step(part.name, "packages", plan.summary_of(chosen, now, majors)), dict(request.pin)
         # The plugins have no unit.
         has_units = not now.leader or any(each.version != chosen for each in now.packages)

@@ -25,7 +25,7 @@ class Dcgm(StackPart):
         self.wanted = wants_dcgm(self.own_variables)
 
     def plan_part(self, session: Session, host: Host, coming: Plan) -> Plan:
-        before = self.restoring.before.get("dcgm") if self.restoring and self.restoring.has(self.name) else None
+        before = self.earlier.get("dcgm")
         if self.wanted is None and not (before or has_program(session.machine, "dcgmi")):
             return Plan()
         from . import planning

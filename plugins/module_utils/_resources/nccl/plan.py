@@ -29,7 +29,7 @@ def library_of(installed: Sequence[Package]) -> Package | None:
 
 
 def fits(package: Package, version: str, cuda: str) -> bool:
-    return begins_with(package.upstream, version) and cuda_of(package) == cuda
+    return begins_with(package.version, version) and cuda_of(package) == cuda
 
 
 def is_whole(installed: Sequence[Package], names: Sequence[str], version: str, cuda: str) -> bool:
@@ -48,7 +48,7 @@ def choose_build(
     if chosen := library.version if library and library.version in fitting else newest(fitting):
         return chosen
     for_cuda = in_order(each.upstream for each in builds if cuda_of(each) == cuda)
-    toolkits = in_order(cuda_of(each) or "" for each in builds if begins_with(each.upstream, version) and cuda_of(each))
+    toolkits = in_order(cuda_of(each) or "" for each in builds if begins_with(each.version, version) and cuda_of(each))
     raise Refused(
         f"No repository of the host offers NCCL {version} for CUDA {cuda}."
         + f" For that CUDA, set gpu_nccl_version to one of {listed(for_cuda)}." * bool(for_cuda)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..._host.distribution import read_distribution, read_packages
@@ -11,11 +12,10 @@ from ..._host.model.host import Host
 from ..._host.model.packages import Package
 from ..._host.model.plan import Plan, Step
 from ..._host.model.versions import upstream_of
-from ..._host.pins import read_pins
 from ..._host.recording import recorded
 from ..._host.session import Session
 from ..._packages.model import PackageRequest
-from ..cuda.model import pinned_release
+from ..cuda.system import read_toolkits
 from ..stack.model import Pin, is_pinned, required_foundation
 from ..stack.rules import foundation_of, why_not_on
 from .plan import NAMES, choose_build, cuda_of, is_whole, library_of, required_names
@@ -29,11 +29,12 @@ def read_nccl(machine: Machine) -> tuple[Package, ...]:
     return read_packages(machine, read_distribution(machine), NAMES)
 
 
-def plan_wanted(part: Nccl, version: str, session: Session, host: Host, coming: Plan) -> Plan:
+def plan_wanted(part: Nccl, wanted: str, session: Session, host: Host, coming: Plan) -> Plan:
     installed, foundation = read_nccl(session.machine), required_foundation(host, coming, "gpu_nccl_version")
-    library = library_of(installed)
-    cuda = part.toolkit or pinned_release(read_pins(session.machine).get("cuda", ())) or (library and cuda_of(library))
-    if not cuda:
+    version, _plus, named = wanted.partition("+cuda")
+    if named and part.toolkit not in (None, named):
+        raise Refused(f"gpu_nccl_version is for CUDA {named}, and gpu_cuda_version is {part.toolkit}. Use {version}.")
+    if not (cuda := part.toolkit or named or _toolkit_at_hand(session.machine, installed)):
         raise Refused("NCCL is built for one CUDA toolkit. Set gpu_cuda_version beside gpu_nccl_version.")
     if why := why_not_on(cuda, foundation):
         if part.toolkit:
@@ -67,15 +68,19 @@ def plan_following(part: Nccl, session: Session, host: Host, coming: Plan, *, is
     return part.plan_unfit(said, foundation, is_ours=is_ours)
 
 
+def _toolkit_at_hand(machine: Machine, installed: Sequence[Package]) -> str | None:
+    """Somebody else's toolkit counts last, since it is no reason to replace an NCCL that is there."""
+    toolkits, library = read_toolkits(machine), library_of(installed)
+    return toolkits.managed or (library and cuda_of(library)) or toolkits.linked
+
+
 def _plan_packages(
     part: Nccl, names: list[str], version: str, cuda: str, session: Session, host: Host, coming: Plan
 ) -> tuple[Plan, str]:
     source, installed = part.source(session, host), read_nccl(session.machine)
-    offers = source.nvidia_offers(NAMES, coming)
-    try:
-        chosen = version if offers is None else choose_build(offers, installed, names, version, cuda)
-    except Refused as refusal:
-        raise source.refusal(str(refusal)) from None
+    chosen = (
+        source.choose(NAMES, coming, lambda offers: choose_build(offers, installed, names, version, cuda)) or version
+    )
     step = Step(part.name, "packages", f"install NCCL {upstream_of(chosen)} for CUDA {cuda}")
     versions = dict.fromkeys(names, chosen)
     request = PackageRequest(versions, pin=versions, pin_name=part.name)

@@ -23,7 +23,7 @@ class Nccl(StackPart):
         self.toolkit: str | None = value_of(self.own_variables, "cuda_version") or None
 
     def plan_part(self, session: Session, host: Host, coming: Plan) -> Plan:
-        before = self.restoring.before.get("nccl") if self.restoring and self.restoring.has(self.name) else None
+        before = self.earlier.get("nccl")
         pin = self.pin(session)
         if not (self.wanted or before or pin or coming.driver not in (None, host.driver.library)):
             return Plan()

@@ -94,6 +94,8 @@ class RdmaState:
     slurm_propagates: bool = False
     # Those that are loaded.
     peer_modules: tuple[str, ...] = ()
+    # Only Ubuntu's kernels have an interface for nvidia-peermem of their own.
+    is_ubuntu: bool = False
     running: KernelModules = KernelModules()
     next_boot: KernelModules = KernelModules()
 

@@ -38,7 +38,7 @@ _TITLES = {
     },
 }
 _WHY_NOT = {
-    "empty": "it was built for an RDMA core that has no interface for it",
+    "empty": "it is built for an RDMA core that has no interface for it",
     "absent": "the driver has no such module",
 }
 _WOULD_LOSE = (
@@ -165,7 +165,8 @@ def _afterwards(state: RdmaState, now: Circumstances) -> KernelModules:
     kernel = state.next_boot
     if not now.coming_flavour:
         return kernel
-    stays_empty = kernel.peermem == "empty" and not state.vendor
+    lacks_interface = kernel.peermem == "empty" if kernel.flavour else not state.is_ubuntu
+    stays_empty = lacks_interface and not state.vendor
     return KernelModules(kernel.release, now.coming_flavour, "empty" if stays_empty else "usable")
 
 

@@ -50,9 +50,7 @@ class Rdma(StackPart):
         read_rdma_state(session.machine)
 
     def plan_part(self, session: Session, host: Host, coming: Plan) -> Plan:
-        undo = self.restoring
-        earlier = undo.before.get("rdma") if undo and undo.has(self.name) else None
-        enabled = self._enabled
+        earlier, enabled = self.earlier.get("rdma"), self._enabled
         if not (earlier or enabled is not None or is_set_up(session.machine)):
             return Plan()
         from .plan import plan_enabled, plan_files, plan_peermem
@@ -99,18 +97,18 @@ class Rdma(StackPart):
         return False
 
     def snapshot(self, session: Session, host: Host) -> State:
-        from .system import read_files, read_packages
+        from .system import read_files, read_versions
 
-        return {"rdma": {"files": read_files(session.machine), "packages": sorted(read_packages(session.machine))}}
+        return {"rdma": {"files": read_files(session.machine), "packages": sorted(read_versions(session.machine))}}
 
     def export(self, session: Session, host: Host) -> dict[str, object]:
         return {"gpu_rdma_enabled": True} if is_set_up(session.machine) else {}
 
     def frozen(self, session: Session, declared: Declared) -> Mapping[str, str]:
-        from .system import read_packages
+        from .system import read_versions
 
         is_ours = value_of(declared, "rdma_enabled") or is_set_up(session.machine)
-        return read_packages(session.machine) if is_ours else {}
+        return read_versions(session.machine) if is_ours else {}
 
     def _circumstances(self, session: Session, host: Host, state: RdmaState, coming: Plan) -> Circumstances:
         from ..workloads.system.containers import running_containers

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..._host import systemd
-from ..._host.distribution import installed_versions, read_distribution
+from ..._host.distribution import read_distribution, read_packages
 from ..._host.kernels import module_on_disk, next_release, running_release
 from ..._host.machine import Machine
 from ..._host.model.gpudirect import PEER_MEMORY_MODULES
@@ -27,7 +27,7 @@ _ALL_USERS = ["0", "0", "4294967295"]
 
 @recorded("rdma")
 def read_rdma_state(machine: Machine) -> RdmaState:
-    names, installed, ceiling = package_names(machine), read_packages(machine), _ceiling(machine)
+    names, installed, ceiling = package_names(machine), read_versions(machine), _ceiling(machine)
     releases = (running_release(machine), next_release(machine))
     kernels = {release: _modules_of(machine, release) for release in set(releases)}
     return RdmaState(
@@ -43,6 +43,7 @@ def read_rdma_state(machine: Machine) -> RdmaState:
         starters=tuple(_starters(machine, ceiling)),
         slurm_propagates=any(propagates_memlock(text) for text in filter(None, map(machine.read, _SLURM_FILES))),
         peer_modules=tuple(name for name in PEER_MEMORY_MODULES if is_loaded(machine, name)),
+        is_ubuntu=read_distribution(machine).family == "ubuntu",
         running=kernels[releases[0]],
         next_boot=kernels[releases[1]],
     )
@@ -52,10 +53,10 @@ def package_names(machine: Machine) -> tuple[str, ...]:
     return PACKAGES["rpm" if read_distribution(machine).family == "rpm" else "deb"]
 
 
-def read_packages(machine: Machine) -> dict[str, str]:
+def read_versions(machine: Machine) -> dict[str, str]:
     """The versions of those that are installed, and of their libraries."""
-    distribution, names = read_distribution(machine), (*package_names(machine), *LIBRARIES)
-    return installed_versions(machine, distribution, names) if distribution.family else {}
+    found = read_packages(machine, read_distribution(machine), (*package_names(machine), *LIBRARIES))
+    return {each.name: each.version for each in found if each.configured}
 
 
 def read_files(machine: Machine) -> dict[str, str]:

@@ -17,6 +17,7 @@ from .rules import Foundation, foundation_of
 
 _KERNEL = re.compile(r"linux-image-(unsigned-)?\d|kernel([\d.]*|-core|-64k-core)$")
 _ABSENT = "not installed"
+_RELEASE = "Release them with `apt-mark unhold` or `dnf versionlock delete`."
 
 
 class IdleStep(Step):
@@ -62,8 +63,8 @@ def newest(versions: Iterable[str]) -> str | None:
 
 
 def begins_with(version: str, start: str) -> bool:
-    """4.6.1 begins with 4.6, and 4.60 does not."""
-    return f"{version}.".startswith(f"{start}.")
+    """A package's version 1:4.6.1-2 begins with 4.6 and with 4.6.1-2, and 4.60 does not."""
+    return re.match(rf"(\d+:)?{re.escape(start)}(?![\d:])", version) is not None
 
 
 def review(
@@ -81,7 +82,7 @@ def review(
     if forced := [each.name for each in others if each.forced]:
         raise Refused(f"To {aim}, other packages would be downgraded or moved though held: {listed(forced)}.")
     if held := [each.name for each in changes if each.name in installed and installed[each.name].held]:
-        raise Refused(f"To {aim}, {listed(held)} would have to move. Release them with `apt-mark unhold`.")
+        raise Refused(f"To {aim}, {listed(held)} would have to move, though held. {_RELEASE}")
 
 
 def plan_transaction(step: Step, changes: Sequence[PackageChange], host: Host) -> Plan:

@@ -19,7 +19,7 @@ from ..._variables import Declared, prefixed, value_of
 from ..base import UNDOABLE, Asked, Resource
 from ..driver.model.wanted import WantedDriver, parse_driver
 from ..driver.system.system import read_system
-from ..model import PartBefore
+from ..model import PartBefore, State
 from ..workloads.model.wanted import REPOSITORY_OPTIONS
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ class StackPart(Resource):
         super().__init__(asked)
         # None unless this is a rollback.
         self.restoring = asked.to_restore(STACK)
+        # Empty unless this part is to come back.
+        self.earlier = self.restoring.before if self.restoring and self.restoring.has(self.name) else State()
         # It is a rollback that has this tag.
         self.is_undoing = self.restoring is not None and STACK in asked.tags
         self.needs_driver, self._declared = not self.is_undoing, asked.declared

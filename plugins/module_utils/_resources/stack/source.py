@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from ..._host import rpm
 from ..._host.distribution import read_installed
@@ -14,11 +15,13 @@ from ..._host.model.packages import Package
 from ..._host.model.plan import Plan, Step
 from ..._packages.model import PackageChange, PackageRequest
 from ..._packages.repositories import Repositories
-from ..._packages.repository import LAYOUT, fetch_repository
+from ..._packages.repository import LAYOUT, fetch_repository, locate
 from ..driver.plan.request import VERSIONLOCK
 from ..workloads.plan.containers import guard_reload
 from ..workloads.system.containers import running_containers
 from .model import Transact, plan_transaction, replaces, review
+
+T = TypeVar("T")
 
 
 class Source:
@@ -29,6 +32,8 @@ class Source:
         self._machine, self._distribution = repositories.machine, repositories.distribution
         # Of the repositories that did not answer. None until the lists are refreshed.
         self._trouble: tuple[str, ...] | None = None
+        # The part whose transaction gives the host the repository on trial.
+        self._adder: str | None = None
 
     def offers(self, globs: Sequence[str]) -> tuple[Package, ...] | None:
         """What the host's repositories have of these names. None in a preview, which can ask none."""
@@ -40,14 +45,27 @@ class Source:
         self._trouble = (*(self._trouble or ()), *trouble)
         return offers
 
-    def nvidia_offers(self, globs: Sequence[str], coming: Plan) -> tuple[Package, ...] | None:
-        """NVIDIA's repository is tried if the host lacks it. The host gets it only with a transaction."""
-        offers = self.offers(globs)
-        if offers is None or offers or self._trouble:
-            return offers
+    def choose(self, globs: Sequence[str], coming: Plan, pick: Callable[[Sequence[Package]], T]) -> T | None:
+        """What `pick` makes of the offers, or None in a preview. It raises `Refused` if none of them will do.
+
+        NVIDIA's repository is then tried if the host lacks it, since distributions have older packages of these names.
+        The host gets it only with a transaction.
+        """
+        if (offers := self.offers(globs)) is None:
+            return None
+        try:
+            return pick(offers)
+        except Refused as refusal:
+            if any(map(_is_nvidias, offers)) or not self._try_nvidias(coming):
+                raise self.refusal(str(refusal)) from None
+        return self.choose(globs, coming, pick)
+
+    def _try_nvidias(self, coming: Plan) -> bool:
         manager, access = self._repositories.manager, self._repositories.access
-        if manager.trial or (not access.repository_url and manager.has_source(LAYOUT)):
-            return offers
+        address = str(locate(self._distribution, access)) if access.repository_url else LAYOUT
+        # A mirror that does not answer is no reason to go to NVIDIA.
+        if self._trouble or manager.trial or manager.has_source(address):
+            return False
         installed = read_installed(self._machine, self._distribution)
         if installed.version and not (installed.pinned or coming.driver):
             raise Refused(
@@ -56,7 +74,7 @@ class Source:
             )
         manager.try_repository(fetch_repository(self._distribution, access))
         self._trouble = None
-        return self.offers(globs)
+        return True
 
     def refusal(self, why: str) -> Refused:
         """A repository that did not answer is the likelier cause."""
@@ -86,7 +104,8 @@ class Source:
             changes = tuple(PackageChange(name, before.get(name), to) for name, to in stated if before.get(name) != to)
         review(step.summary, changes, present, owns)
         trial = None if self._machine.is_snapshot else self._repositories.manager.trial
-        summary = f"{step.summary}, from {trial.url}" if trial else step.summary
+        self._adder = self._adder or (step.resource if trial else None)
+        summary = f"{step.summary}, from {trial.url}" if trial and step.resource == self._adder else step.summary
         step = replace(step, summary=summary, action=Transact(request, replaces(changes)))
         plan = plan_transaction(step, changes, self._host)
         if has_units:
@@ -128,3 +147,8 @@ class Source:
             return self._repositories.manager.simulate(request)
         except Refused as refusal:
             raise self.refusal(str(refusal)) from None
+
+
+def _is_nvidias(offer: Package) -> bool:
+    """The host may have a mirror under any name. NCCL's revision is of a kind of its own."""
+    return offer.source == "nvidia" or "+cuda" in offer.version
