@@ -11,6 +11,7 @@ gpu_dcgm_enabled: true
 gpu_rdma_enabled: true
 
 # For each GPU, the first entry that selects it wins.
+# DCGM cannot test a server that has a split GPU. Use --skip-tags mig until gpu_accept has passed.
 gpu_mig_layout:
   - gpus: [0, 1]
     profiles: {3g.40gb: 1, 2g.20gb: 1, 1g.10gb: 2}
