@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -18,13 +19,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=9, help="how many hosts the sample has")
     parser.add_argument("--width", type=int, default=1300, help="in pixels")
-    parser.add_argument("--height", type=int, default=1900, help="in pixels")
+    parser.add_argument("--height", type=int, default=1715, help="in pixels")
     parser.add_argument("--output", type=Path, default=PROJECT / "docs" / "report.png")
     parser.add_argument("--browser", default=find_browser(), help="a name on PATH, or a path")
     options = parser.parse_args()
     if not options.browser:
         sys.exit("Chromium was not found; name a browser with --browser")
-    fleet = {name: outcomes.outcome_of(result) for name, result in sample_rollout(options.hosts - 1).items()}
+    results = sample_rollout(options.hosts - 1, start=time.time() - 5760)  # It has just ended.
+    fleet = {name: outcomes.outcome_of(result) for name, result in results.items()}
     run = commands.Invocation(["gpufleet.nvidia.gpu_setup"], extra=[{"gpu_allow_reboot": True}])
     steps = [commands.command_for(step, run) for step in next_steps(fleet, "setup", check_mode=False)]
     with tempfile.TemporaryDirectory() as folder, browsing(options.browser) as browser:

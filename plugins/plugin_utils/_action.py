@@ -107,7 +107,8 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         return bool(self._connection.transport == "local")
 
     def with_notes(self, result: Reply) -> Reply:
-        return {**result, "msg": f"{result['msg']} {self._note}".strip()} if result.get("msg") else result
+        lacks_it = result.get("msg") and self._note not in result["msg"]
+        return {**result, "msg": f"{result['msg']} {self._note}"} if lacks_it else result
 
     def run_module(self, name: str, arguments: Reply) -> Reply:
         self.require_controller()

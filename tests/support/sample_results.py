@@ -70,9 +70,9 @@ def benchmark(dice, slow=None):
     return {"before": list(run(None)), "after": list(run(slow))}
 
 
-def sample_rollout(size=8):
+def sample_rollout(size=8, start=1_800_000_000):
     """That rollout with its timeline, and one more host, which has a GPU to be replaced."""
-    start, fleet = 1_800_000_000, sample_fleet(size)
+    fleet = sample_fleet(size)
     turns = [each for each in fleet.values() if each["status"] == "changed"]
     for number, each in enumerate([*turns, *(each for each in fleet.values() if each["status"] == "failed")]):
         draining = 3000 + (number - 1) // 2 * 1500 if number else 0
@@ -81,9 +81,9 @@ def sample_rollout(size=8):
         moments |= {"back": out + 780} if each in turns else {}
         moments |= {} if number else {"soaking": out + 780, "ended": 3000}
         each["timeline"] = {key: start + seconds for key, seconds in moments.items()}
-        each["limit"] = "gpu_batch_size lets 2 hosts be out at once."
+        each["limit"] = "The pace is set by gpu_batch_size, at 2 at a time."
         if each not in turns:
-            each["service"] = {"takes_jobs": False, "out_by": "gpu_setup", "reason": "", "since": start + draining}
+            each["service"] = {"takes_jobs": False, "out_by": "gpufleet", "reason": "", "since": start + draining}
     worn = "GPU 2 has had more errors in its SRAM than NVIDIA allows."
     advice = "Take the GPU out of service, and ask its vendor for a replacement."
     found = [finding("failure", "sram", worn, advice, "GPU 2") | {"remedy": "replace"}]

@@ -49,6 +49,8 @@ class Timeline(TypedDict, total=False):
     # It worked as a canary from here, until `ended`.
     soaking: float
     ended: float
+    # It was out of service before its turn, which then cost no capacity.
+    was_out: bool
 
 
 class Limits(TypedDict, total=False):

@@ -39,16 +39,9 @@ def faults_of(outcome: Entry) -> list[Cause]:
 
 
 def unsaid_faults(outcome: Entry) -> list[Cause]:
-    """Those that its message lacks. One that quotes a failure has given the failures that matter."""
-    has_failures = any(
-        each["status"] == "failure" and each["message"] in outcome["msg"] for each in outcome["findings"]
-    )
+    """Those that its message lacks. One that has a cause's first sentence has told of it."""
     said = fold_gpus(outcome["msg"])
-    return [
-        cause
-        for cause in faults_of(outcome)
-        if cause["message"] not in said and not (has_failures and cause["status"] == "failure")
-    ]
+    return [cause for cause in faults_of(outcome) if cause["message"].partition(". ")[0].rstrip(".") not in said]
 
 
 def marked_gpus(outcome: Entry) -> list[dict[str, Any]]:

@@ -16,12 +16,11 @@ from ansible import constants, context
 from ansible.parsing.splitter import parse_kv
 
 from ...module_utils._variables import VARIABLES
-from .._rollout.patterns import exactly
 from .._site import has_other_plays
+from .limit import limit_for
 from .next_steps import NextStep
 from .prose import name_some
 
-_LONGEST_LIMIT = 120
 # By Ansible's name for each: the option, and the setting that gives its default.
 _OPTIONS = {
     "inventory": ("-i", "DEFAULT_HOST_LIST"),
@@ -43,7 +42,8 @@ _OPTIONS = {
     **{f"{tool}_args": (f"--{tool.replace('_', '-')}-args", None) for tool in ("ssh_common", "ssh_extra")},
     **{f"{tool}_extra_args": (f"--{tool}-extra-args", None) for tool in ("scp", "sftp")},
 }
-_HAS_A_PASSWORD = re.compile(r"--[\w-]+-args[ =].*(sshpass|auth|token|secret)", re.I | re.S)
+# A command or a variable that ssh is given can hold anything.
+_HAS_A_PASSWORD = re.compile(r"--[\w-]+-args[ =].*(command|setenv|pass|auth|token|secret|:\S*@)", re.I | re.S)
 _OF_THE_CONNECTION = ("ansible_user", "ansible_port", "ansible_connection", "ansible_python_interpreter")
 # These were the operator's word for this playbook, and would mean something else to another.
 _FOR_ONE_PLAYBOOK = ("hold", "accept_waive", "retry_reboot", "approved_plan", "fail_on", "export_dir", "snapshot_dir")
@@ -105,12 +105,15 @@ def this_run(variables: Mapping[str, Any]) -> Invocation:
 
 
 def command_for(step: NextStep, run: Invocation) -> Command:
-    named = _as_many_as_fit(step.hosts)
-    is_limited = step.scope == "hosts" or (step.scope == "either" and named == step.hosts and not run.counts_the_fleet)
-    limit = _pattern(named) if is_limited else run.limit
+    pattern, count = limit_for(step.hosts)
+    rest = len(step.hosts) - count
+    is_limited = step.scope == "hosts" or (step.scope == "either" and not rest and not run.counts_the_fleet)
+    limit = pattern if is_limited else run.limit
     why = step.words.format(hosts=name_some(step.hosts))
-    if is_limited and named != step.hosts:
-        why += f", the first {len(named)} now"
+    if is_limited and rest:
+        why += f". This takes the first {count}, so look again afterwards for the other {rest:,}"
+    if is_limited and run.counts_the_fleet and not step.check:
+        why += ". Your fleet's limits then count another host only if the scheduler or the inventory has it out"
     if run.is_awx:
         return {"why": f"{why}: {_launch(step, limit if is_limited else None)}.", "command": ""}
     if step.playbook and run.is_site:
@@ -173,10 +176,8 @@ def _playbook(name: str, run: Invocation) -> list[str]:
 
 def _variables(step: NextStep, run: Invocation) -> Iterator[str]:
     dropped = {*map(_short, step.variables), *(_FOR_ONE_PLAYBOOK if step.playbook else ["approved_plan"] * step.check)}
-    if step.playbook not in (
-        None,
-        "gpu_repair",
-    ):  # A repair puts its evidence there. Others would only replace the report.
+    # A repair puts its evidence there. Others would only replace the report.
+    if step.playbook not in (None, "gpu_repair"):
         dropped.add("report_dir")
     if step.playbook not in (None, "gpu_rollback"):  # A rollback needs the consent that the change had.
         dropped |= {"allow_reboot", "allow_reload"}
@@ -192,20 +193,6 @@ def _assignment(name: str, value: object) -> str:
     text = str(value).lower() if isinstance(value, bool) else value
     is_plain = isinstance(text, str) and re.fullmatch(r"[\w%@+:,./~-]*", text)
     return f"{name}={text}" if is_plain else json.dumps({name: value}, default=str)
-
-
-def _pattern(names: Sequence[str]) -> str:
-    """A comma keeps Ansible from splitting a name at its spaces or colons."""
-    # These would be taken for a file or an option.
-    parts = (f"~{re.escape(name)}$," if name.startswith(("@", "-")) else exactly([name])[0] for name in names)
-    return "".join(parts).removesuffix("," * bool(len(names) > 1 or re.fullmatch(r"[\w.-]+", names[0])))
-
-
-def _as_many_as_fit(names: Sequence[str]) -> Sequence[str]:
-    count = 1
-    while count < len(names) and len(_pattern(names[: count + 1])) <= _LONGEST_LIMIT:
-        count += 1
-    return names[:count]
 
 
 def _launch(step: NextStep, limit: str | None) -> str:

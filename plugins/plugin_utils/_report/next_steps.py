@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from .service import takes_jobs
 
 RELOAD, REBOOT = "gpu_allow_reload", "gpu_allow_reboot"
 _CONSENT_FOR = {"reset": RELOAD, "reboot": REBOOT}
+_CURES = {None: "Repair {hosts}", RELOAD: "Repair {hosts} by a reset", REBOOT: "Repair {hosts} by a reboot"}
 # How a plan says that it lacks a consent. The milder one comes first.
 _ASKS_FOR = {RELOAD: re.compile(f"needs {RELOAD}"), REBOOT: re.compile(f"needs {REBOOT}|A reboot is needed for")}
 _CHANGING = [verb.value for verb in Verb if verb.changes_hosts]
@@ -27,6 +28,7 @@ class _Need(enum.Enum):
     """In the order in which they are to be met."""
 
     REPAIR = enum.auto()
+    CURE = enum.auto()
     UNDO = enum.auto()
     CONSENT = enum.auto()
     DRIVER = enum.auto()
@@ -68,7 +70,7 @@ def next_steps(outcomes: Entries, title: str, *, check_mode: bool) -> list[NextS
         needing.pop(_Need.GO_ON, None)
     for need in again[1:] if title in _CHANGING else ():
         needing.pop(need, None)
-    return [_step(need, needing[need], title, check_mode) for need in _Need if need in needing]
+    return [step for need in _Need if need in needing for step in _steps(need, needing[need], title, check_mode)]
 
 
 def _need_of(outcome: Entry, title: str, check_mode: bool) -> _Need | None:
@@ -77,7 +79,7 @@ def _need_of(outcome: Entry, title: str, check_mode: bool) -> _Need | None:
     if status == Status.UNREACHABLE:
         return _Need.REACH
     if title in _CHANGING and status in MET and _lacking(outcome):
-        return _Need.CONSENT
+        return _Need.CURE if title == Verb.REPAIR else _Need.CONSENT
     if is_plan:
         return _Need.APPLY if check_mode else _Need.GO_ON
     if status in (Status.DEFERRED, Status.NOT_STARTED):
@@ -103,32 +105,45 @@ def _need_of_the_sick(outcome: Entry, title: str) -> _Need:
     return _Need.PERSON if has_had_its_repair else _Need.REPAIR
 
 
+def _steps(need: _Need, hosts: Entries, title: str, check_mode: bool) -> Iterator[NextStep]:
+    if need is _Need.CURE:
+        yield from _cures(hosts, _lacking, None, check=check_mode)
+    elif need is _Need.REPAIR:
+        curable = {name: each for name, each in hosts.items() if _is_curable(each)}
+        if others := [name for name in hosts if name not in curable]:
+            yield _take_out(hosts, others)
+        yield from _cures(curable, _consent_to_cure, "gpu_repair")
+    else:
+        yield _step(need, hosts, title, check_mode)
+
+
 def _step(need: _Need, hosts: Entries, title: str, check_mode: bool) -> NextStep:
     names, plans = list(hosts), check_mode or title in _CHANGING
-    lacking = dict.fromkeys(sorted({consent for each in hosts.values() for consent in _lacking(each)}), True)
-    if need is _Need.REPAIR:
-        return _repair(hosts)
+    lacking = {consent: True for consent in _ASKS_FOR if consent in map(_lacking, hosts.values())}
     if need is _Need.DRIVER:
         is_declared = any("driver" in gpu.get("as_declared", {}) for each in hosts.values() for gpu in gpus_of(each))
         version: dict[str, str | bool] = {} if is_declared else {"gpu_driver_version": "installed"}
         words = "Plan the repair of the driver of {hosts}"
         return NextStep(words, names, "gpu_setup", {**version, "gpu_hold": False}, check=True, scope="hosts")
     if need is _Need.CONSENT:
-        words = (
-            f"Allow the {' and the '.join(name for name, each in _CONSENT_FOR.items() if each in lacking)} of {{hosts}}"
-        )
-        return NextStep(words, names, None, lacking, check=check_mode)
+        # The consent is for the whole run, which --limit would free of its canary, so its plan must be read first.
+        return NextStep(f"Plan again with {' and '.join(lacking)}, for {{hosts}}", names, None, lacking, check=True)
+    again = "look again" if plans or title == Verb.AUDIT else f"repeat the whole {title}"
     late = any("gpu_deadline" in each["msg"] for each in hosts.values())
     return {
         _Need.UNDO: NextStep("Plan the way back for {hosts}", names, "gpu_rollback", check=True, scope="hosts"),
-        _Need.MEND: NextStep("Mend what the report says of {hosts}, and look again", names, check=plans),
+        _Need.MEND: NextStep(f"Mend what the report says of {{hosts}}, and {again}", names, check=plans),
         _Need.REACH: NextStep("Bring {hosts} back, and look again", names, "gpu_audit", scope="either"),
         _Need.PERSON: NextStep(
             "Hold {hosts} for a person to mend, since no repair can",
             *(names, "gpu_setup", {"gpu_hold": "waiting for service"}),
             scope="hosts",
         ),
-        _Need.ACCEPT: NextStep("Repeat the acceptance of {hosts}", names, "gpu_accept"),
+        _Need.ACCEPT: NextStep(
+            "Repeat the acceptance of {hosts}" + ", with a held partner added to the limit" * (len(names) == 1),
+            *(names, "gpu_accept"),
+            scope="hosts",
+        ),
         _Need.GO_ON: NextStep(
             "Go on with {hosts} " + ("under a new gpu_deadline" if late else "once nothing is in the way"),
             names,
@@ -142,19 +157,27 @@ def _step(need: _Need, hosts: Entries, title: str, check_mode: bool) -> NextStep
     }[need]
 
 
-def _repair(hosts: Entries) -> NextStep:
-    curable = [each for each in hosts.values() if _is_curable(each)]
-    consents = {_CONSENT_FOR[finding["remedy"]] for each in curable for finding in _failures(each)}
-    consents |= {REBOOT for each in curable if each["case"] and _failures(each)}  # The reset may have been tried.
-    if len(curable) == len(hosts):
-        words = "Repair {hosts}"
-    elif all(takes_jobs(each) is False for each in hosts.values()):
-        words = "Save the evidence of {hosts}" + ", and repair what can be" * bool(curable)
-    else:
-        words = "Take {hosts} out of service, " + ("and repair what can be" if curable else "and save the evidence")
-    # The budget is a share of the run's hosts. Among the sick alone, one that stays out would use it up.
-    scope: Literal["either", "run"] = "either" if len(hosts) in (1, len(curable)) else "run"
-    return NextStep(words, list(hosts), "gpu_repair", dict.fromkeys(sorted(consents), True), scope=scope)
+def _take_out(sick: Entries, incurable: Sequence[str]) -> NextStep:
+    """A repair with no consent. Its budget is a share of the run's hosts, so several need the healthy ones too."""
+    names = list(sick) if incurable[1:] else incurable
+    is_out = all(takes_jobs(sick[name]) is False for name in names)
+    words = "Save the evidence of {hosts}" if is_out else "Take {hosts} out of service, and save the evidence"
+    return NextStep(words, names, "gpu_repair", scope="run" if incurable[1:] else "either")
+
+
+def _cures(
+    hosts: Entries, consent_of: Callable[[Entry], str | None], playbook: str | None, *, check: bool = False
+) -> Iterator[NextStep]:
+    """A repair goes as far as it is allowed on any host that it finds sick, so each consent names its own hosts."""
+    for consent, words in _CURES.items():
+        if names := [name for name, each in hosts.items() if consent_of(each) == consent]:
+            yield NextStep(words, names, playbook, {consent: True} if consent else {}, check=check, scope="hosts")
+
+
+def _consent_to_cure(outcome: Entry) -> str | None:
+    """A reboot does all that a reset does. If a reset has been tried in vain, the repair asks for more."""
+    consents = {_CONSENT_FOR[each["remedy"]] for each in _failures(outcome)}
+    return REBOOT if REBOOT in consents else RELOAD if consents else None
 
 
 def _failures(outcome: Entry) -> list[Mapping[str, Any]]:
@@ -168,7 +191,7 @@ def _is_curable(outcome: Entry) -> bool:
     return all(each.get("remedy") in _CONSENT_FOR for each in _failures(outcome))
 
 
-def _lacking(outcome: Entry) -> list[str]:
+def _lacking(outcome: Entry) -> str | None:
     asked = [consent for consent, words in _ASKS_FOR.items() if words.search(outcome["msg"])]
     asked += [REBOOT] * (outcome["status"] == Status.REBOOT_REQUIRED)
-    return [consent for consent in asked if f"{consent} has no effect" not in outcome["msg"]][:1]
+    return next((consent for consent in asked if f"{consent} has no effect" not in outcome["msg"]), None)

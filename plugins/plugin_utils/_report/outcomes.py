@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypedDict
@@ -48,6 +49,7 @@ MET = (Status.HELD, *CHANGES, Status.OK, Status.SKIPPED)
 SECTIONS = ("Need attention", "Have warnings", "Not started", "With changes", "Nothing to do")
 NOTICE = "notice"
 SICK = "sick, and not held on purpose"
+_AND_MORE = re.compile(r" \(and \d+ more\)$")
 _UNTAKEN = (Status.REFUSED, Status.DEFERRED, Status.NOT_STARTED)
 _NO_RESULT = {"status": Status.UNKNOWN, "msg": "The run left no result for this host."}
 
@@ -106,7 +108,7 @@ def unsaid_claims(outcome: Entry) -> list[str]:
     """Why the host is out of service, as far as its message and its notices do not say so."""
     said = " ".join((outcome["msg"], *(each["message"] for each in outcome["findings"] if each["check"] == NOTICE)))
     reasons = dict.fromkeys(claim["reason"].rstrip(".") for claim in outcome["claims"])
-    return [f"out of service: {reason}" for reason in reasons if reason.lower() not in said.lower()]
+    return [f"out of service: {reason}" for reason in reasons if _AND_MORE.sub("", reason).lower() not in said.lower()]
 
 
 def notices(warnings: Iterable[str]) -> list[dict[str, str]]:

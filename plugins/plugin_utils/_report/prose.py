@@ -42,7 +42,7 @@ def fold_gpus(text: str) -> str:
     text = _CLAUSES.sub(
         lambda found: each_of(_GPU.findall(found[0]), starts_sentence=found.start() == 0) + found[1], text
     )
-    sentences = [{"text": each} for each in re.split(r"(?<=\.) (?=[A-Z])", text)]
+    sentences = [{"text": each} for each in re.split(r"(?<=\.) (?=[A-Z]|gpu_)", text)]
     return " ".join(each["text"] for each in fold(sentences, "text"))
 
 

@@ -6,6 +6,8 @@ from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.values import moment
 from .outcomes import Entry, concerns
 
+BROKEN = (Status.FAILED, Status.UNREACHABLE)
+
 
 def is_unfit(outcome: Entry) -> bool:
     has_failure = any(finding["status"] == "failure" for finding in concerns(outcome))
@@ -26,7 +28,7 @@ def describe_service(outcome: Entry) -> str:
     elif claims and not takes:
         owner, reason, since = claims[0]["owner"], "", claims[0]["since"]
     else:
-        is_news = claims or is_unfit(outcome) or (takes and outcome["status"] in (Status.FAILED, Status.UNREACHABLE))
+        is_news = claims or is_unfit(outcome) or (takes and outcome["status"] in BROKEN)
         return words * bool(is_news)
     is_told = any(claim["reason"].rstrip(".") in reason for claim in claims)
     when = f" at {moment(since)}" if isinstance(since, (int, float)) else ""

@@ -50,18 +50,26 @@ def render_table(outcomes: Entries, *, with_hardware: bool = False) -> Iterator[
     rows = _alike(trouble_first(outcomes), lambda each: (each["status"], _detail(each, with_hardware), _colour(each)))
     lists = ["HOST", *(names for _said, names in rows)]
     # A long list of healthy hosts must not squeeze what is said of the sick ones.
-    room = max(terminal_width() // 6, *(len(name) for names in lists for name in names.split(" ")))
-    left = min(max(map(len, lists)), room, terminal_width() // 3)
+    widest = terminal_width() // 3
+    fitting = [names for names in lists if _longest_name(names) <= widest]
+    left = min(max(map(len, fitting)), max(terminal_width() // 6, *map(_longest_name, fitting)))
     middle = max(len(status) for status in ("STATUS", *(said[0] for said, _names in rows)))
     yield None, f"{'HOST':<{left}}  {'STATUS':<{middle}}  DETAIL"
     for (status, detail, colour), names in rows:
+        # A name that is cut in two can neither be copied nor searched for, so long ones stand above their row.
+        stands_above = _longest_name(names) > widest
+        yield from ((colour, line) for line in wrapped(names) if stands_above)
         columns = (
-            wrapped(names, width=left),
+            [] if stands_above else wrapped(names, width=left),
             wrapped(status),
             [line for part in detail for line in wrapped(part, width=max(terminal_width() - left - middle - 4, 10))],
         )
         for cells in zip_longest(*columns, fillvalue=""):
             yield colour, f"{cells[0]:<{left}}  {cells[1]:<{middle}}  {cells[2]}".rstrip()
+
+
+def _longest_name(names: str) -> int:
+    return max(map(len, names.split(" ")))
 
 
 def _alike(outcomes: Entries, describe: Callable[[Entry], T]) -> list[tuple[T, str]]:

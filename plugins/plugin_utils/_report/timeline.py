@@ -27,12 +27,13 @@ class Lane:
     spans: tuple[Span, ...]
     back: float | None
     stays_out: bool
+    was_out: bool
 
     def seconds(self, phase: str) -> float:
         return sum(span.end - span.start for span in self.spans if span.phase == phase)
 
     def gpu_hours(self, phase: str) -> float:
-        return self.gpus * self.seconds(phase) / 3600
+        return 0 if self.was_out else self.gpus * self.seconds(phase) / 3600
 
 
 @dataclass(frozen=True)
@@ -94,4 +95,5 @@ def _lane(name: str, outcome: Entry, moments: dict[str, float], end: float) -> L
     begun = [(key, time) for key, time in moments.items() if not (stays_out and key == "ended")]
     ends = [*(time for _key, time in begun[1:]), end]
     spans = (Span(phase, time, max(time, until)) for (key, time), until in zip(begun, ends) if (phase := _PHASES[key]))
-    return Lane(name, len(gpus_of(outcome)), tuple(spans), moments.get("back"), stays_out)
+    was_out = bool((outcome["timeline"] or {}).get("was_out"))
+    return Lane(name, len(gpus_of(outcome)), tuple(spans), moments.get("back"), stays_out, was_out)

@@ -9,7 +9,7 @@ from .causes import faults_of
 from .commands import Command
 from .outcomes import MET, Entries, count_statuses
 from .prose import name_some, printable, wrapped
-from .service import is_unfit, takes_jobs
+from .service import BROKEN, is_unfit, takes_jobs
 from .timeline import rollout_of
 
 
@@ -28,10 +28,12 @@ def render_totals(outcomes: Entries, commands: Sequence[Command]) -> Iterator[st
 def what_stands_out(outcomes: Entries) -> Iterator[str]:
     """What the count of each status does not show."""
     unfit = [name for name, outcome in outcomes.items() if is_unfit(outcome)]
+    broken = [name for name, each in outcomes.items() if each["status"] in BROKEN and not is_unfit(each)]
     fit = {name: each for name, each in outcomes.items() if each["status"] in MET and not is_unfit(each)}
     groups = {
         "Sick, and still taking jobs": [name for name in unfit if takes_jobs(outcomes[name])],
         "Sick, and perhaps still taking jobs": [name for name in unfit if takes_jobs(outcomes[name]) is None],
+        "Failed or unreachable, and still taking jobs": [name for name in broken if takes_jobs(outcomes[name])],
         "Out of service": [name for name, outcome in outcomes.items() if takes_jobs(outcome) is False],
         "With warnings": [name for name, each in fit.items() if each["status"] != Status.HELD and faults_of(each)],
     }

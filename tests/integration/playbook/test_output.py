@@ -64,23 +64,19 @@ def test_trouble_comes_first_and_the_last_lines_say_what_to_run(audited):
     assert run.table["b-narrow"][1].startswith("GPU 1 has a PCIe link of x1")
     assert all(words in run.table["e-reset"][1] for words in ("gpu_allow_reload", "may still take jobs", "Kernel 6."))
     assert (run.output.count("could not run"), run.output.count("5 hosts: ")) == (1, 1)
-    totals, *_others, first, _why, _second = run.output.rpartition("\n\n")[2].splitlines()
+    totals, *others = run.output.rpartition("\n\n")[2].splitlines()
     assert (run.rc, totals) == (2, "5 hosts: 3 unhealthy, 2 ok.")
+    take_out, reset, _plan = (line for line in others if line.startswith("  ansible-playbook"))
+    assert ("gpu_allow" in take_out, "--limit" in take_out) == (False, False)
 
     # As pasted, and by somebody who has not enabled the callback.
     environment = os.environ | WIDE | {"PATH": f"{BIN}:{os.environ['PATH']}", "ANSIBLE_CALLBACKS_ENABLED": "default"}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    done = subprocess.run(["bash", "-c", f"{first} -e gpu_report_dir="], cwd=PROJECT, env=environment, **pipes)
+    done = subprocess.run(["bash", "-c", f"{reset} -e gpu_report_dir="], cwd=PROJECT, env=environment, **pipes)
     repair = Run(done.returncode, done.stdout)
-    assert repair.statuses == {
-        "c-driver": "held",
-        "d-worn": "held",
-        "e-reset": "changed",
-        "b-narrow": "ok",
-        "a-fine": "ok",
-    }
+    assert (repair.rc, repair.statuses) == (0, {"e-reset": "changed"})
     last_task = repair.output.rpartition("TASK [")[2].partition("PLAY RECAP")[0]
-    assert ("\n5 hosts: 2 held, 1 changed, 2 ok.\n" in last_task, " GPU-hours" in last_task) == (True, True), last_task
+    assert ("\n1 host: 1 changed.\n" in last_task, " GPU-hours" in last_task) == (True, True), last_task
 
 
 @pytest.mark.parametrize("width", WIDTHS)

@@ -48,12 +48,27 @@ def short(commands):
     return [each["command"].removeprefix(f"ansible-playbook {OURS}") for each in commands]
 
 
+def chosen_by(command, names):
+    inventory = InventoryManager(DataLoader(), parse=False)
+    for each in names:
+        inventory.add_host(each, "all")
+    cli = PlaybookCLI(shlex.split(command["command"]))
+    cli.init_parser()
+    inventory.subset(cli.parser.parse_args(cli.args[1:]).subset)
+    return {each.name for each in inventory.get_hosts()}
+
+
 @pytest.mark.parametrize(
     ("typed", "outcome", "wanted"),
     [
         ("audit", result(), []),
         ("audit", sick("reset"), ["repair --limit a -e gpu_allow_reload=true"]),
         ("audit", sick("reboot"), ["repair --limit a -e gpu_allow_reboot=true"]),
+        (
+            "audit",
+            sick("reset", case={"findings": []}, **claimed("sickness")),
+            ["repair --limit a -e gpu_allow_reload=true"],
+        ),
         ("audit", sick("replace"), ["repair --limit a"]),
         ("audit", sick("replace", "held"), []),
         (
@@ -73,10 +88,10 @@ def short(commands):
         ),
         ("audit", result("reboot_required"), ["maintain --limit a -e gpu_allow_reboot=true --check"]),
         ("audit -e gpu_fail_on=drift", result("would_change"), ["setup --limit a --check"]),
-        ("audit", result("held", **claimed("rejection")), ["accept"]),
+        ("audit", result("held", **claimed("rejection")), ["accept --limit a"]),
         ("setup -l gpus -t mig --check", result("would_change"), ["setup --tags mig --limit gpus"]),
         ("setup -C", result("would_change", "A reboot is needed for ECC."), ["setup -e gpu_allow_reboot=true --check"]),
-        ("setup", result("reboot_required"), ["setup -e gpu_allow_reboot=true"]),
+        ("setup", result("reboot_required"), ["setup -e gpu_allow_reboot=true --check"]),
         ("setup", result("reboot_required", "So gpu_allow_reboot has no effect."), ["setup --check"]),
         ("setup -e gpu_approved_plan=p.json", result("deferred"), ["setup -e gpu_approved_plan=p.json"]),
         ("setup -e gpu_approved_plan=p.json", result("refused"), ["setup --check"]),
@@ -96,7 +111,7 @@ def short(commands):
         (
             "repair",
             sick("reset", "held", msg="a reset needs gpu_allow_reload and a reboot needs gpu_allow_reboot", sick=True),
-            ["repair -e gpu_allow_reload=true"],
+            ["repair --limit a -e gpu_allow_reload=true"],
         ),
     ],
 )
@@ -104,13 +119,28 @@ def test_each_ending_has_its_next_command(after, typed, outcome, wanted):
     assert short(after(OURS + typed, {"a": outcome, "fine": result()})) == wanted
 
 
-def test_a_repair_sees_the_whole_fleet_where_the_budget_needs_that(after):
-    assert short(after(f"{OURS}audit -l gpus", {"a": sick("replace"), "b": sick("reset")})) == [
-        "repair --limit gpus -e gpu_allow_reload=true"
+@pytest.mark.parametrize("limits", [{}, {"gpu_max_unavailable": 3}])
+def test_a_consent_goes_only_to_the_hosts_that_need_it_and_the_budget_sees_the_whole_fleet(after, limits):
+    fleet = {"a": sick("replace"), "b": sick("reset"), "c": sick("reboot"), "d": sick("power_cycle"), "e": result()}
+    assert short(after(f"{OURS}audit -l gpus -e gpu_allow_reboot=true", fleet, **limits)) == [
+        "repair --limit gpus",
+        "repair --limit b -e gpu_allow_reload=true",
+        "repair --limit c -e gpu_allow_reboot=true",
     ]
-    assert short(after(f"{OURS}audit", {"b": sick("reset")}, gpu_max_unavailable=3)) == [
-        "repair -e gpu_allow_reload=true"
-    ]
+
+
+@pytest.mark.parametrize("shape", ["gpu-node-{}.rack12.hall-b.compute.internal.example.org", "10.20.3.{}", "n{}x"])
+def test_one_command_names_dozens_of_sick_hosts_and_no_other(after, shape):
+    names = [shape.format(number) for number in range(1, 120, 2)]
+    others = [*(shape.format(number) for number in range(0, 200, 2)), names[0] + "1", names[0].replace(".", "-") + "-"]
+    (command,) = after(f"{OURS}audit", dict.fromkeys(names, sick("reboot")))
+    assert chosen_by(command, [*names, *others]) == set(names)
+
+
+@pytest.mark.parametrize("given", ["-o ProxyCommand='tunnel -k hunter2 %h'", "-o SetEnv=K=hunter2", "-J u:hunter2@j"])
+def test_what_ssh_is_to_run_or_send_is_withheld(after, given):
+    (command,) = after(f"{OURS}audit --ssh-common-args={shlex.quote(given)}", {"a": sick("reset")})
+    assert ("hunter2" in str(command), "Add your --ssh-common-args" in command["why"]) == (False, True)
 
 
 def test_it_reaches_the_hosts_as_this_run_did_and_has_no_secret(after):
@@ -128,13 +158,7 @@ def test_it_reaches_the_hosts_as_this_run_did_and_has_no_secret(after):
 @pytest.mark.parametrize("others", [[], ["z"]])
 def test_the_limit_names_the_hosts_whatever_they_are_called(after, name, others):
     (command,) = after(f"{OURS}audit", dict.fromkeys([name, *others], sick("reset")))
-    inventory = InventoryManager(DataLoader(), parse=False)
-    for each in (name, "a", "b", "ab", "z", "gpu"):
-        inventory.add_host(each, "all")
-    cli = PlaybookCLI(shlex.split(command["command"]))
-    cli.init_parser()
-    inventory.subset(cli.parser.parse_args(cli.args[1:]).subset)
-    assert {each.name for each in inventory.get_hosts()} == {name, *others}
+    assert chosen_by(command, (name, "a", "b", "ab", "z", "gpu")) == {name, *others}
 
 
 def test_it_stays_short_for_hundreds_of_hosts(after):
@@ -142,8 +166,9 @@ def test_it_stays_short_for_hundreds_of_hosts(after):
     fleet = {f"gpu-{number:03}": kinds[number % 4] for number in range(800)}
     commands = after(f"{OURS}audit", fleet)
     lines = list(render_totals({name: outcome_of(each) for name, each in fleet.items()}, commands))
-    assert (len(lines) < 16, max(map(len, lines)) < 200) == (True, True), lines
-    assert (short(commands)[0], "the first 15 now" in commands[1]["why"]) == ("repair -e gpu_allow_reload=true", True)
+    assert (len(lines) < 18, max(map(len, lines)) < 500) == (True, True), lines
+    assert chosen_by(commands[0], fleet) == set(list(fleet)[::4][:98])
+    assert "look again afterwards for the other 102" in commands[0]["why"]
 
 
 def test_a_site_is_run_again_as_it_was_and_awx_gets_words(after):
@@ -151,7 +176,8 @@ def test_a_site_is_run_again_as_it_was_and_awx_gets_words(after):
     assert (again["command"], "only site.yml sets" in repair["why"]) == ("ansible-playbook site.yml", True)
     assert after(f"{OURS}audit", {"a": sick("reset")}, awx_job_id=7) == [
         {
-            "why": "Repair a: launch the template that runs gpu_repair, with the limit a and gpu_allow_reload=true.",
+            "why": "Repair a by a reset: launch the template that runs gpu_repair, "
+            "with the limit a and gpu_allow_reload=true.",
             "command": "",
         }
     ]

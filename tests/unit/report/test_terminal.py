@@ -37,3 +37,19 @@ def test_text_from_a_host_neither_starts_a_line_nor_moves_the_cursor():
 @pytest.mark.parametrize("given", [None, "", "text", [], {}])
 def test_a_host_without_a_result_is_unknown(given):
     assert printed(given)[1:] == ["a     unknown  The run left no result for this host."]
+
+
+def test_a_long_name_stays_whole(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    name = "gpu-node-0017.rack12.hall-b.compute.internal.example.org"
+    table = render_table({name: outcome_of(result("failed", "Why.")), "b": outcome_of(result())})
+    assert [line for _status, line in table] == ["HOST  STATUS  DETAIL", name, "      failed  Why.", "b     ok"]
+
+
+def test_a_row_that_quotes_one_failure_does_not_hide_the_others():
+    said = ["GPU 3 needs a reset.", "GPU 0 could not remap a row."]
+    findings = [finding("failure", "ecc", text, target=text[:5]) for text in said]
+    assert (
+        f"Not accepted. {' '.join(said)} ["
+        in printed(result("failed", f"Not accepted. {said[0]}", findings=findings))[-1]
+    )

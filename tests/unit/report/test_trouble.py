@@ -1,9 +1,10 @@
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.model.advice import RESET
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.model.finding import Finding
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.model.finding import Finding, explained
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.rules.causes import with_one_advice_for_each_cause
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.causes import causes_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.outcomes import outcome_of
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.prose import fold_gpus
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.service import describe_service
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._report.timeline import duration, rollout_of
 from support.sample_results import finding, gpu, host, result
@@ -34,6 +35,14 @@ def test_checks_that_could_not_run_for_one_reason_are_one_cause_and_other_faults
     ]
 
 
+def test_each_advice_follows_the_faults_that_it_is_for():
+    faults = {1: ("has errors", RESET.text), 2: ("is worn", "Replace it."), 3: ("has errors", RESET.text)}
+    found = [
+        Finding("ecc", f"GPU {n}", "failure", f"GPU {n} {words}.", advice) for n, (words, advice) in faults.items()
+    ]
+    assert fold_gpus(explained(found)) == f"Each of GPUs 1, 3 has errors. {RESET.text} GPU 2 is worn. Replace it."
+
+
 def test_gpu_repair_is_advised_only_where_it_would_act():
     pending = Finding("row_remapping", "GPU 0", "warning", "It waits.", *RESET)
     (alone,) = with_one_advice_for_each_cause([pending])
@@ -62,6 +71,7 @@ def test_gpu_hours_count_each_gpu_while_it_is_out():
         "stays": ({"queued": 0, "out": 3600, "ended": 4000}, 2),
         "given back": ({"queued": 0, "draining": 3600, "back": 7200, "ended": 7200}, 1),
         "never": ({"queued": 0, "ended": 7200}, 8),
+        "was out": ({"queued": 0, "draining": 0, "out": 60, "ended": 7200, "was_out": True}, 8),
     }
     outcomes = {
         name: outcome_of(result(timeline=moments, host=host([gpu(index) for index in range(gpus)])))
@@ -73,6 +83,7 @@ def test_gpu_hours_count_each_gpu_while_it_is_out():
         "stays": (2, True),
         "given back": (0, False),
         "never": (0, False),
+        "was out": (0, True),
     }
     assert rollout.cost == "The rollout took 2 h. It cost 6.0 GPU-hours, and up to 3.0 more while hosts drained."
     assert rollout_of({"never": outcomes["never"]}) is None

@@ -9,7 +9,10 @@ from .finding import Advice
 BY_RESET = "gpu_repair with gpu_allow_reload resets the GPU once it is idle."
 BY_REBOOT = "gpu_repair with gpu_allow_reboot reboots the host once it is idle."
 # gpu_repair leaves a host alone that is fit for work.
-BY_MAINTENANCE = "gpu_maintain with gpu_maintain_reboot: always and gpu_allow_reboot reboots the host once it is idle."
+BY_MAINTENANCE = (
+    "gpu_maintain with --limit for this host, gpu_maintain_reboot: always and gpu_allow_reboot "
+    "reboots it once it is idle."
+)
 RESET = Advice(f"{BY_RESET} If the fault comes back, replace the GPU.", "reset")
 REBOOT = Advice(f"{BY_REBOOT} If that does not help, power-cycle it or have it serviced.", "reboot")
 POWER_CYCLE = Advice(

@@ -41,7 +41,9 @@ def failures(findings: Iterable[Finding], ignored: Collection[str] = ()) -> tupl
 
 
 def explained(findings: Iterable[Finding]) -> str:
-    """The messages, then each piece of advice once."""
-    findings = tuple(findings)
-    sentences = [finding.message for finding in findings] + [finding.advice for finding in findings]
+    """Each piece of advice once, after the messages that it is for."""
+    messages: dict[str, list[str]] = {}
+    for finding in findings:
+        messages.setdefault(finding.advice, []).append(finding.message)
+    sentences = [sentence for advice, those in messages.items() for sentence in (*those, advice)]
     return " ".join(filter(None, dict.fromkeys(sentences)))
