@@ -65,7 +65,9 @@ class ActionModule(PlaybookAction):
 
     def _take_census(self, plan: HostPlan, verb: Verb) -> None:
         """A host with nothing to do leaves that to the others, unless none of them can ask about it."""
-        if not ((verb is Verb.AUDIT or counts_nodes([plan])) and gpu_hosts({self.name: plan})):
+        # The report says whether a sick host takes jobs, also where a repair does not get to it.
+        is_for_report = verb is Verb.AUDIT or (verb is Verb.REPAIR and plan["status"] == Status.WOULD_CHANGE)
+        if not ((is_for_report or counts_nodes([plan])) and gpu_hosts({self.name: plan})):
             return
         if not (where := scheduler_of(self.ledger, self.name)):
             return
@@ -75,7 +77,7 @@ class ActionModule(PlaybookAction):
             with self.ledger.updating("asking") as asking:
                 asking.setdefault(where["key"], self.name)
         else:
-            Censuses(self.ledger).take(self, where, () if verb is Verb.AUDIT else commanded_nodes(self.variables))
+            Censuses(self.ledger).take(self, where, commanded_nodes(self.variables) if counts_nodes([plan]) else ())
 
     def _ask_delegate(self) -> Reply:
         self.delegated = True

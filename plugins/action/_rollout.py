@@ -71,9 +71,9 @@ class ActionModule(CoreAction):
         censuses, pace = Censuses(self._ledger), self._ledger.read("pace") or {"hosts": ()}
         for name, member in roster.members.items():
             if (outcome := found[name]) and outcome["status"] != Status.SKIPPED:
-                where = member.scheduler
-                # Its turn has outdated the scheduler's word.
-                node = own_node(where, censuses.nodes(where)) if where and "timeline" not in outcome else None
+                where, moments = member.scheduler, outcome.get("timeline", {}).keys()
+                is_outdated = moments and (outcome.get("changed") or moments & {"draining", "out", "soaking"})
+                node = own_node(where, censuses.nodes(where)) if where and not is_outdated else None
                 outcome["service"] = service_of(outcome, node, has_scheduler=bool(where))
         for name in pace["hosts"]:
             found[name]["limit"] = pace["limit"]

@@ -51,7 +51,7 @@ class Conversation:
                 raise Refused(objection)
         except GpufleetError as error:
             raise Refused(f"Cannot drain the host: {error}") from error
-        progress.names, progress.node = [node.name], node.name
+        progress.names, progress.node, progress.was_theirs = [node.name], node.name, node.drained_by == "others"
         if progress.is_operators and node.drained_by is None and not self._scheduler.is_reserved(node.name):
             progress.recorded = False  # The operator has ended that drain by hand, so this is a new one.
         devices.note_sharing(self._scheduler, node.name, progress)

@@ -20,6 +20,8 @@ class DrainProgress:
     recorded: bool = False
     is_operators: bool = False
     drained_by: str | None = None
+    # Somebody else had drained the node when it was inspected.
+    was_theirs: bool = False
     # By the clock of the machine that talks to the scheduler.
     deadline: float = 0
     # When each wait of a resume began, by the same clock.

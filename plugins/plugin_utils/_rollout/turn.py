@@ -359,7 +359,7 @@ class Turn:
 
     def _begin_soak(self, kinds: list[str]) -> None:
         state, stays_out = self._state, closing.stays_out(self._plan, self._state.seen)
-        timeline.note_end(state.timeline, time.time(), stays_out=bool(stays_out))
+        timeline.note_end(state, time.time(), stays_out=bool(stays_out))
         with self._ledger.window() as window:
             is_owed = bool(window.places[self._name].soaks_for)
             window.begin_soak(self._name, kinds, stays_out)
@@ -384,7 +384,7 @@ class Turn:
                 self._begin_soak(kinds)
                 return
             proved = []
-        timeline.note_end(state.timeline, time.time(), stays_out=bool(stays_out))
+        timeline.note_end(state, time.time(), stays_out=bool(stays_out))
         outcome = closing.outcome_of_turn(plan, seen, state.warnings)
         self._ledger.write({**outcome, "timeline": state.timeline}, "outcome", self._name)
         if status != Status.NOT_STARTED and not plan.get("hold"):

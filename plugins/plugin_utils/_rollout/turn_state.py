@@ -86,6 +86,8 @@ class TurnState:
     # The canaries that the host has a note of.
     noted: list[str] = field(default_factory=list)
     soak: SoakState | None = None
+    # Somebody else's drain keeps the node out, whatever this turn does.
+    has_others_drain: bool = False
     timeline: Timeline = field(default_factory=Timeline)
 
 
@@ -96,7 +98,8 @@ def first_state(plan: HostPlan, run: str, controller: str, round_: Round | None)
     order = replace(order, seen_holds=seen_holds, found_out=plan.get("turn", {}).get("out", False))
     if round_:
         order = replace(order, round={"began": round_["began"], "hosts": round_["hosts"], "asked": plan["asked"]})
-    return TurnState(order, plan.get("turn", {}).get("kinds", []))
+    timeline: Timeline = {"was_out": True} if order.found_out else {}
+    return TurnState(order, plan.get("turn", {}).get("kinds", []), timeline=timeline)
 
 
 def stored_state(state: TurnState) -> dict[str, Any]:

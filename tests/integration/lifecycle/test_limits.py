@@ -217,6 +217,18 @@ def test_no_host_follows_a_chosen_canary_that_stays_busy_or_gets_no_job(stage, i
     )
     assert finish(world, run) == ["not_started", status, "not_started"]
     assert "The canary n2 has not passed" in run.outcomes["n1"]["msg"]
+    times = run.outcomes["n2"]["timeline"]
+    assert ("was_out" in times, "back" in times) == (is_drained, not is_drained)
+
+
+@pytest.mark.exhaustive
+def test_a_sick_host_that_a_repair_has_no_room_for_is_said_to_take_jobs(stage):
+    world = stage.world
+    for name in ("n2", "n3"):
+        hosts.fall_sick(world, world.nodes[name], "sram", 0)
+    run = world.start("repair", limit=["n2", "n3"])
+    assert finish(world, run) == ["held", "not_started"]
+    assert [run.outcomes[name]["service"]["takes_jobs"] for name in ("n2", "n3")] == [False, True]
 
 
 @pytest.mark.exhaustive
