@@ -17,7 +17,7 @@ from ._engine.lifecycle.claims import note_claims, read_claims, word_of
 from ._engine.lifecycle.gate import Gate, own_run
 from ._engine.lifecycle.hold_file import load_holds
 from ._engine.lifecycle.holding import place_hold
-from ._engine.protocol import Again, End, Order, Outcome, encode_next
+from ._engine.protocol import Again, AwaitReboot, End, Order, Outcome, encode_next
 from ._engine.request import Request
 from ._host import store
 from ._host.hardware import remember_gpus
@@ -83,7 +83,9 @@ def _change(session: Session, declared: Declared, order: Mapping[str, Any], then
     except Locked:
         store.require_run(session.machine, given.run)
         return {"next": encode_next(Again())}  # An execution whose connection dropped is still at work.
-    keep_for_turn(session, goes_on=reply["next"] != encode_next(End()))
+    # Until the record is open, the controller may end the turn with no further word. A reboot empties /run.
+    goes_on = reply["opened"] and reply["next"]["kind"] not in (End.__name__, AwaitReboot.__name__)
+    keep_for_turn(session, goes_on=goes_on)
     return dict(reply)
 
 

@@ -31,10 +31,16 @@ def _read_sources() -> dict[str, bytes]:
     sources = {"__main__.py": _MAIN.encode(), f"{PACKAGE}/__init__.py": _INIT.encode()}
     for folder, folders, names in os.walk(core):
         folders[:] = (each for each in folders if each != "__pycache__")
-        for name in (each for each in names if each.endswith(".py") and each not in _ONLY_FOR_ANSIBLE):
+        for name in filter(_is_of_core, names):
             with open(f"{folder}/{name}", "rb") as file:
                 sources.setdefault(f"{PACKAGE}{folder.removeprefix(core)}/{name}", file.read())
     return dict(sorted(sources.items()))
+
+
+def _is_of_core(name: str) -> bool:
+    """Editors and macOS leave files such as `._x.py`, which a host could not compile."""
+    stem, suffix = os.path.splitext(name)
+    return suffix == ".py" and stem.isidentifier() and name not in _ONLY_FOR_ANSIBLE
 
 
 def _read_binding() -> dict[str, bytes]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import hashlib
 import importlib.util
+import marshal
 import sys
 import types
 from collections.abc import Callable
-from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from .driver_files import SMI, DriverPrograms
@@ -17,6 +18,9 @@ from .model.core_names import BINDING, RUNTIME_FOLDER
 from .model.errors import FUNCTION_NOT_FOUND, DeviceError, GpufleetError
 
 _INSTALLED = f"{RUNTIME_FOLDER}/{BINDING}"
+# Spares each execution the compiling of 300 kB. Python's own cache would be run even when it is damaged.
+BYTECODE = f"{RUNTIME_FOLDER}/pynvml.bytecode"
+_CHECKSUM = 32
 # Came with release 12.535, the oldest whose structures this collection uses.
 _PROOF_OF_AGE = (
     "c_nvmlGpuInstanceProfileInfo_v2_t",
@@ -36,12 +40,10 @@ class Binding:
         """`lent` is the controller's copy. It stands in for an outdated one, and serves a host with no other way."""
         # This runs in a child process, and reading must leave no bytecode behind.
         sys.dont_write_bytecode = True
-        if _is_installed(machine, lent):
+        may_lend = lent and (machine.exists(_INSTALLED) or not DriverPrograms(machine).which(SMI))
+        if source := lent if may_lend else _read_if_sealed(machine, _INSTALLED):
             module = sys.modules["pynvml"] = types.ModuleType("pynvml")
-            SourceFileLoader("pynvml", str(machine.path(_INSTALLED))).exec_module(module)
-        elif lent and (machine.exists(_INSTALLED) or not DriverPrograms(machine).which(SMI)):
-            module = sys.modules["pynvml"] = types.ModuleType("pynvml")
-            exec(lent, vars(module))
+            exec(_code_of(source, _read_if_sealed(machine, BYTECODE)), vars(module))
         try:
             self.module: Any = importlib.import_module("pynvml")
         except ImportError:
@@ -69,12 +71,30 @@ class Binding:
             raise DeviceError(code)
 
 
-def _is_installed(machine: Machine, lent: bytes | None) -> bool:
-    """As the controller has it, and where no other user can write it or its bytecode."""
-    paths = (_INSTALLED, importlib.util.cache_from_source(_INSTALLED))
-    if not (machine.exists(_INSTALLED) and all(map(machine.is_sealed, paths))):
-        return False
-    return lent is None or machine.read_bytes(_INSTALLED) == lent
+def bytecode_of(source: bytes) -> bytes:
+    """What belongs in BYTECODE."""
+    code = marshal.dumps(_code_of(source, b""))
+    return _checksum(source, code) + code
+
+
+def _code_of(source: bytes, bytecode: bytes) -> types.CodeType:
+    """The bytecode serves only if it is whole, and this version of Python has made it of this source."""
+    if bytecode[:_CHECKSUM] == _checksum(source, bytecode[_CHECKSUM:]):
+        code: types.CodeType = marshal.loads(bytecode[_CHECKSUM:])
+        return code
+    return compile(source, _INSTALLED, "exec", dont_inherit=True, optimize=0)
+
+
+def _checksum(source: bytes, code: bytes) -> bytes:
+    return hashlib.sha256(importlib.util.MAGIC_NUMBER + source + code).digest()
+
+
+def _read_if_sealed(machine: Machine, path: str) -> bytes:
+    """Nothing, of a file that is missing or that another user can write."""
+    try:
+        return machine.read_bytes(path) if machine.is_sealed(path) else b""
+    except OSError:
+        return b""
 
 
 @functools.cache

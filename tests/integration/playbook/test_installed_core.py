@@ -1,14 +1,16 @@
 """A host runs its own copy of the core, if that is the controller's and only root can write it."""
 
 import io
+import itertools
 import os
 import shutil
 import zipfile
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._link import Lost
 from support.data import skip_or_fail
-from support.modules import HostLink, run_playbook
-from support.turns import Scheduler, WatchedLink, converge
+from support.modules import HostLink, facts, run_playbook
+from support.turns import CutOff, Scheduler, WatchedLink, converge
 
 POWER = {"settings": [{"power_limit": 250}]}
 MIG = {"mig_layout": [{"profiles": {"3g.40gb": 2}}]}
@@ -78,6 +80,15 @@ def test_a_spoiled_copy_is_a_miss_and_the_next_setup_replaces_it(fleet, sent):
         (host.root / folder).chmod(0o755)
 
 
+def test_damaged_bytecode_of_the_binding_is_not_run(fleet):
+    host = fleet.light("a=lambda-h100-pcie")
+    converge(host, POWER)
+    (bytecode,) = (path for path in (host.root / FOLDER).rglob("pynvml.*") if path.suffix != ".py")
+    os.truncate(bytecode, 5000)
+    assert HostLink(host, POWER | {"backend": "nvml"}).call("plan")["status"] == "ok"
+    assert facts(host, backend="nvml")["driver"]["status"] == "ok"
+
+
 def test_check_mode_and_audits_install_nothing(fleet):
     host = fleet.light("a=lambda-h100-pcie")
     assert HostLink(host, POWER, check=True).call("plan")["status"] == "would_change"
@@ -94,6 +105,41 @@ def test_the_core_travels_once_for_a_turn_and_a_drained_change_then_takes_five_e
     sent.clear()
     assert converge(host, {"mig_layout": [{"profiles": {"1g.10gb": 7}}]} | drain)["status"] == "changed"
     assert sent == [False] * 5
+
+
+def test_nothing_is_kept_for_a_turn_that_may_end_with_no_further_word(fleet):
+    """Before it has opened the host's record, as while it waits for cloud-init."""
+    host, kept = fleet.light("a=aws-g4dn"), []
+    (host.root / "run/cloud-init").mkdir(parents=True)
+    (host.root / "run/cloud-init/status.json").write_text("{}")
+
+    def give_up(request):
+        if request["operation"] == "wait":
+            kept.append((host.root / TURNS).exists())
+            raise CutOff
+
+    converge(host, {"ecc_enabled": False}, before=give_up)
+    assert kept == [False]
+
+
+def test_a_drained_change_ends_well_whichever_reply_is_lost(fleet, monkeypatch):
+    host, run = fleet.light("a=lambda-h100-pcie"), WatchedLink.run_core
+    scheduler, layouts = Scheduler(host), itertools.cycle(({"1g.10gb": 1}, {"2g.20gb": 1}))
+    converge(host, MIG)
+    for lost in range(2, 6):
+        executions = itertools.count(1)
+
+        def losing(self, arguments, *, become, lost=lost, executions=executions):
+            result = run(self, arguments, become=become)
+            if next(executions) == lost:
+                raise Lost("The connection dropped.")
+            return result
+
+        monkeypatch.setattr(WatchedLink, "run_core", losing)
+        ended = converge(host, {"mig_layout": [{"profiles": next(layouts)}]} | scheduler.declared)
+        assert "has lost its connection, and is waited for" in ended["lines"]
+        assert (ended["status"], ended["claims"], scheduler.drained) == ("changed", [], False), (lost, ended)
+        assert "drain" not in str(ended["findings"]), lost
 
 
 def test_ansible_remembers_a_miss_from_the_plan_to_the_turn(fleet):

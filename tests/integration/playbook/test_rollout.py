@@ -6,7 +6,10 @@ import time
 
 import pytest
 import yaml
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.core_copy import digest_of
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.core_names import CORE
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger import Ledger
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._runtime import DIGESTS
 from support.cores import core_bin
 from support.mig import placed, query
 from support.modules import PROJECT, run_playbook
@@ -128,13 +131,12 @@ def test_an_upgrade_of_the_collection_is_no_drift_and_takes_no_turn(fleet):
     copies = [host.root / "usr/local/lib/gpufleet/core.zip" for host in hosts]
     for host, copy in zip(hosts, copies, strict=True):
         converge(host, {"mig_layout": WHOLE})
-        current = copy.read_bytes()
         copy.write_bytes(b"an earlier version")
     assert set(roll_out(hosts, {"mig_layout": WHOLE}, verb="audit").statuses.values()) == {"ok"}
-    assert copies[0].read_bytes() != current
+    assert copies[0].read_bytes() == b"an earlier version"
     run = roll_out(hosts, {"mig_layout": WHOLE})
     assert (set(run.statuses.values()), events(run)) == ({"ok"}, [])
-    assert [copy.read_bytes() for copy in copies] == [current] * 2
+    assert [digest_of(CORE, copy.read_bytes()) for copy in copies] == [DIGESTS[CORE]] * 2
 
 
 def test_a_failed_canary_that_cannot_be_reached_still_stops_its_change_and_no_other(fleet):

@@ -229,7 +229,7 @@ ONLY_THE_KERNELS |= {"_accept/system/background.py"}
 # This writes only in a temporary folder that it has made.
 TEMPORARY = {"_host/driver_files.py"}
 # These get their paths from `sealed` or `own_folder`.
-SEALED = {"_resources/boot/apply.py", "_packages/repositories.py", "_resources/driver/system/modules.py"}
+SEALED = {"_packages/repositories.py", "_resources/driver/system/modules.py"}
 SEALED |= {f"_packages/{name}.py" for name in ("apt", "dnf", "manager")}
 SEALED |= {"_resources/driver/system/package_cache.py"}
 

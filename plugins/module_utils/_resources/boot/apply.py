@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import py_compile
 
 from ..._host import store, systemd
 from ..._host.core_copy import read_copy
@@ -13,6 +12,7 @@ from ..._host.model.core_names import BINDING, RUNTIME_FOLDER, TURN_FOLDER
 from ..._host.model.errors import GpufleetError
 from ..._host.model.plan import Plan
 from ..._host.model.runtime import COMMAND, UNIT, UNIT_PATH, command_text, unit_text
+from ..._host.nvml_binding import BYTECODE, bytecode_of
 from ..._host.session import Session
 from .files import read_boot_files
 from .interpreter import require_runs_core
@@ -66,12 +66,10 @@ def keep_for_turn(session: Session, *, goes_on: bool) -> None:
 
 
 def _copy_runtime(machine: Machine, files: dict[str, bytes]) -> None:
+    if BINDING in files:  # First, since a plan does not miss it.
+        machine.write(BYTECODE, bytecode_of(files[BINDING]))
     for name, content in files.items():
         machine.write(f"{RUNTIME_FOLDER}/{name}", content)
-    if BINDING in files:
-        # Reading runs write no bytecode, and would each compile its 300 kB.
-        with machine.own_folder(RUNTIME_FOLDER) as folder:
-            py_compile.compile(str(folder / BINDING), dfile=f"{RUNTIME_FOLDER}/{BINDING}", quiet=2)
 
 
 def _remove_all(machine: Machine) -> None:
