@@ -59,9 +59,9 @@ class Draining:
         onward = () if self.stage == "recall" and not (self.run or self.hold) else onward
         progress = self.result.get("progress", {"frees_gpus": self.frees_gpus, "hold": self.hold})
         details: Reply = {"stage": self.stage, "state": self.state, "inventory_name": link.name, "run": self.run}
-        details["onward"] = {self.state: sharing(link, onward, as_on_host=is_on_host)}
+        shared = {self.state: sharing(link, onward, as_on_host=is_on_host)}
         call = link.call if link.delegated else functools.partial(link.call_reconnecting, RECONNECT)
-        reply = call("drain", at_scheduler=not is_on_host, progress=progress, **details)
+        reply = call("drain", at_scheduler=not is_on_host, onward=shared, progress=progress, **details)
         self.ahead = reply.pop("onward", [])
         return reply
 

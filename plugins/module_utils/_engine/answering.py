@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._drain.model.onward import Onward, stage_to_follow
+from .._drain.model.onward import stage_to_follow
+from .._drain.progress import DrainProgress
 from .._host.core_copy import Runtime
 from .._host.model.consent import parse_consent
 from .._host.model.errors import GpufleetError, Refused
@@ -37,35 +39,28 @@ def answer(
     check_mode: bool,
     start: Callable[..., Session] = Session,
 ) -> Reply:
-    reply = in_session(operations[operation], declared, details, shipped=shipped, check_mode=check_mode, start=start)
+    began = time.monotonic()
+    take = functools.partial(in_session, shipped=shipped, check_mode=check_mode, start=start)
+    reply = take(operations[operation], declared, details)
     if not onward:
         return reply
-    take = functools.partial(
-        in_session, operations["drain"], onward["declared"], shipped=shipped, check_mode=check_mode, start=start
-    )
-    return {**reply, "onward": list(_go_on(take, onward["stages"], onward["inventory_name"], details, reply))}
-
-
-def _go_on(
-    take: Callable[[Reply], Reply], onward: Onward, inventory_name: str, details: Mapping[str, Any], reply: Reply
-) -> Iterator[Reply]:
-    """Each stage has a session of its own, as it would in an execution of its own. None is taken twice."""
-    if "order" in details:
-        asked = reply.get("next", {})
-        state, run = _STATE_ASKED_BY.get(asked.get("kind"), ""), details["order"]["run"]
-        left = {*onward.get(state, ())}
-        stage, progress = "recall" if "recall" in left else None, {"frees_gpus": asked.get("frees_gpus", False)}
-    else:
-        state, run = details["state"], details["run"]
-        left = {*onward[state]} - {details["stage"]}
-        stage, progress = stage_to_follow(reply, left), reply.get("progress", {})
-    while stage:
-        reply = take(
-            {"stage": stage, "state": state, "inventory_name": inventory_name, "run": run, "progress": progress}
-        )
-        yield reply
+    taken, latest = (details, reply) if operation == "drain" else _as_stage(details, reply)
+    same = {"state": taken["state"], "run": taken["run"], "inventory_name": onward["inventory_name"]}
+    left, replies = {*onward["stages"].get(taken["state"], ())} - {taken["stage"]}, []
+    # Each stage has a session of its own, as it would in an execution of its own. None is taken twice.
+    while stage := stage_to_follow(latest, left, time.monotonic() - began):
+        latest = take(operations["drain"], onward["declared"], {**same, "stage": stage, "progress": latest["progress"]})
+        replies.append(latest)
         left.remove(stage)
-        stage, progress = stage_to_follow(reply, left), reply.get("progress", {})
+    return {**reply, "onward": replies}
+
+
+def _as_stage(details: Mapping[str, Any], reply: Reply) -> tuple[Mapping[str, Any], Reply]:
+    """The engine's request and reply, as those of a stage before the first of the drain or resume that it asks for."""
+    asked = reply.get("next", {})
+    progress = DrainProgress(next="recall", frees_gpus=asked.get("frees_gpus", False))
+    taken = {"stage": None, "state": _STATE_ASKED_BY.get(asked.get("kind")), "run": details["order"]["run"]}
+    return taken, {"progress": vars(progress)}
 
 
 def in_session(

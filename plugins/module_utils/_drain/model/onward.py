@@ -13,6 +13,8 @@ Onward = Mapping[str, Sequence[str]]
 UP_TO_INSPECTION = ("recall", "inspect")
 # An eviction is not among them. It may follow a long wait, and must not begin once the controller has gone.
 UNATTENDED = (*UP_TO_INSPECTION, "record", "drain", "wait", "confirm", "resume", "forget")
+# These follow only in an execution's first seconds. After that, the run may have been stopped or be past its deadline.
+_TAKING_OUT, _FIRST_SECONDS = ("record", "drain", "wait"), 10
 
 
 def on_same_machine(wanted: WantedDrain | None, stages: Sequence[str], *, as_on_host: bool) -> list[str]:
@@ -21,9 +23,14 @@ def on_same_machine(wanted: WantedDrain | None, stages: Sequence[str], *, as_on_
     return [stage for stage in stages if is_one_machine or (stage in ON_HOST) == as_on_host]
 
 
-def stage_to_follow(reply: Mapping[str, Any], allowed: Collection[str]) -> str | None:
-    """None after a failure, and before any wait, of which the operator and the rollout must hear."""
+def stage_to_follow(reply: Mapping[str, Any], allowed: Collection[str], seconds: float) -> str | None:
+    """None after a failure, and before any wait, of which the operator and the rollout must hear.
+
+    The execution has lasted for `seconds`.
+    """
     progress = reply.get("progress")
     if reply.get("failed") or not progress or progress["waiting_for"] or progress["next"] not in allowed:
+        return None
+    if progress["next"] in _TAKING_OUT and seconds > _FIRST_SECONDS:
         return None
     return None if progress["next"] == "wait" and progress["jobs"] else str(progress["next"])
