@@ -129,6 +129,8 @@ def command_for(step: NextStep, run: Invocation) -> Command:
 def _options(given: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
     for key, (option, setting) in _OPTIONS.items():
         values, default = _listed(given.get(key)), _listed(setting and getattr(constants, setting, None))
+        if key == "connection" and values == ["smart"]:  # Old cores' default, whose setting they change as they run.
+            continue
         # A variable in front of the command does not last until the next one.
         if values != default or (key == "inventory" and "ANSIBLE_INVENTORY" in os.environ):
             for value in values:

@@ -159,7 +159,8 @@ def _step(need: _Need, hosts: Entries, title: str, check_mode: bool) -> NextStep
 
 def _take_out(sick: Entries, incurable: Sequence[str]) -> NextStep:
     """A repair with no consent. Its budget is a share of the run's hosts, so several need the healthy ones too."""
-    names = list(sick) if incurable[1:] else incurable
+    without_case = [name for name, each in sick.items() if not each["case"]]
+    names = without_case if incurable[1:] and without_case else incurable
     is_out = all(takes_jobs(sick[name]) is False for name in names)
     words = "Save the evidence of {hosts}" if is_out else "Take {hosts} out of service, and save the evidence"
     return NextStep(words, names, "gpu_repair", scope="run" if incurable[1:] else "either")

@@ -69,6 +69,7 @@ def chosen_by(command, names):
             sick("reset", case={"findings": []}, **claimed("sickness")),
             ["repair --limit a -e gpu_allow_reload=true"],
         ),
+        ("audit -c smart", sick("replace"), ["repair --limit a"]),
         ("audit", sick("replace"), ["repair --limit a"]),
         ("audit", sick("replace", "held"), []),
         (
