@@ -11,9 +11,6 @@
         verb: audit
       tags: "{{ query('gpufleet.nvidia._tags') }}"
 
-- name: Count the nodes that are out of service
-  ansible.builtin.import_playbook: plays/census.yml
-
 - name: Report
   ansible.builtin.import_playbook: plays/report.yml
   vars:

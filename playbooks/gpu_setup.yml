@@ -11,22 +11,22 @@
         verb: "{{ gpufleet_verb | default('setup') }}"
       tags: "{{ query('gpufleet.nvidia._tags') }}"
 
-- name: Count the nodes that are out of service
-  ansible.builtin.import_playbook: plays/census.yml
-
 - name: Arrange the rollout
   hosts: "{{ query('gpufleet.nvidia._hosts', 'planned_and_all') }}"
   strategy: ansible.builtin.linear
   gather_facts: false
   any_errors_fatal: false
   timeout: 0
-  tags: always
   tasks:
+    - name: Count the nodes that are out of service
+      ansible.builtin.import_tasks: tasks/census.yml
+
     - name: Show the plan
       gpufleet.nvidia._rollout:
         step: queue
         verb: "{{ gpufleet_verb | default('setup') }}"
       run_once: true # noqa: run-once[task]
+      tags: always
 
 # The operator's own tasks keep the operator's time limit, so this play has no `timeout`.
 - name: Change the hosts, each at its own pace

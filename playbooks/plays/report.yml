@@ -6,6 +6,9 @@
   any_errors_fatal: false
   timeout: 0
   tasks:
+    - name: Count the nodes that are out of service, unless a rollout has
+      ansible.builtin.import_tasks: ../tasks/census.yml
+
     # A run that skips `always` gets here too, and is refused. These tags are also what --list-tags shows.
     - name: See which hosts are left
       gpufleet.nvidia._rollout:

@@ -61,6 +61,7 @@ class ActionModule(CoreAction):
     def _queue(self, roster: Roster, plans: dict[str, HostPlan], verb: Verb) -> None:
         of_ansible = {"task": self._task, "loader": self._loader, "variables": self.variables}
         window, judged = queue_hosts(plans, verb, roster, Censuses(self._ledger), **of_ansible)
+        self._ledger.write(None, "asking")  # The report need not ask again.
         for name in judged:
             self._ledger.write(plans[name], "outcome", name)
         queued = [name for name, place in window.places.items() if not (place.is_through or plans[name].get("hold"))]

@@ -13,7 +13,7 @@ options:
   _terms:
     description:
       - V(chosen) begins a playbook.
-      - Its later plays take V(asking), V(planned), V(planned_and_all), V(reached), V(queued) or V(ending).
+      - Its later plays take V(planned), V(planned_and_all), V(reached), V(queued) or V(ending).
       - V(failing_preview) is the host through which a preview fails, if it does.
     required: true
 """
@@ -41,8 +41,6 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             self._ledger.clear()  # The same command may have run another of our playbooks.
             self._ledger.write("gpu_hosts" in variables, "hosts_chosen")
             return self._chosen()
-        if terms == ["asking"]:
-            return exactly((self._ledger.read("asking") or {}).values())
         if terms == ["failing_preview"]:
             return self._failing_preview()
         roster = Roster(self._ledger)

@@ -51,7 +51,8 @@ class Roster:
     @property
     def members_first(self) -> list[str]:
         """A `run_once` task is judged by the first host alone, and would be skipped for one that is no member."""
-        return list(dict.fromkeys((*self.reached, *self.members, *self.names)))
+        asking = (self._ledger.read("asking") or {}).values()
+        return list(dict.fromkeys((*asking, *self.reached, *self.members, *self.names)))
 
     def outcomes(self, playing: Collection[str], is_reachable: Callable[[str], bool]) -> dict[str, HostPlan]:
         """A host that Ansible has dropped gets no task, yet the others must know that it could not be looked at."""

@@ -55,9 +55,9 @@ def test_the_main_job_runs_by_its_collection_name(fleet, repository, tarball, tm
     output = output_of("ansible-playbook", "-i", fleet.inventory, "gpufleet.nvidia.gpu_setup", "-e", wanted, **options)
     assert Run(0, output).statuses == {"a": "changed"}
     noise = re.findall(r"^(?:skipping|included|\[WARNING|\[DEPRECATION).*", output, re.M)
-    # No delegate is asked, no host is to fail, and there is no other to get a result. The report includes one file.
-    assert sorted(line.split(":")[0] for line in noise) == ["included", *["skipping"] * 3], output
-    assert len(output.splitlines()) < 75, output
+    # No host is to fail, and there is no other to get a result. One file is included, for the report.
+    assert sorted(line.split(":")[0] for line in noise) == ["included", *["skipping"] * 2], output
+    assert len(output.splitlines()) < 72, output
     assert facts(host)["gpus"][0]["settings"]["power_limit"] == 65
 
 
