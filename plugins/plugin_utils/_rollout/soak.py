@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from dataclasses import replace
 from typing import cast
@@ -44,9 +45,7 @@ class Soaker:
         stages[str(self._soak.stage)]()
 
     def _first_census(self) -> None:
-        if self._followers(self._window(), 0):
-            self._soak.out = self._why_out()
-        self._soak.stage = "begin"
+        self._soak.out, self._soak.stage = self._why_out(), "begin"
 
     def _begin(self) -> None:
         soak, window = self._soak, self._window()
@@ -54,14 +53,16 @@ class Soaker:
             return
         soak.out = soak.out or _first_reason(reply)
         soak.ends_at = time.time() + window.soak_seconds - reply["seconds"]
-        if soak.out and any(not place.stays_out for place in window.followers(self._name)):
+        # Without jobs, it can vouch only for hosts that will get none either.
+        if soak.out and {place.stays_out for place in window.followers(self._name)} != {True}:
             self._give_way(is_bound=window.places[self._name].chosen or soak.is_owed)
             return
         soak.stage = "watch"
         if self._followers(window, soak.ends_at) and soak.ends_at > time.time():
             self._state.timeline["soaking"] = time.time()
             self._link.say(f"soaks for {duration(soak.ends_at - time.time())}, and the others wait")
-        if soak.out and window.followers(self._name):
+        if soak.out:
+            self._call("void")  # A later run may have other hosts, and must not count this time.
             self._state.warnings.append(f"It has had no job in its soak, since it is out of service: {soak.out}.")
 
     def _give_way(self, *, is_bound: bool) -> None:
@@ -78,6 +79,7 @@ class Soaker:
                 self._leave_to_later_run()
                 return
             if now >= next_check:
+                soak.taken_out = "" if soak.out else self._why_out_meanwhile()
                 self._look("look")
                 return
             time.sleep(max(min(soak.ends_at - now, _BETWEEN_LOOKS), 0.2))
@@ -97,8 +99,11 @@ class Soaker:
         soak.stage = "end"
 
     def _end(self) -> None:
-        if self._look("void" if self._soak.taken_out else "pass"):
-            self._soak.stage, self._soak.has_passed = None, True
+        soak = self._soak
+        if self._look("void" if soak.taken_out else "look" if soak.out else "pass"):
+            if soak.out:
+                self._call("forget")
+            soak.stage, soak.has_passed = None, True
             self._link.say("has passed its soak")
 
     def _look(self, when: Moment) -> SoakReply | None:
@@ -143,6 +148,13 @@ class Soaker:
             return ""
         node = census.own_node(where, {each.name: each for each in census.ask(self._link, where["names"])})
         return f"{node.reason} ({node.by})" if node and node.is_out else ""
+
+    def _why_out_meanwhile(self) -> str:
+        """Only the last look needs an answer. A delegate gets no other, since each way there nests an include."""
+        if (where := scheduler_of(self._ledger, self._name)) and not where["delegate"]:
+            with contextlib.suppress(GpufleetError):
+                return self._why_out()
+        return ""
 
     def _followers(self, window: Window, when: float) -> bool:
         """Whether any host could begin then."""

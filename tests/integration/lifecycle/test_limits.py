@@ -221,6 +221,34 @@ def test_no_host_follows_a_chosen_canary_that_stays_busy_or_gets_no_job(stage, i
     assert ("was_out" in times, "back" in times) == (is_drained, not is_drained)
 
 
+@pytest.mark.parametrize("limit", [["n2"], further(["n1", "n2"])])
+def test_the_time_in_which_a_canary_got_no_job_is_no_soak_for_a_later_run(stage, limit):
+    world = stage.world
+    for name in limit:
+        scheduler.drain(world, world.nodes[name], "bad DIMM")
+    assert set(finish(world, world.start("setup", SOAKING, limit=limit))) == {"changed"}
+    world.pass_time(400)
+    scheduler.resume(world, stage.node, "its owner")
+
+    run, began = world.start("setup", SOAKING), world.now
+    finish(world, run)
+    if len(limit) == 1:
+        assert world.now - began > 295
+    else:
+        assert "a later run judges it" in run.outcomes["n3"]["msg"]  # It is a canary itself.
+
+
+@pytest.mark.exhaustive
+def test_a_canary_that_is_drained_for_a_part_of_its_soak_fails_it(stage):
+    world = stage.world
+    run, began = soaking(world), world.now
+    scheduler.drain(world, stage.node, "NHC: xid")
+    while world.now < began + 200 and not run.is_over:
+        world.advance(run, moves=1)
+    scheduler.resume(world, stage.node, "its owner")
+    assert finish(world, run) == ["not_started", "failed", "not_started"]
+
+
 @pytest.mark.exhaustive
 def test_a_sick_host_that_a_repair_has_no_room_for_is_said_to_take_jobs(stage):
     world = stage.world
