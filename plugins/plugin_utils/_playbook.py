@@ -7,10 +7,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from ansible import context
+
+from ..module_utils._host.model.deadline import parse_deadline
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.status import Status
 from ..module_utils._variables import value_of
 from ._action import CoreAction
+from ._clock_times import clock_times
 from ._declared import as_written, chosen_tags, near_misses, without_effect
 from ._link import Reply
 from ._report.outcomes import notices
@@ -40,6 +44,17 @@ class PlaybookAction(CoreAction):
             )
         self.read_variables()
         value_of(self.declared, "fail_on")
+        self._refuse_clock_time()
+
+    def _refuse_clock_time(self) -> None:
+        """YAML reads 18:00 as 1080, which would pass for seconds."""
+        if not isinstance(seconds := self.declared.get("deadline"), int):
+            return
+        if (found := self.ledger.read("clock_times")) is None:
+            sources = (*self.variables.get("ansible_inventory_sources", ()), *context.CLIARGS.get("args", ()))
+            self.ledger.write(found := clock_times(sources, context.CLIARGS.get("extra_vars", ())), "clock_times")
+        if text := found.get(str(seconds)):
+            parse_deadline(text, "gpu_deadline")
 
     def completed(self, found: Reply) -> Reply:
         """A host's plan, with what only the controller knows of its variables."""

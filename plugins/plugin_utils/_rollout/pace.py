@@ -42,11 +42,28 @@ def binding_limit(window: Window) -> str:
     return f"The pace is set by {binding}, at {least} at a time." + f" The others would allow: {others}." * bool(others)
 
 
+def forks_for_racks(window: Window) -> int:
+    """The fewest with which those that wait for their domain always leave a worker for a host of another one."""
+    if not (capacity := window.capacity):
+        return 0
+    tally = Tally(capacity, window.left_out)
+    leaving = (name for name, place in window.places.items() if not (place.is_through or place.stays_in))
+    domains = Counter(capacity.domains.get(name) for name in leaving if name not in tally.out)
+    rooms = ((count, tally.room_in(domain)) for domain, count in domains.items())
+    waiting = [0 if room is None else max(count - room, 0) for count, room in rooms]
+    return window.total - min(waiting) if len(waiting) > 1 and any(waiting) else 0
+
+
 def describe_limits(window: Window) -> Iterator[str]:
     """Nothing, where none of the fleet's limits is set."""
     places = window.places
     if (capacity := window.capacity) and window.total:
         yield binding_limit(window)
+        if 1 < window.forks < (needed := forks_for_racks(window)):
+            yield (
+                f"A host that waits for its domain keeps one of Ansible's {window.forks} forks, so a slow host can "
+                f"hold up other domains. More forks make that rarer, and {needed} rule it out."
+            )
         if out := Tally(capacity, window.left_out).out:
             yield f"Of {len(capacity.domains)} GPU hosts, these count as out of service: {name_some(out)}."
     if chosen := [name for name, place in places.items() if place.chosen and not place.is_through]:

@@ -1,6 +1,7 @@
 """Ansible's part in the fleet's limits: hosts outside --limit, a delegate, few forks, and an approval."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -71,3 +72,33 @@ def test_a_soak_that_is_damaged_is_refused_and_kept(fleet):
     path.write_text(damaged := path.read_text().replace('"passed"', '"past"'))
     outcome = converge(host, declared)
     assert (outcome["status"], "soak.json is damaged" in outcome["msg"], path.read_text()) == ("refused", True, damaged)
+
+
+@pytest.mark.parametrize("core", [further(None), further("oldest"), further("newest")])
+def test_a_delegate_is_asked_through_one_host_of_each_scheduler_and_no_other_run_shows_the_task(fleet, tmp_path, core):
+    fleet.light("a=lambda-h100-pcie", "b=lambda-h100-pcie", "c=lambda-h100-pcie")
+    (other := tmp_path / "other").mkdir()
+    (other / "b").touch()
+    (tmp_path / "c").touch()
+
+    def audit(**hosts):
+        options = {"playbook": "gpu_audit.yml", "core": core and core_bin(core), "gpu_report_dir": str(fleet.folder)}
+        run = run_playbook(fleet, hosts=hosts, **options)
+        results = json.loads((fleet.folder / "report.json").read_text())["hosts"]
+        out = [name for name, each in results.items() if (each.get("service") or {}).get("takes_jobs") is False]
+        task = run.output.partition("TASK [Ask each scheduler")[2].partition("TASK [")[0]
+        return out, sorted(re.findall(r"^\w+: \[\w+", task, re.M))
+
+    first, second = (scheduler_in(folder) | {"gpu_drain_delegate": "localhost"} for folder in (tmp_path, other))
+    assert audit(c=scheduler_in(tmp_path)) == (["c"], [])
+    assert audit(c=first) == (["c"], ["ok: [c"])
+    assert audit(b=second, c=first) == (["b", "c"], ["ok: [b", "ok: [c", "skipping: [a"])
+
+
+def test_a_time_of_day_does_not_pass_for_seconds(fleet):
+    fleet.light("a=lambda-h100-pcie", "b=lambda-h100-pcie")
+    (folder := fleet.folder / "host_vars").mkdir(exist_ok=True)
+    (folder / "a.yml").write_text("gpu_deadline: 18:00\n")
+    run = run_playbook(fleet, "--check", gpu_deadline=600, gpu_settings=POWER)
+    assert run.statuses == {"a": "refused", "b": "would_change"}, run.output
+    assert "gpu_deadline is '18:00'. Use a date with its time" in " ".join(run.output.split())

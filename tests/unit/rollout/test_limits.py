@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import value_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._action import _plain
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._clock_times import clock_times
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.approval import fingerprint
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.capacity import Fleet, Outsider
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.limits import limits_in
@@ -62,6 +63,19 @@ def test_a_deadline_as_people_write_it(text, moment):
 def test_what_could_be_misread_is_refused(name, text):
     with pytest.raises(Refused, match=f"gpu_{name} is "):
         value_of({name: written(text)}, name)
+
+
+def test_a_time_of_day_is_found_where_yaml_has_made_a_number_of_it(tmp_path):
+    texts = {
+        "hosts.yml": "all: {vars: {gpu_deadline: 6:30}}\n# gpu_deadline: 1:00\ngpu_deadline: '2:00'",
+        "group_vars/gpus/window.yml": "gpu_override_deadline: 18:00:00  # six",
+        "extra.yml": "backup_at: 3:00\ngpu_deadline: 23:59",
+    }
+    (tmp_path / "group_vars/gpus").mkdir(parents=True)
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    found = clock_times([str(tmp_path / "hosts.yml"), "a," * 200], [f"@{tmp_path}/extra.yml", "{gpu_deadline: 18:00}"])
+    assert found == {str(yaml.safe_load(text)): text for text in ("6:30", "18:00:00", "23:59", "18:00")}
 
 
 def test_an_approval_covers_the_deadline_however_it_is_written():
@@ -176,6 +190,15 @@ def test_each_host_has_its_own_deadline():
 def test_the_plan_says_which_limit_binds(plans, forks, sentence):
     plans = {f"h{number}": work(failure_domain=number // 4, **plans) for number in range(8)}
     assert list(summarize(plans, arranged(plans, forks)[0]))[1].startswith(f"  The pace is set by {sentence}")
+
+
+@pytest.mark.parametrize(("forks", "is_told"), [(6, True), (7, False)])
+def test_the_plan_says_when_one_rack_can_take_all_workers(forks, is_told):
+    plans = {
+        name: work(failure_domain=name[0], domain_batch_size=1) for name in (*(f"a{n}" for n in range(6)), "b1", "b2")
+    }
+    window, _verdicts = arranged(plans, forks)
+    assert ("More forks make that rarer, and 7 rule it out." in " ".join(summarize(plans, window))) == is_told
 
 
 def test_the_plan_says_that_no_soak_fits_before_the_deadline():
