@@ -1,9 +1,10 @@
 """Against a real Slurm, on one host that is its controller and its node. The scenario `rollout` has a whole cluster."""
 
 import pytest
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout import census
 from support.slurm import SlurmNode
 from support.sweeps import further
-from support.turns import converge
+from support.turns import WatchedLink, converge
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 SLURM = {"method": "slurm"}
@@ -191,3 +192,34 @@ def test_a_drain_under_ours_outlasts_slurms_replacement_of_the_reason(node, slur
     assert node.shown("%E").startswith("gres/gpu count")
     register("Name=gpu File=/dev/nvidia0")
     assert (slurm("resumed")["drained_by"], node.shown()) == ("others", "drained: bad DIMM")
+
+
+@pytest.mark.parametrize("node", [further("22.05"), further("24.11")], indirect=True)
+def test_a_census_tells_which_gpu_nodes_take_no_job(node, slurm):
+    def standings():
+        found = census.ask(WatchedLink(node.host, {"drain_method": "slurm"}), ["n1"])
+        return {each.name: (each.has_gpus, each.is_out, each.may_be_ours, each.by, each.reason) for each in found}
+
+    node.sh("""cat >>/etc/slurm/slurm.conf <<END
+NodeName=hidden NodeAddr=127.0.0.1 Port=7001 Gres=gpu:1
+NodeName=cpu NodeAddr=127.0.0.1 Port=7002
+NodeName=later NodeAddr=127.0.0.1 Port=7003 Gres=gpu:1 State=FUTURE
+PartitionName=secret Nodes=hidden,cpu Hidden=YES
+END
+systemctl restart slurmctld slurmd""")
+    node.until("sinfo --noheader --nodes=n1 --format=%T | grep -qx idle")
+    node.sh("scontrol update NodeName=hidden State=DRAIN 'Reason=bad DIMM [ticket 7]'")
+    node.sh("scontrol update NodeName=cpu State=DOWN Reason=disk")
+    assert standings() == {
+        "n1": (True, False, False, "", ""),
+        "hidden": (True, True, False, "root", "bad DIMM [ticket 7]"),
+        "cpu": (False, True, False, "root", "disk"),
+    }
+
+    slurm("drained")
+    assert standings()["n1"] == (True, True, True, "gpufleet", "gpufleet: GPU maintenance")
+    slurm("resumed")
+    assert standings()["n1"][:2] == (True, False)  # A canary's soak begins at this moment.
+    node.sh("scontrol create reservation StartTime=now Duration=60 Users=root Flags=MAINT Nodes=n1")
+    node.until("scontrol show node n1 | grep -q MAINT")
+    assert standings()["n1"] == (True, True, False, "Slurm", "its state is MAINTENANCE")
