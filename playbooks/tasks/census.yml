@@ -11,6 +11,7 @@
   run_once: "{{ gpufleet_asking | length < 2 }}" # noqa: run-once[task]
   delegate_to: "{{ gpufleet_member.scheduler.delegate | default(inventory_hostname, true) }}"
   become: true
+  timeout: 0
   # One failure would end the play for all. The scheduler is asked again before any host starts.
   ignore_errors: true # noqa: ignore-errors
   ignore_unreachable: true
