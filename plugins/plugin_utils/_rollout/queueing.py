@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 
 from ...module_utils._engine import protocol
-from ...module_utils._engine.protocol import HostPlan
+from ...module_utils._engine.protocol import End, HostPlan
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from .._link import Link, Lost, NeedsOtherMachine
@@ -16,7 +16,7 @@ from . import census
 from .ledger import Ledger
 from .limits import too_late
 from .roster import scheduler_of
-from .turn_state import Leave, Stage, TurnState
+from .turn_state import Leave, Stage, Stop, TurnState
 from .window import Right, Verdict, Window
 
 # How old a census may be while a host waits for somebody else's drain to end.
@@ -41,22 +41,20 @@ class Queueing:
         waits = isinstance(stage, (protocol.Drain, protocol.Wait, protocol.AskRollout))
         return self._late() if waits or (isinstance(stage, protocol.Again) and has_waited) else None
 
-    def take(self, right: Right | None, *, busy: bool) -> Verdict | None:
-        """How the host ends, if the rollout does not go on with it. With no right, it only gives way to the others."""
-        state = self._state
-        if busy and state.order.permit is not None:
-            self._link.say("is busy, and lets idle hosts go first")
-        state.order = replace(state.order, permit=None)
-        with self._ledger.window() as window:
-            window.ask(self._name, right, state.kinds, busy=busy)
-        if not right:
-            return window.why_shut(self._name)
-        if isinstance(answer := self._await_grant(), Verdict):
-            return answer
-        soaks = right == "change" and bool(answer.kinds_to_soak(self._name, state.kinds))
-        state.order = replace(state.order, permit=state.kinds if right == "change" else None, soaks=soaks)
-        self._announce(answer, right)
-        return None
+    def goes_on(self, right: Right | None, *, busy: bool = False) -> bool:
+        """Waits for the right, and says whether the rollout goes on. With none, it only gives way to the others."""
+        verdict = None if self._state.order.undoing else self._take(right, busy=busy)
+        if verdict:
+            self.give_up(verdict)
+        return not verdict
+
+    def give_up(self, verdict: Verdict) -> None:
+        state, (status, why) = self._state, verdict
+        if not self._ledger.require_window().halted_by:
+            why = f"{self._plan['msg']} {why}".strip() if status is Status.NOT_STARTED else why
+        state.order = replace(state.order, is_late=status is Status.DEFERRED)
+        state.seen.update({"status": status, "msg": why})
+        state.next = Stop(status, why) if state.seen.get("opened") else End()
 
     def note(self, hosts: list[str]) -> None:
         """A later run learns of a failed host from this note, if that host cannot be reached by then."""
@@ -72,6 +70,23 @@ class Queueing:
         if self._state.noted and not (window.halted_by or window.barred or window.risky_canaries()):
             with contextlib.suppress(Lost, NeedsOtherMachine):
                 self._link.call("note_halt", hosts=[], steps=[])
+
+    def _take(self, right: Right | None, *, busy: bool) -> Verdict | None:
+        """How the host ends, if the rollout does not go on with it."""
+        state = self._state
+        if busy and state.order.permit is not None:
+            self._link.say("is busy, and lets idle hosts go first")
+        state.order = replace(state.order, permit=None)
+        with self._ledger.window() as window:
+            window.ask(self._name, right, state.kinds, busy=busy)
+        if not right:
+            return window.why_shut(self._name)
+        if isinstance(answer := self._await_grant(), Verdict):
+            return answer
+        soaks = right == "change" and bool(answer.kinds_to_soak(self._name, state.kinds))
+        state.order = replace(state.order, permit=state.kinds if right == "change" else None, soaks=soaks)
+        self._announce(answer, right)
+        return None
 
     def _late(self) -> Verdict:
         return Verdict(Status.DEFERRED, too_late(self._deadline or 0))

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import cast, get_args
 
-from ...module_utils._drain.model.node import REASON
-from ...module_utils._drain.model.onward import UNATTENDED, UP_TO_INSPECTION, Onward
 from ...module_utils._engine import protocol
 from ...module_utils._engine.lifecycle.gate import OTHER_RUN
 from ...module_utils._engine.protocol import Again, End, HostPlan, TurnReply, decode_next
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
-from .._draining import Draining, WaitNotice, sharing
+from .._draining import WaitNotice
 from .._link import RECONNECT, Link, NeedsOtherMachine, Reply
 from . import closing, timeline
+from .drainer import Drainer
 from .ledger import Ledger
 from .queueing import Queueing
 from .soak import Soaker
@@ -35,9 +33,6 @@ from .turn_state import (
     load_state,
     stored_state,
 )
-from .window import Right, Verdict
-
-_UNKNOWN_DRAIN = "The node has a drain that is not known to be ours, so it stays drained."
 
 
 class Turn:
@@ -52,6 +47,7 @@ class Turn:
             self._state.timeline["queued"] = (window and window.opened_at) or time.time()
         self._notice = WaitNotice(link)
         self._queueing = Queueing(link, ledger, self._plan, self._state)
+        self._drainer = Drainer(link, self._plan, self._state, self._queueing, self._notice)
 
     def run(self) -> Reply:
         """Says that the turn has `ended`, or which of the playbooks' task files is to follow `then`."""
@@ -79,13 +75,14 @@ class Turn:
 
     def _take_stage(self, stage: Stage) -> None:
         if late := self._queueing.why_late(stage):
-            self._give_up(late)
+            self._queueing.give_up(late)
         elif isinstance(stage, Start):
             self._start()
         elif isinstance(stage, Soaking):
             self._soak()
         elif isinstance(stage, KeepOut):
-            self._keep_out(stage)
+            if self._drainer.keep_out(stage):
+                self._close()
         elif isinstance(stage, Stop):
             self._call_engine(stage.status, stage.why)
         elif isinstance(stage, Finish):
@@ -105,9 +102,9 @@ class Turn:
         elif isinstance(stage, protocol.AwaitReboot):
             self._await_reboot(stage)
         elif isinstance(stage, protocol.Drain):
-            self._drain(stage)
+            self._drainer.drain(stage)
         elif isinstance(stage, protocol.TakeOut):
-            self._take_out(stage)
+            self._drainer.take_out(stage)
         elif isinstance(stage, protocol.LookForRun):
             self._look_for_run(stage)
         else:
@@ -115,11 +112,11 @@ class Turn:
 
     def _follow_ending(self, stage: protocol.Resume | protocol.FindDrain | protocol.StayOut | End) -> None:
         if isinstance(stage, protocol.Resume):
-            self._resume()
+            self._drainer.resume()
         elif isinstance(stage, protocol.FindDrain):
-            self._find_drain()
+            self._drainer.find_drain()
         elif isinstance(stage, protocol.StayOut):
-            self._stay_out(stage)
+            self._drainer.stay_out(stage)
         elif isinstance(stage, End):
             self._end()
         else:
@@ -138,7 +135,7 @@ class Turn:
             self._state.seen = {"status": self._plan["status"], "msg": self._plan["msg"]}
             self._begin_soak(self._ledger.require_window().kinds_to_soak(self._name, ()))
         # A busy host takes no turn until it is known what it has to wait for.
-        elif self._take(None if self._plan["turn"]["busy"] else "change", busy=self._plan["turn"]["busy"]):
+        elif self._queueing.goes_on(None if self._plan["turn"]["busy"] else "change", busy=self._plan["turn"]["busy"]):
             self._state.next = Again()
 
     def _call_engine(self, then: str = "", why: str = "") -> None:
@@ -147,7 +144,7 @@ class Turn:
         patience = (
             in_effect["reboot_timeout"] if in_effect["allow_reboot"] else min(RECONNECT, in_effect["reboot_timeout"])
         )
-        details = {"order": asdict(order), "then": then, "why": why, "onward": self._onward()}
+        details = {"order": asdict(order), "then": then, "why": why, "onward": self._drainer.onward()}
         answer = self._link.call_reconnecting(patience, "change", **details)
         ahead = answer.pop("onward", [])
         if answer.get("failed"):
@@ -159,26 +156,17 @@ class Turn:
         state.order = replace(state.order, first=state.order.first and not reply.get("opened"), is_clear=False)
         state.next, state.draining = decode_next(reply["next"], get_args(protocol.Next)), None
         if ahead:
-            is_drain = isinstance(state.next, protocol.Drain)
-            frees_gpus = isinstance(state.next, protocol.Drain) and state.next.frees_gpus
-            state.draining = Draining("drained" if is_drain else "resumed", state.order.run, frees_gpus, ahead=ahead)
-
-    def _onward(self) -> Onward:
-        """What may share the engine's execution, if that asks for a drain or a resume."""
-        if self._state.drained:
-            return {"resumed": sharing(self._link, UNATTENDED, as_on_host=True)}
-        will_drain = any(step["resource"] == "drain" for step in self._plan["steps"])
-        return {"drained": sharing(self._link, UP_TO_INSPECTION, as_on_host=True)} if will_drain else {}
+            self._drainer.take_over(ahead)
 
     def _ask(self, stage: protocol.AskRollout) -> None:
         self._state.kinds = list(stage.kinds)
-        if self._take("change"):
+        if self._queueing.goes_on("change"):
             self._state.next = Again()
 
     def _wait(self, stage: protocol.Wait) -> None:
         state = self._state
         state.waiting_since = state.waiting_since or time.time()
-        if state.seen["begun"] is None and not self._take(None, busy=not state.order.drained):
+        if state.seen["begun"] is None and not self._queueing.goes_on(None, busy=not state.order.drained):
             return
         self._notice.show(list(stage.waiting_for), stage.seconds)
         self._link.call_reconnecting(RECONNECT, "wait", seconds=min(stage.seconds, self._queueing.seconds_left))
@@ -197,126 +185,12 @@ class Turn:
         self._link.await_reboot(str(stage.boot_id), self._plan["in_effect"]["reboot_timeout"])
         self._state.next, self._state.waiting_since = Again(), None
 
-    def _drain(self, stage: protocol.Drain) -> None:
-        state = self._state
-        if state.drained and not state.draining and (state.drained.frees_gpus or not stage.frees_gpus):
-            self._confirm(state.drained)
-            return
-        draining = state.draining or Draining("drained", state.order.run, stage.frees_gpus)
-        unbegun = state.seen["begun"] is None and not state.order.undoing
-        if draining.jobs:
-            waited = time.time() - (state.waiting_since or time.time())
-            self._notice.show(draining.jobs, self._plan["in_effect"]["busy_timeout"] - waited)
-            # Another host may be ready sooner, and be the canary.
-            if unbegun and state.order.permit is not None and not self._take(None):
-                return
-        inspecting, must_queue = draining.stage == "inspect", unbegun and not state.stepped_back
-        if not self._step(draining, UP_TO_INSPECTION if must_queue else UNATTENDED):
-            return
-        if inspecting and must_queue:
-            self._queue_for_drain(busy=bool(stage.waiting_for or draining.result["progress"]["jobs"]))
-        elif draining.stage is None:
-            state.drained, state.next = draining, Again()
-            state.order = replace(state.order, drained=True, is_clear=True)
-        elif draining.stage == "wait":
-            state.waiting_since = state.waiting_since or time.time()
-
-    def _confirm(self, drained: Draining) -> None:
-        """What a drain has shown counts for one execution. If it no longer holds, the drain starts anew."""
-        state, look = self._state, replace(drained, stage="confirm")
-        look.step(self._link, onward=())
-        if look.result.get("failed"):  # Until the scheduler answers, as after a boot, the node counts as busy.
-            progress = {**drained.result["progress"], "deadline": 0}
-            state.draining = replace(drained, stage="wait", result={**drained.result, "progress": progress})
-        elif look.result["progress"]["is_clear"]:
-            state.order, state.next = replace(state.order, is_clear=True), Again()
-        elif not (look.result["drained_by"] or state.seen["unfinished"]):
-            state.order = replace(state.order, resumed=True)
-            state.next = Stop(Status.DEFERRED, f"Somebody put {look.result['node']} back in service.")
-        else:
-            state.drained = None
-
-    def _queue_for_drain(self, *, busy: bool) -> None:
-        """Idle hosts go first. What the scheduler said may be stale after the wait, so the drain then starts anew."""
-        state = self._state
-        if busy or state.order.permit is None:
-            state.draining = None
-            self._take("drain" if busy else "change", busy=busy)
-        state.stepped_back = True
-
-    def _keep_out(self, stage: KeepOut) -> None:
-        """All of the turn of a host that is held, or is to be."""
-        state, plan = self._state, self._plan
-        draining = state.draining or Draining("drained", hold=stage.label)
-        if draining.stage:
-            if not self._step(draining):
-                self.abandon(f"{plan['msg']} {draining.result['msg']}".strip(), draining.result["status"])
-            return
-        reply = self._link.call_reconnecting(RECONNECT, "hold", verb=plan["verb"])
-        if reply.get("failed"):
-            raise GpufleetError(reply["msg"])
-        steps = [*state.seen.get("steps", ()), *draining.result["steps"], *reply["steps"]]
-        is_again = "status" in state.seen
-        state.seen = {"status": Status.HELD, "msg": plan["msg"] or reply["msg"], "steps": steps}
-        state.seen.update({"findings": plan.get("findings", []), "claims": reply["claims"]})
-        state.seen["sick"] = reply["sick"] or (plan.get("sick", False) and not plan.get("new_hold"))
-        if draining.result["node"] and not (reply["drained"] or is_again):
-            state.draining = None  # Another run has resumed the node, before the host knew of the hold.
-        else:
-            self._close()
-
-    def _stay_out(self, stage: protocol.StayOut) -> None:
-        state = self._state
-        draining = state.draining or Draining("drained", state.order.run, hold=stage.label)
-        taken = draining.stage
-        if not self._step(draining, UNATTENDED if stage.label else ()):
-            if state.seen["status"] == Status.FAILED:  # The host is failing already.
-                state.warnings.append(draining.result["msg"])
-                state.next = Finish()
-            else:
-                state.next = Stop(Status.FAILED, f"{state.seen['msg']} {draining.result['msg']}".strip())
-        elif stage.must_be_heard and taken != "heard" and not (stage.label and draining.stage):
-            draining.stage = "heard"
-        elif draining.stage is None:
-            state.next = Finish()
-
     def _look_for_run(self, stage: protocol.LookForRun) -> None:
         state = self._state
         if self._link.is_running(stage.controller):
             state.next = Stop(Status.DEFERRED, OTHER_RUN)
         else:
             state.order, state.next = replace(state.order, ended=[*state.order.ended, stage.controller]), Again()
-
-    def _take_out(self, stage: protocol.TakeOut) -> None:
-        state = self._state
-        draining = state.draining or Draining("drained", state.order.run, hold=stage.label)
-        if self._step(draining) and draining.stage is None:
-            state.order, state.next = replace(state.order, held=True), Again()
-
-    def _resume(self) -> None:
-        state = self._state
-        draining = state.draining or Draining("resumed", state.order.run)
-        if not self._step(draining):
-            state.next = Stop(Status.FAILED, draining.result["msg"])
-        elif draining.stage is None:
-            state.next = Finish()
-
-    def _find_drain(self) -> None:
-        """A drain that the scheduler shows as ours is put on record again, and then ended as any other."""
-        state = self._state
-        draining = state.draining or Draining("drained", state.order.run, hold=REASON)
-        taken = draining.stage
-        if not self._step(draining, onward=()):
-            state.next = Stop(Status.FAILED, draining.result["msg"])
-        elif taken == "recall":
-            draining.stage = "confirm"
-        elif taken == "confirm" and draining.result["drained_by"] == "us":
-            draining.stage = "inspect"
-        elif taken == "confirm":
-            state.warnings += [_UNKNOWN_DRAIN] * bool(draining.result["drained_by"])
-            state.next = Finish()
-        elif draining.stage is None:
-            state.next = Again()
 
     def _end(self) -> None:
         state, seen = self._state, self._state.seen
@@ -328,34 +202,6 @@ class Turn:
             state.next = Again()
         else:
             self._close()
-
-    def _step(self, draining: Draining, onward: Sequence[str] = UNATTENDED) -> bool:
-        """Takes one stage of a drain or a resume. If that fails, the turn is to stop."""
-        state = self._state
-        state.draining = draining
-        draining.step(self._link, onward)
-        state.warnings, draining.warnings = [*state.warnings, *draining.warnings], []
-        if failed := draining.result.get("failed"):
-            # Only a wait that is deferred has seen the node, and so can tell that somebody has resumed it.
-            is_resumed = draining.result["status"] == Status.DEFERRED and not draining.result.get("drained_by")
-            state.order = replace(state.order, resumed=is_resumed)
-            state.next = Stop(draining.result["status"], draining.result["msg"])
-        return not failed
-
-    def _take(self, right: Right | None, *, busy: bool = False) -> bool:
-        """Says whether the rollout goes on. With no right, the host only gives way to the others."""
-        verdict = None if self._state.order.undoing else self._queueing.take(right, busy=busy)
-        if verdict:
-            self._give_up(verdict)
-        return not verdict
-
-    def _give_up(self, verdict: Verdict) -> None:
-        state, (status, why) = self._state, verdict
-        if not self._ledger.require_window().halted_by:
-            why = f"{self._plan['msg']} {why}".strip() if status is Status.NOT_STARTED else why
-        state.order = replace(state.order, is_late=status is Status.DEFERRED)
-        state.seen.update({"status": status, "msg": why})
-        state.next = Stop(status, why) if state.seen.get("opened") else End()
 
     def _begin_soak(self, kinds: list[str]) -> None:
         state, stays_out = self._state, closing.stays_out(self._plan, self._state.seen)
