@@ -34,7 +34,7 @@ def test_a_reason_of_several_lines_is_read_whole():
     text = (
         "NodeName=n1 Arch=x86_64\n   State=IDLE+DRAIN Weight=1\n   Reason=a [b] [root@17]\n          c\n   Comment=d\n"
     )
-    assert slurm.parse_nodes(text * 2) == [shown("a [b]\nc", reason_by="root")] * 2
+    assert slurm.parse_nodes(text * 2) == [shown("a [b]\nc", reason_by="root", reason_since=17)] * 2
 
 
 @pytest.mark.parametrize(
