@@ -23,6 +23,7 @@ from .recording import Reading, recorded
 _PROGRAM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _MAX_OUTPUT_MIB = 64
 _LOCK = "/run/gpufleet.lock"
+_LONGEST_BOOT = 600
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ class Machine(Files):
         # The btime of /proc/stat is cut to seconds, and would make what was written just before a reboot look newer.
         kernel_started = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
         return kernel_started + int(stat.rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
+
+    def has_just_booted(self) -> bool:
+        """Its services may still be starting."""
+        return time.time() - (self.boot_time() or 0) < _LONGEST_BOOT
 
     def name_as_worker(self) -> None:
         """So that another run does not take this process, which has the GPUs open, for a job."""

@@ -29,8 +29,6 @@ from .metrics import OVER_BUDGET
 from .model import Decision, decide
 from .stored import Stored
 
-_LONGEST_BOOT = 600
-
 
 def follow_health(stored: Stored, seen: Look, settings: Mapping[str, Any], deadline: float) -> str:
     """Returns a sentence on what it did, if anything. The caller holds the lock."""
@@ -154,4 +152,4 @@ def _note_budget(machine: Machine, *, is_over: bool) -> None:
 
 def _is_booting(machine: Machine) -> bool:
     """slurmd checks as it starts, which can be before the driver and the fabric are up."""
-    return systemd.is_booting(machine) and time.time() - (machine.boot_time() or 0) < _LONGEST_BOOT
+    return systemd.is_booting(machine) and machine.has_just_booted()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -35,7 +34,6 @@ from .passing import require_claims_allow, take_look_stage
 
 # In a reply that has found the host sick: the label under which its scheduler is to keep it out.
 KEEP_OUT = "keep_out"
-_LONGEST_BOOT = 600
 
 
 def take_drain_stage(
@@ -104,7 +102,7 @@ def _await_boot(session: Session) -> None:
     """The operator's work may have ended in a reboot, and SSH is up before the GPUs are."""
     machine = session.machine
     wait_for(lambda: not session.observe().driver.is_starting, gpu_operator.START_SECONDS, 2)
-    if machine.exists(gpu_operator.READY) or time.time() - (machine.boot_time() or 0) < _LONGEST_BOOT:
+    if machine.exists(gpu_operator.READY) or machine.has_just_booted():
         await_boot(session, Request({}))
 
 
