@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from ...module_utils._engine.protocol import HostPlan, Soak
+from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.prose import name_some
 
@@ -24,6 +25,16 @@ class EarlierSoaks:
 
 def is_chosen(plan: HostPlan) -> bool:
     return plan.get("limits", {}).get("canary", False)
+
+
+def without_void_choices(plans: Plans, *, is_aimed: bool) -> Plans:
+    """A host without GPUs tries nothing. To choose the whole fleet is to choose none, and must not skip the soak."""
+    able = [name for name, plan in plans.items() if plan["status"] != Status.SKIPPED]
+    kept = set(able) if is_aimed or not all(is_chosen(plans[name]) for name in able) else set()
+    return {
+        name: {**plan, "limits": {**plan["limits"], "canary": False}} if is_chosen(plan) and name not in kept else plan
+        for name, plan in plans.items()
+    }
 
 
 def not_passed(canaries: Collection[str]) -> str:

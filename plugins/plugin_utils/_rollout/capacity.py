@@ -114,6 +114,9 @@ def capacity_of(plans: Mapping[str, HostPlan], fleet: Fleet, claimed: Collection
         return None
     missing = [name for name, plan in plans.items() if plan["status"] in (Status.UNREACHABLE, Status.FAILED)]
     missing += [name for name, plan in plans.items() if plan.get("dropped") and name not in missing]
+    if any(node.has_gpus for node in fleet.nodes):
+        without_gpus = {fleet.host_of(node) for node in fleet.nodes if not node.has_gpus} - {*gpu_hosts(plans)}
+        missing = [name for name in missing if name not in without_gpus]
     missing += [name for name, each in fleet.outsiders.items() if each.is_held]
     limits.update({name: each.limits for name, each in fleet.outsiders.items()})
     # A scheduler may know nothing of GPUs.

@@ -9,8 +9,8 @@ from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import NOTICE, notices
 from .budget import Weight, weight_of
-from .canaries import is_chosen, not_passed
-from .window import Verdict
+from .canaries import not_passed
+from .window import Place, Verdict
 
 
 def is_met(seen: TurnReply) -> bool:
@@ -47,10 +47,10 @@ def proved(plan: HostPlan, seen: TurnReply) -> list[str]:
     return list(seen.get("begun") or ()) if has_passed else []
 
 
-def bars_others(name: str, plan: HostPlan, seen: TurnReply, *, owes_soak: bool) -> Verdict | None:
+def bars_others(name: str, plan: HostPlan, seen: TurnReply, place: Place) -> Verdict | None:
     """No other host is to take the place of a canary that was chosen, or that has made its change already."""
     is_excused = seen["status"] == Status.OK or is_met(seen) or proved(plan, seen)
-    if owes_soak or (is_chosen(plan) and not is_excused and plan["verb"] != Verb.REPAIR):
+    if place.soaks_for or (place.chosen and not is_excused and plan["verb"] != Verb.REPAIR):
         return Verdict(Status.NOT_STARTED, not_passed([name]))
     return None
 

@@ -6,9 +6,11 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any, cast
 
+from ...module_utils._engine.model.claims import WORK
 from ...module_utils._engine.protocol import HostPlan, Limits
 from ...module_utils._host.model.errors import Refused
 from ...module_utils._host.model.values import moment
+from ...module_utils._host.model.verb import Verb
 from ...module_utils._variables import Declared, value_of
 
 # Under these, a run must know which nodes their scheduler has out.
@@ -27,6 +29,16 @@ def limits_in(declared: Declared, began: float) -> HostPlan:
 
 def counts_nodes(plans: Iterable[HostPlan]) -> bool:
     return any(name in plan.get("limits", ()) for plan in plans for name in _COUNTING)
+
+
+def is_late(plan: HostPlan, now: float) -> bool:
+    return now >= plan.get("limits", {}).get("deadline", float("inf"))
+
+
+def is_left_waiting(plan: HostPlan) -> bool:
+    """An earlier run has drained it and changed nothing. A sick host stays out whatever the time."""
+    is_claimed = any(claim["kind"] in WORK for claim in plan.get("claims", ()))
+    return is_claimed and plan["rollout"] != "first" and plan.get("verb") != Verb.REPAIR
 
 
 def too_late(deadline: float) -> str:

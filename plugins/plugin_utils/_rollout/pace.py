@@ -71,7 +71,11 @@ def describe_limits(window: Window) -> Iterator[str]:
     if owing := [name for name, place in places.items() if place.soaks_for]:
         yield f"{name_some(owing)}: the soak of an earlier run is not over. The others wait for the rest of it."
     soaks = window.soak_seconds and any(window.unproven(place) or place.chosen for place in places.values())
-    if soaks := soaks and window.total > 1 and not owing:
+    followers = [place for place in places.values() if not (place.chosen or place.is_through)]
+    idle = [name for name in chosen if places[name].stays_out]
+    if soaks and idle and any(not place.stays_out for place in followers):
+        yield f"{name_some(idle)}: out of service, and so cannot soak. The others start only after a soak."
+    if soaks := soaks and window.total > 1 and bool(followers) and not owing:
         yield f"A canary works for {duration(window.soak_seconds)} before the others make its change."
     if deadlines := sorted({place.deadline for place in places.values() if place.deadline is not None}):
         who, left = (

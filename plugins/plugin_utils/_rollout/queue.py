@@ -14,7 +14,7 @@ from .._report.prose import name_hosts, natural
 from . import budget, canaries, capacity, pace
 from .capacity import Capacity, Fleet, Tally
 from .census import uncounted
-from .limits import too_late
+from .limits import is_late, is_left_waiting, too_late
 from .patterns import is_aimed, parts_of
 from .rounds import join_round
 from .window import Place, Window
@@ -40,6 +40,7 @@ def arrange(
     `limit` is the value of --limit. `dropped` are the hosts within it that an earlier play has lost, chosen or not.
     `own_holds` picks the hosts whose gpu_hold is one of their own inventory variables.
     """
+    plans = canaries.without_void_choices(plans, is_aimed=is_aimed(limit))
     round_, verdicts = join_round(plans, now) if verb is Verb.MAINTAIN else (None, {})
     through, fleet = {*verdicts}, fleet or Fleet()
     verdicts = {**verdicts, **(_left_alone(plans, limit) if verb is Verb.ROLLBACK else {}), **_twins(plans)}
@@ -59,16 +60,18 @@ def arrange(
         for name, plan in plans.items()
         if plan["status"] == Status.WOULD_CHANGE and name not in verdicts and name not in holds
     }
-    verdicts.update(_blocked(plans, work, verdicts, dropped, verb))
+    late = {name: plan for name, plan in work.items() if is_late(plan, now)}
+    verdicts.update({name: _deferred(plan) for name, plan in late.items()})
+    verdicts = {**_blocked(plans, work, verdicts, dropped, verb), **verdicts}
     taken = {fleet.host_of(node) for node in fleet.nodes if node.is_out and not node.may_be_ours}
     places = {name: _place_of(plan, name in out, name in taken) for name, plan in work.items() if name not in verdicts}
-    verdicts.update(_beyond_limits(places, room, out, fleet, now))
+    verdicts.update(_beyond_limits(places, room, out, fleet))
     places = {name: place for name, place in places.items() if name not in verdicts}
 
     ended = ((name, verdicts.get(name, plan)["status"]) for name, plan in plans.items())
     through |= {name for name, status in ended if status in (Status.OK, Status.REBOOT_REQUIRED, Status.SKIPPED)}
     seconds = max((plan.get("limits", {}).get("soak_seconds", 0) for plan in plans.values()), default=0)
-    soaks = canaries.earlier_soaks(plans, {name: work[name] for name in places}, through, verb, now)
+    soaks = canaries.earlier_soaks(plans if seconds else {}, {name: work[name] for name in places}, through, verb, now)
     for name, why in canaries.held_back(plans, places, through, soaks.owed, verb).items():
         verdicts[name] = {"status": Status.NOT_STARTED, "msg": why}
         del places[name]
@@ -79,11 +82,14 @@ def arrange(
         for name, kinds in soaks.owed.items()
         if name in through and places
     }
+    given_back = {name: Place([], out=True, is_through=True) for name, plan in late.items() if is_left_waiting(plan)}
+    verdicts = {name: verdict for name, verdict in verdicts.items() if name not in given_back}
 
     size = budget.size_for(plans, verb, places, out)
     window = Window(size, forks, len(places), {}, proven=sorted(soaks.proven), left_out=out, round=round_)
     window.capacity, window.soak_seconds, window.opened_at = room, seconds, now
-    window.places = {**holds, **soaking, **{name: places[name] for name in _in_order(places, work, window, verb)}}
+    queued = {name: places[name] for name in _in_order(places, work, window, verb)}
+    window.places = {**holds, **given_back, **soaking, **queued}
     return window, verdicts
 
 
@@ -97,20 +103,18 @@ def _place_of(plan: HostPlan, is_out: bool, is_taken: bool) -> Place:
     return place
 
 
-def _beyond_limits(
-    places: Mapping[str, Place], room: Capacity | None, out: Collection[str], fleet: Fleet, now: float
-) -> Verdicts:
+def _deferred(plan: HostPlan) -> HostPlan:
+    return {"status": Status.DEFERRED, "msg": too_late(plan["limits"]["deadline"])}
+
+
+def _beyond_limits(places: Mapping[str, Place], room: Capacity | None, out: Collection[str], fleet: Fleet) -> Verdicts:
     """The hosts that could never start."""
-    verdicts: Verdicts = {
-        name: {"status": Status.DEFERRED, "msg": too_late(place.deadline or 0)}
-        for name, place in places.items()
-        if place.is_late(now)
-    }
+    verdicts: Verdicts = {}
     if room is None:
         return verdicts
-    returning = {name for name, place in places.items() if not (name in verdicts or place.stays_out)}
+    returning = {name for name, place in places.items() if not place.stays_out}
     tally, said = Tally(room, (name for name in out if name not in returning)), dict[object, str]()
-    for name in (name for name, place in places.items() if not (name in verdicts or name in out or place.stays_in)):
+    for name in (name for name, place in places.items() if not (name in out or place.stays_in)):
         if name in fleet.problems:
             verdicts[name] = {"status": Status.REFUSED, "msg": uncounted(fleet.problems[name])}
         elif not tally.fits(name):
@@ -152,7 +156,8 @@ def _with_canaries_first(places: Mapping[str, Place], *, soaks: bool) -> list[st
 
 
 def summarize(plans: Plans, window: Window) -> Iterator[str]:
-    changing = [name for name in window.places if plans[name]["status"] == Status.WOULD_CHANGE]
+    with_work = [name for name in window.places if plans[name]["status"] == Status.WOULD_CHANGE]
+    changing = [name for name in with_work if not window.places[name].is_through]
     counts = counted(
         "left out earlier" if plan.get("dropped") else plan["status"]
         for name, plan in plans.items()
@@ -171,6 +176,8 @@ def summarize(plans: Plans, window: Window) -> Iterator[str]:
     if at_once < allowed and not window.capacity:
         yield f"  gpu_batch_size allows {allowed} at a time, and Ansible's forks only {window.forks}."
     yield from (f"  {line}" for line in pace.describe_limits(window))
+    if given_back := [name for name in with_work if window.places[name].is_through]:
+        yield f"  {_named(given_back)}: left draining by an earlier run, and given back, since gpu_deadline has passed."
     if retried := [name for name, place in window.places.items() if place.retry]:
         yield f"  {_named(retried)}: first, since an earlier run left a change unfinished. The others wait for that."
     alike = defaultdict(list)
@@ -229,8 +236,8 @@ def _blocked(plans: Plans, work: Plans, verdicts: Verdicts, dropped: Collection[
         work = {name: plan for name, plan in work.items() if plan["turn"]["kinds"]}
         why = "An earlier repair lost {}, so no other host is rebooted. Bring that back first"
     else:
-        refused = (name for name, verdict in verdicts.items() if verdict["status"] == Status.REFUSED)
-        stuck |= {name for name in refused if plans[name].get("rollout") == "first"}
+        ended = (name for name, verdict in verdicts.items() if verdict["status"] in (Status.REFUSED, Status.DEFERRED))
+        stuck |= {name for name in ended if plans[name].get("rollout") == "first"}
         stuck |= {name for name, plan in plans.items() if plan.get("rollout") == "blocks"}
         why = "An earlier run left a change unfinished on {}, which cannot go on. Finish or roll back that first"
     if not stuck:

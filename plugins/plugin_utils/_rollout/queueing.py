@@ -7,14 +7,14 @@ import time
 from dataclasses import replace
 
 from ...module_utils._engine import protocol
-from ...module_utils._engine.protocol import End, HostPlan
+from ...module_utils._engine.protocol import Again, End, HostPlan
 from ...module_utils._host.model.errors import GpufleetError
 from ...module_utils._host.model.status import Status
 from .._link import Link, Lost, NeedsOtherMachine
 from .._report.outcomes import counted_steps
 from . import census
 from .ledger import Ledger
-from .limits import too_late
+from .limits import is_left_waiting, too_late
 from .roster import scheduler_of
 from .turn_state import Leave, Stage, Stop, TurnState
 from .window import Right, Verdict, Window
@@ -30,16 +30,20 @@ class Queueing:
 
     @property
     def seconds_left(self) -> float:
-        return float("inf") if self._deadline is None else max(self._deadline - time.time(), 0)
+        """A host that has begun to change finishes."""
+        has_begun = self._state.seen.get("disturbed") or self._state.order.tasks_done
+        return float("inf") if self._deadline is None or has_begun else max(self._deadline - time.time(), 0)
 
     def why_late(self, stage: Stage) -> Verdict | None:
-        """For a host that, past its deadline, is about to begin or to wait. One that has begun to change finishes."""
+        """For a host that, past its deadline, is about to begin or to wait."""
         state, seen = self._state, self._state.seen
-        if self.seconds_left or "status" in seen or seen.get("disturbed") or state.order.tasks_done:
+        if self.seconds_left or "status" in seen:
+            return None
+        if isinstance(stage, Again) and state.order.is_late and not seen.get("opened"):
             return None
         has_waited = seen.get("begun") is None or state.order.is_clear or state.waiting_since
         waits = isinstance(stage, (protocol.Drain, protocol.Wait, protocol.AskRollout))
-        return self._late() if waits or (isinstance(stage, protocol.Again) and has_waited) else None
+        return self._late() if waits or (isinstance(stage, Again) and has_waited) else None
 
     def goes_on(self, right: Right | None, *, busy: bool = False) -> bool:
         """Waits for the right, and says whether the rollout goes on. With none, it only gives way to the others."""
@@ -50,6 +54,11 @@ class Queueing:
 
     def give_up(self, verdict: Verdict) -> None:
         state, (status, why) = self._state, verdict
+        is_untouched = not (state.seen.get("opened") or state.order.is_late)
+        if is_untouched and not self.seconds_left and is_left_waiting(self._plan):
+            # Only the run that has the host's record may resume it. Without a permit, the engine takes no step.
+            state.order, state.next = replace(state.order, is_late=True, permit=None), Again()
+            return
         if not self._ledger.require_window().halted_by:
             why = f"{self._plan['msg']} {why}".strip() if status is Status.NOT_STARTED else why
         state.order = replace(state.order, is_late=status is Status.DEFERRED)
@@ -80,7 +89,7 @@ class Queueing:
         with self._ledger.window() as window:
             window.ask(self._name, right, state.kinds, busy=busy)
         if not right:
-            return window.why_shut(self._name)
+            return window.why_shut(self._name) if self.seconds_left or window.halted_by else self._late()
         if isinstance(answer := self._await_grant(), Verdict):
             return answer
         soaks = right == "change" and bool(answer.kinds_to_soak(self._name, state.kinds))

@@ -222,7 +222,7 @@ class Turn:
         seen = closing.after_rollback(state.failure, state.seen) if state.failure else state.seen
         proved, stays_out = closing.proved(plan, seen), closing.stays_out(plan, seen)
         status, halts = seen["status"], closing.halts_rollout(plan, seen)
-        bars = closing.bars_others(self._name, plan, seen, owes_soak=bool(window.places[self._name].soaks_for))
+        bars = closing.bars_others(self._name, plan, seen, window.places[self._name])
         if soak:
             proved, bars, halts = soak.kinds * soak.has_passed, soak.bars, status in (Status.FAILED, Status.UNREACHABLE)
         elif kinds := window.kinds_to_soak(self._name, proved):

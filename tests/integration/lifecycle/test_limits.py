@@ -116,6 +116,31 @@ def test_a_host_that_waits_for_its_job_at_the_deadline_is_given_back(stage):
     assert list(run.outcomes["n2"]["timeline"]) == ["queued", "draining", "back", "ended"]
 
 
+@pytest.mark.parametrize("case", ["drain_kept", *map(further, ("cut_off", "queued"))])
+def test_a_host_that_an_earlier_run_left_waiting_is_given_back_at_the_deadline(stage, case):
+    world, n1 = stage.world, stage.world.nodes["n1"]
+    hosts.start_job(world, stage.node, under_slurm=True, on_gpu=False)
+    variables = MIG | {"drain_keep": True, "deadline": deadline_in(world, 200)}
+    run = world.start("setup", variables | {"busy_timeout": 3000 if case == "cut_off" else 1}, limit=["n2"])
+    if case == "cut_off":
+        while not stage.at_slurm.drain:
+            world.advance(run, moves=1)
+        kill(world, run)
+    else:
+        assert finish(world, run) == ["deferred"]
+    assert stage.at_slurm.drain
+    if case == "queued":
+        hosts.start_job(world, n1, under_slurm=True, on_gpu=False)
+        run = world.start("setup", variables | {"canary": ByHost(n1=True)}, limit=["n1", "n2"])
+    else:
+        world.pass_time(200)
+        run = world.start("setup", variables, limit=["n2"])
+
+    assert set(finish(world, run)) == {"deferred"}
+    assert "gpu_deadline passed at" in run.outcomes["n2"]["msg"]
+    assert (stage.at_slurm.takes_jobs, stage.node.has_record, changed_in(world, run)) == (True, False, [])
+
+
 @pytest.mark.exhaustive
 def test_a_host_that_the_deadline_leaves_keeps_no_note_of_a_canary_that_has_passed(stage):
     world, n3 = stage.world, stage.world.nodes["n3"]

@@ -1,20 +1,26 @@
 """The fleet's limits, from the variables to the plan."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.node import Standing
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._drain.model.slurm import parse_nodes
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.errors import Refused
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.status import Status
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._host.model.verb import Verb
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._variables import value_of
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._action import _plain
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._clock_times import clock_times
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.approval import fingerprint
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.capacity import Fleet, Outsider
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.ledger import Ledger
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.limits import limits_in
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.queue import arrange, summarize
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.queueing import Queueing
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.turn_state import first_state
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._rollout.window import Place, Verdict, Window
 from support.rollout_plans import DRIVER, NOW, held, well, work
 
 SIX_UTC = 1_803_880_800
@@ -270,3 +276,61 @@ def test_what_slurm_has_out(state, reason, standing):
     text = f"NodeName=n1 \n   Gres=gpu:h100:8\n   State={state} Weight=1\n" + f"   Reason={reason}\n" * bool(reason)
     node = parse_nodes(text)[0].standing
     assert (node.is_out, node.may_be_ours, node.by, node.since) == standing
+
+
+def test_a_soak_of_no_seconds_is_the_same_as_none_whatever_an_earlier_run_has_left():
+    soak = {"kinds": [DRIVER], "steps": ["install 580"], "since": None, "boot_id": None, "passed": False}
+    assert statuses({"canary": held() | {"soak": soak}, "a": work(soak_seconds=60)}) == {"a": "not_started"}
+    assert statuses({"canary": held() | {"soak": soak}, "a": work(soak_seconds="0")}) == {}
+
+
+@pytest.mark.parametrize(("limit", "starting_in_the_soak"), [(None, []), ("!d", []), ("canaries", ["b", "c"])])
+def test_gpu_canary_on_every_host_does_not_skip_the_soak(limit, starting_in_the_soak):
+    plans = {name: work(canary="true", soak_seconds=60) for name in "abc"} | {"web": {"status": "skipped"}}
+    window, _verdicts = arranged(plans, limit=limit)
+    assert ("before the others make its change" in " ".join(summarize(plans, window))) == (not starting_in_the_soak)
+    window.grant("a")
+    window.begin_soak("a", [DRIVER], None)
+    assert window.admitted() == starting_in_the_soak
+
+
+def test_a_host_without_gpus_does_not_stand_in_for_a_chosen_canary():
+    chosen = limits_in({"canary": True}, NOW)
+    plans = {"a": work(), "canary": {"status": "unreachable"} | chosen, "login": {"status": "skipped"} | chosen}
+    assert statuses(plans) == {"a": "not_started"}
+
+
+def test_the_plan_says_that_a_chosen_canary_which_is_drained_cannot_soak():
+    plans = {"a": work(), "b": work(canary=True, soak_seconds=60)}
+    said = (" ".join(summarize(plans, arranged(plans, fleet=Fleet(drained(*out)))[0])) for out in ("", "b", "ab"))
+    assert ["b: out of service, and so cannot soak" in each for each in said] == [False, True, False]
+
+
+@pytest.mark.parametrize(("has_gpus", "refused"), [(True, {}), (False, {"a": "refused"})])
+def test_a_lost_host_does_not_count_if_its_scheduler_knows_gpus_and_has_none_on_it(has_gpus, refused):
+    fleet = Fleet([Standing("a", has_gpus=has_gpus), Standing("node-cpu", has_gpus=False)], {"node-cpu": "cpu"})
+    assert statuses({"a": work(max_unavailable=1), "cpu": {"status": "unreachable"}}, fleet=fleet) == refused
+
+
+def test_no_host_goes_past_a_failed_one_whose_own_deadline_is_over():
+    plans = {"failed": work(deadline=0) | {"rollout": "first"}, "late": work(deadline=0), "a": work()}
+    assert statuses(plans) == {"failed": "deferred", "late": "deferred", "a": "not_started"}
+
+
+def late_turn(folder, **seen):
+    """Of the host a, whose canary was deferred."""
+    plan, ledger = work(deadline="2020-01-01T00:00Z") | {"tags": [], "verb": "setup", "msg": ""}, Ledger(folder)
+    ledger.open_window(Window(1, 1, 1, {"a": Place([DRIVER])}, barred={DRIVER: Verdict(Status.NOT_STARTED, "")}))
+    state = first_state(plan, "run", "controller", None)
+    state.seen.update(seen)
+    return Queueing(SimpleNamespace(name="a", say=print), ledger, plan, state), state
+
+
+def test_the_deadline_cuts_no_wait_short_on_a_host_that_has_begun(tmp_path):
+    assert [late_turn(tmp_path, disturbed=each)[0].seconds_left for each in (False, True)] == [0, float("inf")]
+
+
+@pytest.mark.parametrize("right", ["change", None])
+def test_a_host_that_gets_its_worker_after_the_deadline_is_deferred_whether_busy_or_not(tmp_path, right):
+    queueing, state = late_turn(tmp_path)
+    assert (queueing.goes_on(right, busy=not right), state.seen["status"]) == (False, "deferred")
