@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import platform as platform_rules
@@ -14,12 +15,13 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._resources.driver.
 XE9680 = Platform("xe9680", expected_model="H100", minimum_driver="525.85.12")
 P5 = Platform("aws", "p5.48xlarge", expected_model="H100", minimum_driver="530")
 GPU = Gpu("0000:19:00.0")
+LIVE = SimpleNamespace(machine=SimpleNamespace(is_snapshot=False))
 
 
 def plan(platform, present, wanted, rolling_back=False):
     request = Request({"driver_version": wanted})
     request.verb = Verb.ROLLBACK if rolling_back else Verb.SETUP
-    return platform_rules.plan_platform(None, Host(platform, DriverState(library=present), gpus=(GPU,)), request)
+    return platform_rules.plan_platform(LIVE, Host(platform, DriverState(library=present), gpus=(GPU,)), request)
 
 
 def verdict(*arguments, **options):
@@ -77,5 +79,5 @@ def test_leaving_a_deep_learning_amis_driver_is_a_warning(wanted, expected):
 @pytest.mark.parametrize(("state", "warnings"), [("in_progress", 1), ("completed", 0)])
 def test_a_lambda_guest_whose_fabric_is_stuck_is_told_what_helps(state, warnings):
     host = Host(Platform("lambda"), gpus=(replace(GPU, fabric_state=state),))
-    found = platform_rules.plan_platform(None, host, Request({})).warnings
+    found = platform_rules.plan_platform(LIVE, host, Request({})).warnings
     assert sum("a new instance" in warning for warning in found) == warnings
