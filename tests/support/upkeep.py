@@ -2,7 +2,7 @@
 
 import json
 
-from support.turns import converge
+from support.turns import WatchedLink, converge
 
 REPAIRING = {"allow_reload": True, "allow_reboot": True}
 
@@ -18,6 +18,10 @@ def repair(host, declared=REPAIRING, **watching):
 
 def maintain(host, declared, **watching):
     return converge(host, declared, verb="maintain", **watching)
+
+
+def maintenance_plan(host, declared):
+    return WatchedLink(host, declared).call("plan", tags=[], verb="maintain")
 
 
 def remedies_made(host):

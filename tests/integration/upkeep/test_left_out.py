@@ -5,8 +5,8 @@ from gpusim.host.packages.model import Package, Payload
 from support.driver_hosts import DriverHost, summaries, transactions
 from support.own_repositories import apt_suite, list_rpm_repository, rpm_repository
 from support.sweeps import further
-from support.turns import Scheduler, WatchedLink, converge, once, reboots
-from support.upkeep import maintain, stored
+from support.turns import Scheduler, converge, once, reboots
+from support.upkeep import maintain, maintenance_plan, stored
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 ALL, SECURITY = {"maintain_upgrade": "all"}, {"maintain_upgrade": "security"}
@@ -27,10 +27,6 @@ def boot(fleet, system, *, with_kernel=False):
     elif not with_kernel:
         host.sh("apt-mark hold linux-image-aws linux-headers-aws")
     return host
-
-
-def plan_of(host, declared):
-    return WatchedLink(host.host, declared).plan(tags=[], verb="maintain")
 
 
 def said(result):
@@ -66,7 +62,7 @@ def test_apt_makes_what_is_safe_and_the_plan_the_result_and_the_audit_name_the_r
         "Not updated: slurmd. A scheduler's version",
         "Not updated: withdrawn. Their updates are being phased in, and that has been stopped",
     ]
-    assert (lacking(causes, said(plan_of(host, SECURITY))), stored(host.host, "updates")) == ([], None)
+    assert (lacking(causes, said(maintenance_plan(host.host, SECURITY))), stored(host.host, "updates")) == ([], None)
 
     outcome = maintain(host.host, ALL)
     assert (outcome["status"], outcome["halts"], lacking(causes, said(outcome))) == ("refused", False, []), outcome[
@@ -84,7 +80,7 @@ def test_apt_makes_what_is_safe_and_the_plan_the_result_and_the_audit_name_the_r
 
     host.sh("dpkg --remove rival; dpkg -i /srv/noble-security/blocked*.deb")
     assert lacking(causes, audit(host)) == causes[:1]
-    assert summaries(plan_of(host, ALL | {"maintain_scheduler": True})) == ["slurmd: update from 1 to 2"]
+    assert summaries(maintenance_plan(host.host, ALL | {"maintain_scheduler": True})) == ["slurmd: update from 1 to 2"]
 
 
 def test_dnf_makes_what_is_safe_and_the_plan_the_result_and_the_audit_name_the_rest(fleet):
@@ -94,7 +90,7 @@ def test_dnf_makes_what_is_safe_and_the_plan_the_result_and_the_audit_name_the_r
     later += [Package(name, "2-1") for name in ("held", "kubelet")]
     rpm_repository(host, "own", [*(Package(name, "1-1") for name in names), *later])
     host.sh("rpm -i /srv/own/*-1-1*.rpm; echo 'held-0:1-1.*' >>/etc/dnf/plugins/versionlock.list")
-    plan = plan_of(host, SECURITY)
+    plan = maintenance_plan(host.host, SECURITY)
     assert (plan["status"], "No repository of the host has security advisories" in plan["msg"]) == ("refused", True)
 
     causes = ["Not updated: blocked. dnf keeps it back:", "nothing provides absent", "Not updated: kubelet. A sched"]
@@ -142,7 +138,7 @@ def test_amazon_linux_moves_to_its_latest_dated_release_unless_a_file_names_one(
     )
 
     host.sh("rm /etc/dnf/vars/releasever; mv /srv/latest /srv/hidden")
-    plan = plan_of(host, ALL)
+    plan = maintenance_plan(host.host, ALL)
     assert (plan["status"], f"locked to release {old}" in plan["msg"]) == ("refused", True)
     host.sh("mv /srv/hidden /srv/latest")
     outcome = maintain(host.host, ALL)
@@ -162,7 +158,7 @@ def test_a_kernel_that_grub_passes_over_is_not_promised_and_can_be_named(fleet, 
             f"grep -o 'gnulinux-\\(advanced\\|{old}-advanced\\)[^'\\'']*' /boot/grub/grub.cfg | paste -sd'>'"
         )
         host.sh(f"echo 'GRUB_DEFAULT=\"{entry}\"' >>/etc/default/grub; update-grub")
-    plan, passed_over = plan_of(host, REBOOTING), "will not boot the newer kernel"
+    plan, passed_over = maintenance_plan(host.host, REBOOTING), "will not boot the newer kernel"
     assert (passed_over in plan["msg"], "for kernel" in " ".join(summaries(plan))) == (True, False)
     outcome = maintain(host.host, REBOOTING)
     assert (outcome["status"], passed_over in outcome["msg"], passed_over in audit(host)) == ("refused", True, True)
@@ -180,15 +176,15 @@ def test_a_kernel_that_grub_passes_over_is_not_promised_and_can_be_named(fleet, 
 def test_a_host_gets_the_kernel_that_is_named_and_no_later_one(fleet, system):
     host = boot(fleet, system, with_kernel=True)
     old = host.sh("uname -r")
-    plan = plan_of(host, REBOOTING)
+    plan = maintenance_plan(host.host, REBOOTING)
     (new,) = (line.split()[-1] for line in summaries(plan) if line.startswith("next kernel: install"))
     assert f"kernel {new} on Tesla T4" in plan["turn"]["kinds"]
-    plan = plan_of(host, REBOOTING | {"maintain_kernel": old})
+    plan = maintenance_plan(host.host, REBOOTING | {"maintain_kernel": old})
     assert (f"Kernel {new} is not installed, since" in said(plan), "next kernel" in str(summaries(plan))) == (
         True,
         False,
     )
-    plan = plan_of(host, REBOOTING | {"maintain_kernel": new.replace("0-", "0-9", 1)})
+    plan = maintenance_plan(host.host, REBOOTING | {"maintain_kernel": new.replace("0-", "0-9", 1)})
     assert (plan["status"], plan["msg"].startswith("gpu_maintain_kernel is")) == ("refused", True), plan["msg"]
 
     outcome = maintain(host.host, {"maintain_kernel": new, "allow_reboot": True})
@@ -229,7 +225,7 @@ def test_an_update_that_reloads_systemd_waits_for_gpu_containers_or_for_consent(
     (rpm_repository if host.uses_rpm else apt_suite)(host, "own", packages)
     host.sh("rpm -i /srv/own/agent-1*" if host.uses_rpm else "dpkg -i /srv/own/agent_1*")
     host.sh(CONTAINER)
-    plan = plan_of(host, ALL | {"containers_toolkit_version": "1.18.0"})
+    plan = maintenance_plan(host.host, ALL | {"containers_toolkit_version": "1.18.0"})
     assert (plan["status"], "Updating agent reloads systemd" in plan["msg"]) == ("deferred", True), plan["msg"]
     host.writes()
     outcome = maintain(host.host, REBOOTING | {"maintain_reboot": "always"})

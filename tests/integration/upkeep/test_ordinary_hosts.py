@@ -7,8 +7,8 @@ from gpusim.host.guest.module_file import write_module
 from gpusim.host.packages.model import Package, Payload
 from support.driver_hosts import DriverHost, summaries
 from support.own_repositories import apt_suite, list_rpm_repository, rpm_repository
-from support.turns import WatchedLink, once, reboots
-from support.upkeep import maintain
+from support.turns import once, reboots
+from support.upkeep import maintain, maintenance_plan
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow, pytest.mark.exhaustive]
 ALL = {"maintain_upgrade": "all", "allow_reboot": True}
@@ -27,7 +27,7 @@ def boot(fleet, system="ubuntu"):
 
 
 def plan_of(host, declared):
-    plan = WatchedLink(host.host, declared).plan(tags=[], verb="maintain")
+    plan = maintenance_plan(host.host, declared)
     return plan["status"], " ".join([plan["msg"], *plan.get("warnings", ()), *summaries(plan)])
 
 

@@ -5,8 +5,8 @@ from gpusim.host.packages.model import Package, Payload
 from support.driver_hosts import DriverHost, summaries, transactions
 from support.own_repositories import apt_suite, rpm_repository
 from support.sweeps import further
-from support.turns import Scheduler, WatchedLink, converge, once, reboots
-from support.upkeep import maintain
+from support.turns import Scheduler, converge, once, reboots
+from support.upkeep import maintain, maintenance_plan
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 DRIVER = "580.105.08"
@@ -26,7 +26,7 @@ def kernels(host):
 def test_a_host_gets_its_updates_and_its_new_kernel_and_keeps_a_driver_that_has_no_pin(fleet, options):
     host = boot(fleet, options)
     scheduler, (old, _), files = Scheduler(host.host), kernels(host), host.fingerprint_of_files()
-    plan = WatchedLink(host.host, ALL).plan(tags=[], verb="maintain")
+    plan = maintenance_plan(host.host, ALL)
     assert (host.fingerprint_of_files() - files, transactions(host.writes())) == (set(), [])
 
     outcome = maintain(host.host, scheduler.declared | ALL)
