@@ -182,6 +182,7 @@ def test_the_next_slurm_job_gets_the_limit_and_the_running_one_goes_on(fleet):
     node = SlurmNode(fleet, "generic")
     node.sh("mkdir -p /etc/systemd/system/slurmd.service.d")
     node.sh("printf '[Service]\\nLimitMEMLOCK=64K:infinity\\n' >/etc/systemd/system/slurmd.service.d/site.conf")
+    node.sh(": >/etc/default/slurmd")  # Its -b would make Slurm take the restart for a reboot.
     node.sh("systemctl daemon-reload; systemctl restart slurmd")
     assert "PropagateResourceLimitsExcept=MEMLOCK" in " ".join(live_check(node.host, ON)["warnings"])
     node.configure("PropagateResourceLimitsExcept=MEMLOCK")
