@@ -18,7 +18,7 @@ options:
     type: dict
     required: true
   contents:
-    description: The files themselves, once the host has answered that it lacks them.
+    description: The files themselves, for a host that may lack them.
     type: dict
 """
 
@@ -43,8 +43,8 @@ def main() -> None:
         }
     )
     digests, contents = module.params["digests"], module.params["contents"]
-    files = unpacked(contents) if contents else read_copy(digests)
-    if files is None:
+    files = read_copy(digests) or unpacked(contents or {})
+    if not files:
         module.exit_json(lacks_core=True)
         return
     runtime, request = Runtime(digests, files), json.loads(module.params["request"])

@@ -159,10 +159,14 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         raise (GpufleetError if 0 <= result.get("rc", 0) < 128 else Lost)(said.strip())
 
     def lacks_core(self) -> bool:
-        return self.ledger.has("lacks_core", self._machine_name())
+        """A fleet's hosts are mostly alike, so one that has not answered yet is taken to be like the last that has."""
+        own = self.ledger.read("lacks_core", self._machine_name())
+        return bool(self.ledger.read("lacks_core") if own is None else own)
 
     def note_lack_of_core(self, *, lacks: bool) -> None:
-        self.ledger.write(lacks or None, "lacks_core", self._machine_name())
+        if not self.ledger.has("lacks_core", self._machine_name()):
+            self.ledger.write(lacks, "lacks_core")
+        self.ledger.write(lacks, "lacks_core", self._machine_name())
 
     def _machine_name(self) -> str:
         return str(self._task.delegate_to or self.name)

@@ -48,7 +48,7 @@ class Link:
         raise NotImplementedError
 
     def lacks_core(self) -> bool:
-        """Whether this task's machine had no copy at its last execution."""
+        """Whether this task's machine is expected to have no copy."""
         return self._lacks_core
 
     def note_lack_of_core(self, *, lacks: bool) -> None:
@@ -72,13 +72,12 @@ class Link:
         """Gets `ansible_facts.nvidia` as JSON whenever the host was looked at, and None when that may be outdated."""
 
     def execute(self, request: str, *, become: bool) -> Reply:
-        """The core travels only to a machine that has said that it lacks it."""
-        arguments, lacked = {"request": request, "digests": DIGESTS}, self.lacks_core()
-        if lacked or "reply" not in (result := self.run_core(arguments, become=become)):
+        """The core travels only to a machine that is expected to lack it, or says so."""
+        arguments = {"request": request, "digests": DIGESTS}
+        if self.lacks_core() or "reply" not in (result := self.run_core(arguments, become=become)):
             self.require_controller()
             result = self.run_core({**arguments, "contents": packed_runtime()}, become=become)
-        if result["lacks_core"] != lacked:
-            self.note_lack_of_core(lacks=result["lacks_core"])
+        self.note_lack_of_core(lacks=result["lacks_core"])
         return dict(json.loads(result["reply"]))
 
     def call(

@@ -11,7 +11,7 @@ from support.timing import new_fleet, one_task, play
 from support.turns import Scheduler
 from support.workloads import make_environment
 
-MODELS = ("lambda-h100-pcie", "generic,gpus=a100-80gb*2", "aws-p4d", "generic,gpus=h200-141gb*4")
+MODELS = ("lambda-h100-pcie", "generic,gpus=a100-80gb*2", "lambda-8xh100", "generic,gpus=h200-141gb*4")
 LAYOUT = [{"gpus": [0], "profiles": {"3g": 1, "1g": 2}}]
 SETTINGS = [{"persistence_mode": True, "power_limit": 250}]
 WANTED = {
@@ -68,7 +68,8 @@ def every_interface(size):
         ping = 0
         for name, playbook, variables, options, repeats in runs(fleet):
             times = 3 if repeats and size == 1 else 1
-            wall = median(play(fleet, playbook, variables, *options).wall for _ in range(times))
+            expect = ["ok"] if name.endswith("no change") else ()
+            wall = median(play(fleet, playbook, variables, *options, expect=expect).wall for _ in range(times))
             ping = ping or wall
             print(f"{name:34}{wall:7.2f} s{wall / ping:7.1f} x", flush=True)
 
