@@ -59,8 +59,8 @@ SCOPES = {
     "exhaustive": Scope((True,), "exhaustive"),
     "all": Scope((False, True), ""),
 }
-# Each of these only repeats a feature on another platform.
-EXHAUSTIVE_SCENARIOS = {"aws", "lambda", "rocky", "stack"}
+# Each of these only repeats what pytest or another scenario shows.
+EXHAUSTIVE_SCENARIOS = {"aws", "lambda", "rocky", "rollout", "stack", "workloads"}
 SLOW_CHECKS = [
     Stage("sanity", (sys.executable, "scripts/sanity.py")),
     Stage("ansible-lint", ("ansible-lint",)),

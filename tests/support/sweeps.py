@@ -4,7 +4,7 @@ import pytest
 
 
 def further(*values, id=None):
-    """A case that repeats another on a further distribution or core, or at a further point of a sweep."""
+    """A case that repeats another on a further distribution or core, or with further values."""
     return pytest.param(*values, id=id, marks=pytest.mark.exhaustive)
 
 

@@ -17,6 +17,25 @@ def limit(host, rate):
     )
 
 
+def test_two_hosts_pass_over_the_link_between_them(fleet):
+    pytorch = real_pytorch()
+    fleet.boot(*(f"{name}=generic,share={pytorch}" for name in "ab"))
+    connect_hosts(fleet.folder)
+    run, report = accept(
+        fleet,
+        hosts={name: {"gpu_private_ip": f"198.18.0.{number}"} for number, name in enumerate("ab", 1)},
+        gpu_accept_pytorch=f"/opt/{pytorch.name}",
+        gpu_accept_backend="gloo",
+        gpu_accept_message_mib=1,
+    )
+    assert run.statuses == {"a": "ok", "b": "ok"}, run.output
+    for name in "ab":
+        figures = [each["median"] for each in report[name]["benchmark"]["after"] if "all_reduce" in each["metric"]]
+        # Gloo leaves the GPUs out, so no more than a part is proved.
+        assert (stages(report[name])["pairs"], min(figures) > 0) == ("partial", True)
+
+
+@pytest.mark.exhaustive
 def test_the_throttled_host_and_the_cut_one_are_named_and_the_rest_pass_together(fleet):
     pytorch = real_pytorch()
     hosts = fleet.boot(*(f"{name}=generic,share={pytorch}" for name in NAMES))

@@ -49,6 +49,7 @@ def test_a_host_differs_only_where_it_is_not_as_declared(fleet, backend):
     assert [message[:36] for message in found["own"]] == ["The MIG layout is 2 x 3g.40gb here, "]
 
 
+@pytest.mark.exhaustive
 def test_a_port_that_flaps_is_rejected_and_neither_an_old_count_nor_a_declared_layout_is(fleet):
     names = ("flapping", "settled", "sliced")
     hosts = fleet.light(*(f"{name}=generic,gpus=h100-80gb-pcie" for name in names))

@@ -45,6 +45,7 @@ def test_the_burn_names_the_gpu_that_miscalculates_and_never_runs_as_root(host):
     assert leftovers(host) == []
 
 
+@pytest.mark.exhaustive
 def test_a_burn_that_is_slow_on_every_gpu_is_below_its_floor_unless_the_power_limit_explains_it(host):
     def burn(faults, **declared):
         found = Steps(host, faults, **declared).run("burn")
@@ -58,6 +59,7 @@ def test_a_burn_that_is_slow_on_every_gpu_is_below_its_floor_unless_the_power_li
     assert burn({"slow": "all"}) == ([], {189.2})
 
 
+@pytest.mark.exhaustive
 def test_nccl_gets_the_gpus_own_cards_unless_the_operator_names_others(host):
     def given(**environment):
         steps = Steps(host, {"cards": str(host.notes / "cards")}, accept_environment=environment)

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 BASELINES = "var/lib/gpufleet/baselines.json"
 
 
+@pytest.mark.exhaustive
 def test_four_bad_xe9680s_fail_for_their_own_reasons_and_nothing_changes(fleet):
     names = ("narrow", "slow", "unlinked", "busy", "a", "b")
     hosts = fleet.light(

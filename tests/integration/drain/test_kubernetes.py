@@ -226,6 +226,7 @@ def test_pods_that_nothing_would_replace_are_waited_for(node, stages, evict):
     assert not stages(node.host, "drained", node.options | {"evict": evict})["failed"]
 
 
+@pytest.mark.exhaustive
 def test_without_eviction_pods_stay_only_as_far_as_their_budget_allows(node, stages):
     other = f"other-{node.name}"
     node.create("Node", other)
@@ -246,6 +247,7 @@ def test_without_eviction_pods_stay_only_as_far_as_their_budget_allows(node, sta
     assert node.pods() == {"db-0", "db-1", "db-2"}
 
 
+@pytest.mark.exhaustive
 def test_a_taint_of_ours_keeps_the_node_out_while_an_administrator_has_the_cordon(node, stages):
     node.kubectl("cordon", node.name)
     assert (stages(node.host, "drained", node.options)["drained_by"], node.is_tainted()) == ("us", True)
@@ -351,7 +353,7 @@ class DevicePlugin(threading.Thread):
                 self.start_plugin()
 
 
-@pytest.mark.parametrize(("sharing", "comes_back"), [(4, True), (1, False)])
+@pytest.mark.parametrize(("sharing", "comes_back"), [(4, True), further(1, False)])
 def test_the_device_plugin_is_away_during_a_mig_change_and_advertises_before_the_uncordon(
     cluster, fleet, sharing, comes_back
 ):
@@ -406,6 +408,7 @@ def test_the_dra_plugin_is_restarted_after_the_claims_end_and_before_the_return(
     assert comes_back or "DRA kubelet plugin is not ready again" in run.table[node.name][1]
 
 
+@pytest.mark.exhaustive
 def test_a_hold_gives_its_reason_to_the_cordon_and_waits_for_no_pod(node, fleet):
     node.start_pod("train", "Job", GPU)
     drain = {f"gpu_drain_{name}": value for name, value in node.options.items()}

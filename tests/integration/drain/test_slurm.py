@@ -56,6 +56,7 @@ def test_a_name_that_is_not_one_node_is_refused(node, slurm):
     assert node.shown() == "idle: none"
 
 
+@pytest.mark.exhaustive
 def test_a_node_that_parallelcluster_would_terminate_is_not_drained(node, slurm):
     program = "/opt/parallelcluster/scripts/slurm/slurm_resume"
     settings = "/etc/parallelcluster/slurm_plugin/parallelcluster_clustermgtd.conf"
@@ -97,6 +98,7 @@ def test_our_drain_goes_on_top_of_somebody_elses_and_gives_it_back(node, slurm, 
     assert node.shown() == "fail: gres/gpu count reported lower than configured (0 < 1)"
 
 
+@pytest.mark.exhaustive
 @BOTH
 def test_a_reboot_by_slurm_is_waited_for_and_is_not_cancelled(node, slurm, stages):
     node.configure("RebootProgram=/bin/true")
@@ -159,6 +161,7 @@ def test_a_node_whose_slurmd_hangs_is_drained_again(node, slurm):
     assert node.shown() == "drained: gpufleet: GPU maintenance"
 
 
+@pytest.mark.exhaustive
 @BOTH
 def test_a_held_node_takes_no_job_though_slurm_powers_it_down(node, stages):
     programs = ("SuspendProgram=/bin/true", "ResumeProgram=/bin/true", "SuspendTime=3600", "SuspendTimeout=1")

@@ -24,6 +24,7 @@ def test_a_loaded_driver_is_replaced_only_with_consent_and_only_when_idle(boot):
     assert host.sh("pgrep -c -f '^/usr/bin/trainer'") == "1"
 
 
+@pytest.mark.exhaustive
 def test_a_reboot_that_is_owed_is_reported_until_it_happens(boot):
     host = boot(f"{HGX},driver=525.60.13")
     first = host.driver(version="535.104.12", allow_reboot=True)
@@ -104,6 +105,7 @@ def test_a_reload_brings_the_layout_and_settings_back_without_a_reboot(boot, mod
     assert not any(write["kind"] == "reboot" for write in host.writes())
 
 
+@pytest.mark.exhaustive
 def test_a_holder_is_stopped_for_a_reload_only_if_it_is_listed(boot):
     host = boot("aws-g4dn,driver=580.105.08")
     host.inject("holder", name="nv-hostengine")

@@ -31,6 +31,7 @@ def test_a_running_manager_is_not_replaced_under_a_job(boot):
     assert "GPU 0 is busy" in host.unmet("deferred", version="installed")
 
 
+@pytest.mark.exhaustive
 def test_a_missing_manager_is_added_at_the_drivers_version(boot):
     host = boot("aws-p4d,driver=580.105.08")
     host.sh("apt-get purge --yes nvidia-fabricmanager")
@@ -56,6 +57,7 @@ def test_a_failed_unit_is_no_fault_where_there_is_no_switch(boot, gpus):
     assert (fabric["required"], fabric["ready"], fabric["problem"]) == (False, True, None)
 
 
+@pytest.mark.exhaustive
 def test_a_manager_that_fails_right_after_boot_is_tried_again(boot):
     host = boot(f"{HGX},driver=580.105.08")
     host.driver(version="installed")

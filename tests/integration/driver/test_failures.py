@@ -47,7 +47,7 @@ def test_missing_headers_are_refused_early_and_the_kernel_is_not_upgraded(boot, 
     assert f"They have headers for {other}." in message
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("rocky")])
 def test_a_failed_build_shows_its_log_and_puts_the_previous_driver_back(boot, os):
     host = boot(f"{HGX},driver=535.104.12,os={os}")
     host.driver(version="installed")
@@ -70,6 +70,7 @@ def test_a_failed_build_shows_its_log_and_puts_the_previous_driver_back(boot, os
     assert host.loaded() == "580.178.04"
 
 
+@pytest.mark.exhaustive
 def test_a_compiler_that_builds_nothing_still_leaves_a_host_that_boots(boot):
     host = boot("aws-g4dn,driver=580.105.08")
     host.inject("dkms-fail")
@@ -83,6 +84,7 @@ def test_a_compiler_that_builds_nothing_still_leaves_a_host_that_boots(boot):
     assert (host.driver_versions(), host.sh("dpkg --audit")) == ({"595.91.07"}, "")
 
 
+@pytest.mark.exhaustive
 def test_a_failed_first_build_leaves_no_half_configured_package(boot):
     host = boot("aws-g4dn,driver=none")
     host.inject("dkms-fail")
@@ -109,6 +111,7 @@ def test_a_module_that_will_not_load_gives_way_to_the_old_one_with_its_layout(bo
     assert host.is_active("nvidia-dcgm")
 
 
+@pytest.mark.exhaustive
 def test_a_module_that_loads_is_not_believed_until_it_answers(boot):
     host = boot("aws-g4dn,driver=580.105.08")
     # The new library and nvidia-smi are useless, which shows only once the module is loaded.

@@ -22,6 +22,7 @@ def test_what_cannot_become_an_image_is_refused(fleet, model, declared, words):
     assert (outcome["status"], words in outcome["msg"]) == ("refused", True), outcome["msg"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_a_build_that_needs_other_steps_by_its_turn_is_refused(fleet):
     host, wanted = fleet.boot("a=cpu-only"), {"image_for": "T4", "driver_version": "580.105.08"}

@@ -27,12 +27,14 @@ def test_driver_and_fabric_manager_outlast_an_unattended_upgrade_and_a_reboot(bo
     assert host.is_active("nvidia-fabricmanager")
 
 
+@pytest.mark.exhaustive
 def test_without_the_pin_an_unattended_upgrade_does_move_the_driver(boot):
     host = boot(f"{HGX},driver=580.105.08,source=ubuntu,repo=present,with=unattended-upgrades")
     host.sh(UNATTENDED_UPGRADE)
     assert "580.178.04" in host.driver_versions()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("holds", ["kept", "lifted"])
 def test_the_pin_outranks_nvidias_pinning_package(boot, holds):
     host = boot(f"{HGX},driver=580.105.08")
@@ -49,6 +51,7 @@ def test_the_pin_outranks_nvidias_pinning_package(boot, holds):
     assert host.driver_versions() == {"580.178.04"}
 
 
+@pytest.mark.exhaustive
 def test_the_pin_outranks_lambdas_priority(boot):
     host = boot("lambda-8xh100,driver=570.148.08")
     host.driver(version="installed")
@@ -81,6 +84,7 @@ def test_locks_hold_against_dnf_upgrade(boot, os):
     host.assert_settled(version="installed")
 
 
+@pytest.mark.exhaustive
 def test_the_versionlock_plugin_is_installed_where_it_is_missing(boot):
     host = boot("aws-g4dn,driver=580.105.08,os=rocky")
     host.sh("sed -i s/enabled=1/enabled=0/ /etc/dnf/plugins/versionlock.conf")
@@ -102,6 +106,7 @@ def test_a_settled_host_runs_no_package_manager(boot, os, tools):
     assert host.run("test", "-e", "/ran").returncode == 1
 
 
+@pytest.mark.exhaustive
 def test_the_lock_lists_owner_mode_and_other_bytes_stay(boot):
     host = boot("aws-g4dn,driver=580.105.08,os=rocky")
     host.driver(version="installed")

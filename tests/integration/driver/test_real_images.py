@@ -4,11 +4,11 @@ import pytest
 from gpusim.host.guest.paths import REPOSITORIES
 from support.driver_hosts import summaries, transactions
 from support.health import problems
-from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 
 
+@pytest.mark.exhaustive
 def test_a_freeze_of_an_image_that_swaps_its_module_only_pins(boot):
     host = boot("aws-g5,driver=580.105.08,os=al2023,flavour=proprietary")
     host.inject("archived-module")
@@ -24,6 +24,7 @@ def test_a_freeze_of_an_image_that_swaps_its_module_only_pins(boot):
     assert "to 595.91.07 (open)" in summaries(host.driver(version="595", allow_reload=True, check=True))[1]
 
 
+@pytest.mark.exhaustive
 def test_a_freeze_leaves_a_stray_package_of_a_driver_that_works(boot):
     host = boot("aws-g4dn,driver=580.105.08")
     host.sh("apt-get install --yes libnvidia-nscq=580.178.04-1")
@@ -31,13 +32,14 @@ def test_a_freeze_leaves_a_stray_package_of_a_driver_that_works(boot):
     host.assert_settled(version="installed")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("os", "version", "needed"),
     [
         ("ubuntu2204", "580.105.08", {"gcc-12"}),
-        further("rocky", "570.172.08", {"gcc-c++"}),
-        further("al2023", "580.105.08", {"kernel6.12-modules-extra", "kernel6.12-modules-extra-common"}),
-        further("ubuntu2604", "595.91.07", set()),
+        ("rocky", "570.172.08", {"gcc-c++"}),
+        ("al2023", "580.105.08", {"kernel6.12-modules-extra", "kernel6.12-modules-extra-common"}),
+        ("ubuntu2604", "595.91.07", set()),
     ],
 )
 def test_a_first_install_brings_what_the_build_and_the_load_need(boot, os, version, needed):
@@ -55,6 +57,7 @@ def test_nvidias_535_on_debian_is_refused_and_not_taken_for_debians(boot):
     assert "offers no driver" in host.unmet("refused", version="535", source="debian")
 
 
+@pytest.mark.exhaustive
 def test_blackwell_without_its_subnet_manager_is_refused(boot):
     host = boot("hgx-b200,gpus=b200*2,driver=none,repo=missing")
     assert "without nvlsm" in host.unmet("refused", version="580", source="ubuntu")
@@ -92,6 +95,7 @@ def test_signed_modules_are_installed_changed_and_put_back_with_no_compiler(boot
     assert host.sh("command -v gcc dkms || true") == ""
 
 
+@pytest.mark.exhaustive
 def test_signed_modules_replace_those_that_secure_boot_has_come_to_reject(boot):
     host = boot("aws-g4dn,driver=580.178.04,source=ubuntu")
     host.inject("secure-boot")
@@ -102,6 +106,7 @@ def test_signed_modules_replace_those_that_secure_boot_has_come_to_reject(boot):
     host.assert_settled(version="580")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("old", "flavour"), [("v100", "proprietary"), ("p400", "open")])
 def test_a_card_that_the_open_module_passes_over(boot, old, flavour):
     host = boot(f"generic,gpus=t4+{old},driver=580.105.08,flavour=open")

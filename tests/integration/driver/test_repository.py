@@ -14,7 +14,7 @@ def files_with(host, text):
     return host.run("grep", "-rl", text, "/etc", "/var/log", "/var/tmp", "/var/lib/apt", "/var/lib/dnf").stdout.split()
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("rocky")])
 def test_a_missing_repository_is_added_only_with_the_expected_key(boot, os):
     host = boot(f"aws-g4dn,driver=none,repo=missing,os={os}")
     mirror, files = mirror_of(host), host.fingerprint_of_files()
@@ -33,6 +33,7 @@ def test_a_missing_repository_is_added_only_with_the_expected_key(boot, os):
     assert not any(summary.startswith("repository") for summary in summaries(later))
 
 
+@pytest.mark.exhaustive
 def test_a_users_folder_of_packages_does_not_stand_in_the_way(boot):
     host = boot("aws-g4dn,driver=580.105.08")
     host.sh(
@@ -44,6 +45,7 @@ def test_a_users_folder_of_packages_does_not_stand_in_the_way(boot):
     assert plan["status"] == "would_change", plan["msg"]
 
 
+@pytest.mark.exhaustive
 def test_a_repository_that_the_host_has_is_not_added_again(boot):
     host = boot("aws-g4dn,driver=none")
     host.sh("rm /var/lib/apt/lists/*_*")
@@ -53,7 +55,10 @@ def test_a_repository_that_the_host_has_is_not_added_again(boot):
 
 @pytest.mark.parametrize(
     ("os", "secret_file"),
-    [("ubuntu", "/etc/apt/auth.conf.d/gpufleet-nvidia.conf"), ("al2023", "/etc/yum.repos.d/gpufleet-nvidia.repo")],
+    [
+        ("ubuntu", "/etc/apt/auth.conf.d/gpufleet-nvidia.conf"),
+        further("al2023", "/etc/yum.repos.d/gpufleet-nvidia.repo"),
+    ],
 )
 def test_a_mirrors_password_is_kept_in_one_private_file(boot, os, secret_file):
     host = boot(f"aws-g4dn,driver=none,repo=missing,os={os}")

@@ -28,7 +28,8 @@ def test_a_bare_host_gets_an_older_release_as_a_whole_set_and_loads_it(boot, os)
     assert host.is_active("nvidia-fabricmanager")
 
 
-@pytest.mark.parametrize("os", ["ubuntu", further("debian"), further("rocky")])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("os", ["ubuntu", "debian", "rocky"])
 def test_the_set_crosses_every_change_of_names_and_leaves_nothing_behind(boot, os):
     host = boot(f"{HGX},driver=535.104.12,os={os}")
     host.driver(version="installed")
@@ -48,6 +49,7 @@ def test_the_set_crosses_every_change_of_names_and_leaves_nothing_behind(boot, o
     host.assert_settled(version="570.172.08")
 
 
+@pytest.mark.exhaustive
 def test_a_host_comes_back_from_a_branch_that_packages_the_persistence_daemon_apart(boot):
     host = boot(f"{HGX},driver=535.104.12")
     host.driver(version="installed")
@@ -64,6 +66,7 @@ def test_a_host_comes_back_from_a_branch_that_packages_the_persistence_daemon_ap
     host.assert_settled(version="535.104.12")
 
 
+@pytest.mark.exhaustive
 def test_a_held_server_branch_is_swapped_in_one_transaction(boot):
     host = boot("aws-p4d,driver=535.261.03,source=ubuntu")
     host.driver(version="535")
@@ -79,7 +82,7 @@ def test_a_held_server_branch_is_swapped_in_one_transaction(boot):
     host.assert_settled(version="580")
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("rocky")])
 def test_a_downgrade_is_deliberate_and_shows_in_the_diff(boot, os):
     host = boot(f"aws-g4dn,driver=580.178.04,os={os}")
     assert host.unmet("refused", version="580.105.08", allow_reload=True) == (
@@ -94,6 +97,7 @@ def test_a_downgrade_is_deliberate_and_shows_in_the_diff(boot, os):
     assert (host.driver_versions(), host.loaded()) == ({"580.105.08"}, "580.105.08")
 
 
+@pytest.mark.exhaustive
 def test_one_version_becomes_a_module_stream_and_locks(boot):
     host = boot("aws-g4dn,driver=none,os=rocky")
     host.driver(version="525.60.13")
@@ -166,6 +170,7 @@ def test_a_vendors_driver_is_replaced_only_on_request(boot):
     host.assert_settled(version="580.105.08", source="ubuntu")
 
 
+@pytest.mark.exhaustive
 def test_a_host_moves_between_ubuntus_packages_and_nvidias(boot):
     host = boot("aws-p4d,driver=580.105.08,source=ubuntu,repo=present")
     for source, version in (("nvidia", "580.178.04"), ("ubuntu", "595.91.07")):
@@ -185,7 +190,7 @@ def test_the_kind_of_module_changes_at_the_same_version(boot, os):
     host.assert_settled(version="580", kernel_module="proprietary")
 
 
-@pytest.mark.parametrize("os", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("os", ["ubuntu", further("rocky")])
 def test_absent_removes_the_driver_and_the_pin_and_nothing_else(boot, os):
     host = boot(f"{HGX},driver=580.178.04,os={os}")
     host.driver(version="installed", module_options={"NVreg_NvLinkDisable": 0})

@@ -21,7 +21,7 @@ def pins(host):
     return host.run("sh", "-c", f"apt-mark showhold; cat {files}").stdout
 
 
-@pytest.mark.parametrize("system", ["ubuntu", "rocky"])
+@pytest.mark.parametrize("system", ["ubuntu", further("rocky")])
 def test_a_driver_that_does_not_load_after_the_reboot_gives_way_to_the_old_one_without_a_repository(fleet, system):
     tools = DriverHost(fleet, f"h=generic,gpus=h100-80gb-sxm,os={system},driver={OLD}")
     host, packages = tools.host, tools.driver_packages()
@@ -42,7 +42,8 @@ def test_the_plan_says_if_the_old_packages_are_no_longer_on_offer(fleet):
 
 
 @pytest.mark.parametrize(
-    ("consent", "moment"), [("allow_reboot", "install"), ("allow_reload", "install"), ("allow_reboot", "note_reboot")]
+    ("consent", "moment"),
+    [("allow_reboot", "install"), ("allow_reload", "install"), further("allow_reboot", "note_reboot")],
 )
 def test_a_job_that_starts_during_the_change_leaves_the_host_its_old_driver(fleet, consent, moment):
     tools = DriverHost(fleet, f"h=aws-g4dn,driver={OLD}")
@@ -55,7 +56,7 @@ def test_a_job_that_starts_during_the_change_leaves_the_host_its_old_driver(flee
     assert (converge(host, wanted)["status"], tools.loaded()) == ("changed", NEW)
 
 
-@pytest.mark.parametrize("afterwards", [{"driver_version": OLD}, {}])
+@pytest.mark.parametrize("afterwards", [{"driver_version": OLD}, further({})])
 def test_a_run_killed_before_its_reboot_can_be_called_off(fleet, afterwards):
     tools = DriverHost(fleet, f"h=xe9680-h100,driver={OLD}")
     host, scheduler = tools.host, Scheduler(tools.host)
@@ -65,6 +66,7 @@ def test_a_run_killed_before_its_reboot_can_be_called_off(fleet, afterwards):
     assert (reboots(host), scheduler.drained, tools.is_active("nvidia-fabricmanager")) == (0, False, True)
 
 
+@pytest.mark.exhaustive
 def test_the_reboot_role_puts_the_old_driver_back_too(fleet):
     host = fleet.boot(f"h=aws-g4dn,driver={OLD}")
     host.inject("bad-driver", version=NEW)
@@ -75,6 +77,7 @@ def test_the_reboot_role_puts_the_old_driver_back_too(fleet):
     assert (run.rc, query(host, "driver_version"), reboots(host)) == (2, [OLD], 1), run.output
 
 
+@pytest.mark.exhaustive
 def test_rolling_back_a_repair_does_not_remove_the_driver(fleet):
     host = fleet.boot(f"h=aws-g4dn,driver={OLD}")
     host.inject("new-kernel", headers="no")
@@ -84,7 +87,8 @@ def test_rolling_back_a_repair_does_not_remove_the_driver(fleet):
     assert (converge(host, wanted, verb="rollback")["status"], query(host, "driver_version")) == ("changed", [OLD])
 
 
-@pytest.mark.parametrize("system", ["ubuntu", further("rocky")])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("system", ["ubuntu", "rocky"])
 def test_a_rollback_restores_the_options_the_toolkit_and_the_absence_of_a_pin(fleet, system):
     tools = DriverHost(fleet, f"h=aws-g4dn,os={system},driver={OLD}")
     tools.run("apt-mark", "hold", "nvidia-persistenced")

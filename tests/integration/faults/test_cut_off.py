@@ -78,6 +78,7 @@ def test_killed_at_every_write_with_a_drain_and_a_reboot(fleet, verb, reconnects
     assert nth > 20
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_a_driver_change_and_its_rollback_are_killed_once_at_each_kind_of_write(fleet):
     host = fleet.boot("h=aws-g4dn,driver=580.105.08")

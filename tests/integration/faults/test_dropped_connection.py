@@ -5,6 +5,7 @@ import threading
 import pytest
 from support.mig import query
 from support.modules import run_playbook
+from support.sweeps import further
 
 pytestmark = [pytest.mark.booted, pytest.mark.slow]
 # Once dpkg is at work, it hangs up on the run as a gateway would, and notes that it has.
@@ -16,7 +17,7 @@ pkill -KILL -f '^sshd: [a-z]+@' && echo dropped
 
 @pytest.mark.parametrize(
     ("pipelining", "builds", "status", "version"),
-    [("true", True, "changed", "595.91.07"), ("false", False, "failed", "580.105.08")],
+    [("true", True, "changed", "595.91.07"), further("false", False, "failed", "580.105.08")],
 )
 def test_the_transaction_runs_to_its_end_and_so_does_its_undo(fleet, pipelining, builds, status, version):
     """Without pipelining the module has a terminal, and so gets SIGHUP."""

@@ -214,6 +214,7 @@ def test_a_daemon_in_the_operators_container_is_not_offered_as_a_service_to_stop
     assert ("dcgm-exporter (pid 4200)" in said, "gpu_stop_services" in said) == (True, False), said
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_a_booted_xe9680_is_maintained_monitored_and_restored(fleet):
     tools = DriverHost(fleet, NODE)

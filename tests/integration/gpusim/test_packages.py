@@ -42,6 +42,7 @@ def test_apt_installs_an_old_version_only_under_a_pin(fleet):
     assert would_install(host, "install nvidia-open-580")["nvidia-dkms-580-open"] == "580.178.04-1ubuntu1"
 
 
+@pytest.mark.exhaustive
 def test_a_hold_on_the_metapackage_lets_driver_and_fabric_manager_drift_apart(fleet):
     host = fleet.boot("gpu=xe9680-h100,driver=580.105.08")
     output(host, "apt-get install --yes nvidia-open-580=580.105.08-0ubuntu1; apt-mark hold nvidia-open-580")
@@ -69,6 +70,7 @@ def test_a_failed_build_leaves_the_package_half_configured_until_it_is_repaired(
     assert output(host, "modinfo -F license nvidia") == "Dual MIT/GPL"
 
 
+@pytest.mark.exhaustive
 def test_nouveau_keeps_the_gpu_until_the_initramfs_blacklists_it(fleet):
     host = fleet.boot("gpu=aws-g4dn")
     bound = "basename $(readlink /sys/bus/pci/devices/0000:00:1e.0/driver)"
@@ -81,6 +83,7 @@ def test_nouveau_keeps_the_gpu_until_the_initramfs_blacklists_it(fleet):
     assert output(host, bound) == "nvidia"
 
 
+@pytest.mark.exhaustive
 def test_dnf_sees_and_upgrades_within_the_enabled_stream(fleet):
     host = fleet.boot("gpu=xe9680-h100,os=rocky,driver=580.105.08")
     assert host.run("dnf", "--assumeyes", "install", "nvidia-driver-cuda-3:595.91.07").returncode == 1

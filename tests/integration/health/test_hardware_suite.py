@@ -37,6 +37,7 @@ def test_the_kit_passes_on_the_oldest_python_and_changes_nothing(fleet, tmp_path
     assert ("File exists" in again.stderr, (tmp_path / "gpufleet-hardware.json").read_text()) == (True, written)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_a_sick_host_without_ansible_gives_evidence_that_names_nothing(fleet):
     host = fleet.boot("rack7-node3=generic,gpus=h100-80gb-pcie*2")

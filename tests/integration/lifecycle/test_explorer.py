@@ -47,6 +47,7 @@ def test_thousands_of_steps(seed):
     explore_until(seed, 1700, COMMON + RARE)
 
 
+@pytest.mark.exhaustive
 def test_the_same_numbers_give_the_same_history():
     def story():
         with standing_in(), History(Counter()) as history:

@@ -116,6 +116,7 @@ def test_a_hold_that_comes_after_the_health_check_keeps_the_node_out(host):
     assert not [step for step in result["steps"] if step["summary"].startswith("resume")]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_role_asks_the_scheduler_only_for_what_would_interrupt(fleet):
     names = ("serving", "drained", "delegated", "busy", "silent", "unchanged", "none")
@@ -161,6 +162,7 @@ def test_a_play_that_drains_changes_and_resumes_returns_only_healthy_hosts(fleet
     assert (stored(hosts[1], "hold")["by"], stored(hosts[1], "drain")["kept"]) == ("health", False)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_module_in_the_operators_tasks_may_do_what_its_turn_may(fleet):
     hosts = fleet.light("released=lambda-h100-pcie", "undrained=lambda-h100-pcie")

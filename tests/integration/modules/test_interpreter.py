@@ -90,6 +90,7 @@ def test_one_that_fails_on_the_core_itself_stops_the_change_before_any_gpu(fleet
     assert (outcome["status"], "/usr/bin/python3 cannot run" in outcome["msg"], host.log()) == ("failed", True, [])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_a_unit_whose_python_cannot_run_the_core_is_drift_and_is_mended(fleet):
     host = DriverHost(fleet, "h=lambda-h100-pcie")

@@ -90,6 +90,7 @@ def test_nvidia_smi_without_a_gpu_is_said_and_a_plain_host_is_left_in_peace(flee
     assert (saying(), saying(expected_gpus=0)) == ({True}, {False})
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_every_role_that_looks_at_gpus_fails_where_they_are_expected(fleet):
     bare(fleet)

@@ -83,6 +83,7 @@ def test_aws_sets_and_records_the_recommended_clocks(fleet):
     assert "[5001, 1590]" in json.dumps(json.loads((host.root / "etc/gpufleet/state.json").read_text()))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_aws_adopts_a_deep_learning_amis_driver_only_when_asked(fleet):
     asked, unasked = fleet.boot("asked=aws-g4dn,driver=595.91.07", "unasked=aws-g4dn,driver=595.91.07")

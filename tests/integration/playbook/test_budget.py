@@ -43,6 +43,7 @@ def test_a_hosts_own_hold_is_placed_and_that_of_its_group_is_not(fleet, core):
     assert run.statuses == {"h0": "would_change", "h1": "would_change", "h2": "refused", "h3": "refused"}, run.output
 
 
+@pytest.mark.exhaustive
 def test_a_hold_needs_approval_and_a_safeguard_cannot_be_loosened_after_it(fleet):
     hosts, plan = t4s(fleet, 3), fleet.folder / "plan/report.json"
     own = {"h0": {"gpu_hold": "fan"}, "h1": {"gpu_hold": "fan"}}
@@ -54,6 +55,7 @@ def test_a_hold_needs_approval_and_a_safeguard_cannot_be_loosened_after_it(fleet
     assert [bool(stored(host, "hold")) for host in hosts] == [True, False, False]
 
 
+@pytest.mark.exhaustive
 def test_a_failed_canary_whose_python_is_broken_blocks_hosts_that_never_waited_for_it(fleet):
     canary, _other = fleet.light("a=lambda-h100-pcie", "b=lambda-h100-pcie")
     # A light host's shell is this machine's, and has to be told where the host's files are.
@@ -92,6 +94,7 @@ def test_a_repair_reboots_no_host_after_one_that_did_not_come_back(fleet, monkey
     assert verdicts["h1"]["msg"].startswith("An earlier repair lost h0")
 
 
+@pytest.mark.exhaustive
 def test_a_repair_that_leaves_a_host_sick_fails_until_an_operator_holds_it(fleet):
     host = fleet.light("h=aws-g4dn")
     host.inject("slowdown", gpu=0, cause="thermal")

@@ -94,6 +94,7 @@ def test_a_known_bad_driver_is_a_finding_everywhere(fleet, playbook):
     assert [said[:40] in place for place in (run.table["a"][1], page, statistics)] == [True] * 3
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_a_gated_driver_change_says_how_much_steadier_the_host_is(fleet):
     host = fleet.boot("a=xe9680-h100,driver=525.60.13")

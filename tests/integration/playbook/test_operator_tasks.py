@@ -31,7 +31,7 @@ def test_they_run_around_the_steps_of_a_drained_host_and_not_without_a_change(fl
         assert (run.statuses, seen.read_text(), scheduler.drained) == ({"h": status}, "70.00 W\n60.00 W\n", False)
 
 
-@pytest.mark.parametrize(("moment", "watts"), [("before", "70.00 W"), ("after", "60.00 W")])
+@pytest.mark.parametrize(("moment", "watts"), [further("before", "70.00 W"), ("after", "60.00 W")])
 def test_one_that_fails_stops_the_rollout_and_is_run_again_by_the_next(fleet, moment, watts):
     first, second = fleet.light("a=aws-g4dn", "b=aws-g4dn")
     wanted = POWER | {f"gpu_tasks_{moment}": saved(fleet, "own.yml", {"ansible.builtin.fail": {"msg": "No firmware."}})}

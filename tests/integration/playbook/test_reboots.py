@@ -52,6 +52,7 @@ def test_a_change_that_its_reboot_drops_fails_and_gets_no_second_reboot_unless_t
     assert (converge(host, wanted | {"retry_reboot": True})["status"], reboots(host)) == ("changed", 2)
 
 
+@pytest.mark.exhaustive
 def test_the_layout_of_a_host_with_a_new_driver_comes_back_without_the_controller(fleet):
     host = fleet.boot("h=generic,gpus=h100-80gb-pcie,driver=580.105.08")
     wanted = {"mig_layout": [{"profiles": {"7g": 1}}], "settings": {"power_limit": 300}}
@@ -77,6 +78,7 @@ def test_no_reboot_for_a_busy_host_or_a_change_that_a_gpu_refuses(fleet):
     assert (busy.log(), reboots(stubborn), modes(stubborn, "ecc")) == ([], 0, ["Enabled, Enabled"] * 2)
 
 
+@pytest.mark.exhaustive
 def test_a_rollback_brings_the_earlier_driver_back_and_takes_a_first_one_away(fleet):
     upgraded, bare = fleet.boot("upgraded=aws-g4dn,driver=580.105.08", "bare=aws-g4dn,driver=none")
     # Spelt as only this collection takes it.
@@ -92,6 +94,7 @@ def test_a_rollback_brings_the_earlier_driver_back_and_takes_a_first_one_away(fl
     assert bare.run("sh", "-c", "command -v nvidia-smi; lsmod | grep nvidia; apt-mark showhold").stdout == ""
 
 
+@pytest.mark.exhaustive
 def test_ecc_that_can_be_staged_only_after_the_reboot_gets_no_second_one(fleet):
     host = fleet.boot("h=aws-g4dn,driver=none")
     host.inject("nouveau")
@@ -99,6 +102,7 @@ def test_ecc_that_can_be_staged_only_after_the_reboot_gets_no_second_one(fleet):
     assert (ended["status"], reboots(host), modes(host, "ecc")) == ("reboot_required", 1, ["Enabled, Disabled"])
 
 
+@pytest.mark.exhaustive
 def test_the_manuals_own_play_reboots_once_and_leaves_no_change_open(fleet):
     host = fleet.boot("h=aws-g4dn")
     example = (PROJECT / "docs/reference/own-plays.md").read_text().partition("## Roles and modules")[2].split("```")[1]

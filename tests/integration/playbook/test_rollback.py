@@ -60,6 +60,7 @@ def test_several_changes_are_named_and_undone_once(fleet):
     assert query(host, "power.limit") == ["350.00 W"]
 
 
+@pytest.mark.exhaustive
 def test_the_last_ten_changes_are_kept(fleet):
     host = fleet.light("h=lambda-h100-pcie")
     for watts in range(300, 312):

@@ -62,7 +62,8 @@ def test_each_kind_of_change_has_its_own_canary(fleet):
     assert (sum(bool(host.log()) for host in hosts), query(t4, "power.limit")) == (1, ["60.00 W"])
 
 
-@pytest.mark.parametrize("core", [further("oldest"), "newest"])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("core", ["oldest", "newest"])
 def test_the_smallest_batch_size_holds_and_each_host_is_announced(fleet, core):
     h100s(fleet, 6)
     run = run_playbook(
@@ -74,6 +75,7 @@ def test_the_smallest_batch_size_holds_and_each_host_is_announced(fleet, core):
     assert re.findall(r"^\[(\d) of 6\] \S+ starts", run.output, re.M).count("6") == 1
 
 
+@pytest.mark.exhaustive
 def test_a_window_that_forks_narrow_says_so_and_every_host_has_its_turn(fleet):
     h100s(fleet, 5)
     run = run_playbook(fleet, "--forks=2", gpu_mig_layout=WHOLE, gpu_batch_size="100%")
@@ -91,7 +93,7 @@ def test_idle_hosts_do_not_wait_for_a_first_host_with_a_process_on_its_gpu(fleet
     assert re.search(r"h0 waits, with 2 min left: .*train", run.output)
 
 
-@pytest.mark.parametrize(("size", "delegate"), [(1, None), (2, None), further(1, "localhost"), (2, "localhost")])
+@pytest.mark.parametrize(("size", "delegate"), [(1, None), (2, None), further(1, "localhost"), further(2, "localhost")])
 def test_idle_hosts_do_not_wait_for_a_first_host_with_a_long_job_in_its_scheduler(fleet, size, delegate):
     _busy, *idle = hosts = h100s(fleet, 4)
     schedulers = {host.name: Scheduler(host) for host in hosts}
@@ -139,6 +141,7 @@ def test_an_upgrade_of_the_collection_is_no_drift_and_takes_no_turn(fleet):
     assert [digest_of(CORE, copy.read_bytes()) for copy in copies] == [DIGESTS[CORE]] * 2
 
 
+@pytest.mark.exhaustive
 def test_a_failed_canary_that_cannot_be_reached_still_stops_its_change_and_no_other(fleet):
     canary, other, _unrelated = h100s(fleet, 3)
     canary.inject("fail-write", nth=1)
@@ -154,6 +157,7 @@ def test_a_failed_canary_that_cannot_be_reached_still_stops_its_change_and_no_ot
     assert run.statuses == {"h0": "unreachable", "h1": "changed", "h2": "changed"}
 
 
+@pytest.mark.exhaustive
 def test_an_unrelated_dead_host_stops_nothing(fleet):
     canary, _other, _dead = h100s(fleet, 3)
     canary.inject("fail-write", nth=1)
@@ -162,6 +166,7 @@ def test_an_unrelated_dead_host_stops_nothing(fleet):
     assert run.statuses == {"h0": "changed", "h1": "changed", "h2": "unreachable"}
 
 
+@pytest.mark.exhaustive
 def test_check_mode_says_what_a_run_without_the_open_changes_drain_variables_will_do(fleet):
     failed, _other = h100s(fleet, 2)
     failed.inject("fail-write", nth=1)
@@ -186,6 +191,7 @@ def test_each_host_has_its_own_override(fleet):
     assert [query(host, "power.limit") for host in hosts] == [["250.00 W"], ["300.00 W"]]
 
 
+@pytest.mark.exhaustive
 def test_a_drain_of_the_role_outlasts_a_setup_until_the_role_ends_it(fleet):
     host = fleet.light(f"h={H100}")
     scheduler, role = Scheduler(host), PROJECT / "tests/integration/drain/drain.yml"

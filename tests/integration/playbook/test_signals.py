@@ -59,6 +59,7 @@ def test_only_the_approved_steps_are_taken(fleet):
     )
 
 
+@pytest.mark.exhaustive
 def test_a_host_that_changes_while_it_waits_for_its_turn_is_refused(fleet):
     _first, second = fleet.light("a=lambda-h100-pcie", "b=lambda-h100-pcie")
     tasks, plan = fleet.folder / "tasks.yml", fleet.folder / "plan/report.json"

@@ -7,7 +7,6 @@ import yaml
 from support.cores import core_bin
 from support.mig import placed, query
 from support.modules import run_playbook
-from support.sweeps import further
 from support.turns import reboot
 
 pytestmark = pytest.mark.slow
@@ -47,7 +46,8 @@ def test_an_import_with_a_tag_of_the_operators_is_chosen_and_left_out_by_it(flee
     assert run_playbook(fleet, "--tags=gpu", playbook=site, **WANTED).statuses == {"h": "changed"}
 
 
-@pytest.mark.parametrize("core", [further("oldest"), "newest"])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("core", ["oldest", "newest"])
 def test_starting_at_any_later_task_fails_with_the_cause(fleet, core):
     host = fleet.light("h=lambda-h100-pcie")
     listed = run_playbook(fleet, "--list-tasks", core=core_bin(core)).output

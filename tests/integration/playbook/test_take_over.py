@@ -42,6 +42,7 @@ def test_an_ecc_change_that_only_waits_is_named_and_not_adopted(fleet):
     assert (audited["export"]["gpu_ecc_enabled"], audited["export"]["gpu_ecc_gpus"]) == (True, "0")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_file_is_shared_where_hosts_agree_and_is_never_overwritten(fleet):
     hosts = fleet.light("a=generic", "b=generic", "c=generic", "lost=generic", "cpu=cpu-only")

@@ -31,6 +31,7 @@ def test_the_others_wait_for_a_failed_canary_that_an_earlier_play_has_dropped(fl
     assert (run.statuses, other.log()) == ({"a": status, "b": "not_started"}, []), run.output
 
 
+@pytest.mark.exhaustive
 def test_they_wait_too_where_the_dropped_canary_has_not_joined_the_group_that_is_chosen(fleet):
     canary, other = fleet.light(f"a={T4}", f"b={T4}")
     canary.inject("fail-write", nth=1)
@@ -108,12 +109,13 @@ def test_a_when_on_the_import_works_though_it_is_false_for_the_first_host(fleet,
     assert witness["result"]["b"]["status"] == ended.get(playbook, "ok")
 
 
+@pytest.mark.exhaustive
 @on_each_core
 @pytest.mark.parametrize(
     "drift",
     [
         ["gpu_result.status == 'would_change'", "ansible_facts.nvidia.gpus[0].settings.power_limit != 60"],
-        further("has_drifted | bool"),
+        "has_drifted | bool",
     ],
     ids=["plainly", "through a variable"],
 )
@@ -167,6 +169,7 @@ def test_tags_for_other_plays_leave_no_trace(fleet, core, playbook):
     assert not (fleet.folder / "report").exists()
 
 
+@pytest.mark.exhaustive
 @on_each_core
 def test_any_name_works(fleet, core):
     names = ["gpu node 1", "rack1:b", "gpu,2", "!gpu", "gpu", "größe*", "7"]
@@ -186,6 +189,7 @@ def test_any_name_works(fleet, core):
     assert (went_on(run), run.rc) == (set(names[4:]), 2), run.output
 
 
+@pytest.mark.exhaustive
 @on_each_core
 def test_the_operators_strategy_and_time_limit_do_not_reach_our_tasks(fleet, core):
     hosts = fleet.light(f"a={T4}", f"b={T4}")

@@ -143,6 +143,7 @@ def test_a_drain_that_somebody_has_ended_is_not_said_to_go_on(node):
     assert (outcome["status"], "goes on" in outcome["msg"], stored(host, "drain")) == ("deferred", False, None)
 
 
+@pytest.mark.exhaustive
 def test_hosts_that_go_on_draining_use_up_the_window_of_every_run(fleet):
     hosts = fleet.light("a=aws-g4dn", "b=aws-g4dn", "c=aws-g4dn", "d=aws-g4dn")
     schedulers = {host.name: Scheduler(host) for host in hosts}

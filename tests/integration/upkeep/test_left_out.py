@@ -83,6 +83,7 @@ def test_apt_makes_what_is_safe_and_the_plan_the_result_and_the_audit_name_the_r
     assert summaries(maintenance_plan(host.host, ALL | {"maintain_scheduler": True})) == ["slurmd: update from 1 to 2"]
 
 
+@pytest.mark.exhaustive
 def test_dnf_makes_what_is_safe_and_the_plan_the_result_and_the_audit_name_the_rest(fleet):
     host = boot(fleet, "rocky")
     names = ("blocked", "held", "kubelet", "daemon")
@@ -172,7 +173,8 @@ def test_a_kernel_that_grub_passes_over_is_not_promised_and_can_be_named(fleet, 
         assert maintain(host.host, named)["status"] == "ok"
 
 
-@pytest.mark.parametrize("system", ["ubuntu", further("rocky")])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("system", ["ubuntu", "rocky"])
 def test_a_host_gets_the_kernel_that_is_named_and_no_later_one(fleet, system):
     host = boot(fleet, system, with_kernel=True)
     old = host.sh("uname -r")

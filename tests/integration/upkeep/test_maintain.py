@@ -105,6 +105,7 @@ def test_a_turn_that_is_cut_off_at_any_write_is_finished_with_one_reboot(fleet, 
     assert 8 < nth < 100 - step
 
 
+@pytest.mark.exhaustive
 def test_tasks_have_a_canary_a_failure_stops_them_and_a_rerun_takes_the_hosts_that_are_left(fleet):
     hosts = fleet.light("a=aws-g4dn", "b=aws-g4dn", "c=aws-g4dn")
     schedulers = {host.name: Scheduler(host) for host in hosts}

@@ -222,8 +222,9 @@ def test_a_node_drains_itself_as_a_hold_that_a_repair_or_an_administrator_ends(f
     assert node.shown() == "drained: gpufleet hold: lid off; was drained: NHC: no /scratch"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
-@pytest.mark.parametrize("version", ["22.05", further("24.11")])
+@pytest.mark.parametrize("version", ["22.05", "24.11"])
 def test_only_the_budget_keeps_a_sick_node_in_service(fleet, version):
     node, slurm = SlurmNode(fleet, "aws-g4dn", version), {"drain_method": "slurm"}
     host, folder, watched = node.host, "/var/lib/gpufleet", {"monitor_enabled": True, "monitor_textfile_dir": "/srv"}

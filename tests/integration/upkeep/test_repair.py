@@ -8,7 +8,7 @@ import pytest
 from support.driver_hosts import HGX, DriverHost
 from support.mig import query
 from support.modules import run_playbook
-from support.sweeps import at_every_write
+from support.sweeps import at_every_write, further
 from support.turns import Scheduler, converge, dying_at, once, reboot
 from support.upkeep import REPAIRING, remedies_made, repair, stored
 
@@ -234,7 +234,7 @@ def test_a_fault_that_is_ignored_is_left_alone(fleet):
     assert repair(host, {"health_ignore": ["slowdown"]})["status"] == "ok"
 
 
-@pytest.mark.parametrize("fault", ["ecc-errors", "lost"])
+@pytest.mark.parametrize("fault", ["ecc-errors", further("lost")])
 @at_every_write(9)
 def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fault, step):
     for nth in range(step, 100, step):
@@ -250,6 +250,7 @@ def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fa
     assert 8 < nth < 100 - step
 
 
+@pytest.mark.exhaustive
 def test_a_sick_host_stops_no_other_and_repeated_runs_leave_only_a_batch_out_of_service(fleet):
     hosts = fleet.light(*(f"{name}=aws-g4dn" for name in ("a", "b", "c", "curable", "well")))
     schedulers = {host.name: Scheduler(host) for host in hosts}

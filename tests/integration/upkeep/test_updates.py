@@ -70,6 +70,7 @@ def test_a_kernel_that_can_get_no_module_is_never_installed(fleet):
     assert host.packages()["wireless-regdb"] == "2026a"
 
 
+@pytest.mark.exhaustive
 def test_under_secure_boot_the_new_kernel_gets_the_signed_module_of_the_pinned_driver(fleet):
     host = DriverHost(fleet, "host=aws-g4dn,driver=none")
     host.inject("secure-boot")
@@ -80,7 +81,8 @@ def test_under_secure_boot_the_new_kernel_gets_the_signed_module_of_the_pinned_d
     assert maintain(host.host, ALL)["status"] == "ok"
 
 
-@pytest.mark.parametrize("options", ["os=ubuntu", further("os=rocky")])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("options", ["os=ubuntu", "os=rocky"])
 def test_a_kernel_that_came_without_a_module_is_booted_only_once_it_has_one(fleet, options):
     host = boot(fleet, options)
     old = kernels(host)[0]
@@ -109,6 +111,7 @@ def test_updates_wait_for_a_job_that_comes_late_and_need_every_repository(fleet)
     assert (outcome["status"], "cannot be told which updates" in outcome["msg"]) == ("refused", True)
 
 
+@pytest.mark.exhaustive
 def test_a_package_manager_that_was_cut_off_is_let_finish(fleet):
     host = boot(fleet, "os=ubuntu")
     host.inject("half-configured")
@@ -133,6 +136,7 @@ def test_security_takes_only_fixes_and_the_distributions_flag_brings_a_reboot_wi
     assert maintain(host.host, ALL | {"maintain_upgrade": "security"})["status"] == "ok"
 
 
+@pytest.mark.exhaustive
 def test_security_takes_only_fixes_and_a_core_package_brings_a_reboot_with_dnf(fleet):
     host = boot(fleet, "os=rocky")
     packages = [Package(name, version) for name in ("linux-firmware", "feature") for version in ("1-1", "2-1")]

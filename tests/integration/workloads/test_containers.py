@@ -147,6 +147,7 @@ def test_the_toolkit_moves_to_a_version_and_the_driver_stays(fleet, system):
     assert host.driver_packages() == driver
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_nvidias_repository_is_added_only_once_the_driver_is_pinned(fleet):
     host = DriverHost(fleet, "a=aws-g4dn,source=ubuntu,driver=535.261.03")
@@ -172,6 +173,7 @@ def test_driver_packages_do_not_reload_systemd_under_a_gpu_container(fleet):
     assert host.driver(version="installed", allow_reload=True)["changed"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 def test_a_real_container_gets_the_device_files_of_its_slice_and_no_others(fleet):
     host = fleet.boot("a=generic,gpus=h100-80gb-sxm*2,with=podman+crun")
