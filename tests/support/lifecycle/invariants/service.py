@@ -54,8 +54,9 @@ def at_return(scene):
     run, node, known, at_slurm = scene.run, scene.node, scene.known, scene.at_slurm
     is_in_tasks = known.in_tasks_of not in (None, run)
     failed = known.failed_in and known.failed_in.kind
+    is_release = run.variables.get("hold") is False and (node in scene.course.held_before or _had_claim(scene))
     # A fault that came after the last disturbance may have come after the health check too.
-    has_checked = run.kind in ("repair", "gpu_drain") or run.variables.get("hold") is False
+    has_checked = run.kind in ("repair", "gpu_drain") or is_release
     checked_since = max(known.disturbed_at, scene.course.began_at * has_checked)
     is_sick = any(known.faults[check] < checked_since or check in known.found for check in scene.failing_checks)
     # A host that goes down just before its return cannot be told from one that goes down just after.
