@@ -67,11 +67,11 @@ def halts_rollout(plan: HostPlan, seen: TurnReply) -> bool:
     return seen["status"] in (Status.FAILED, Status.UNREACHABLE) or seen.get("unfinished", plan["rollout"] == "first")
 
 
-def stays_out(plan: HostPlan, seen: TurnReply) -> Weight | None:
-    """How it goes on counting against the budget."""
+def stays_out(plan: HostPlan, seen: TurnReply, *, may_be_out: bool = False) -> Weight | None:
+    """How it goes on counting against the budget. `may_be_out`: the turn broke off once it had begun to drain."""
     if plan.get("new_hold") and seen["status"] == Status.HELD:
         return "leaves_room"
-    is_drained = seen.get("drained", plan.get("turn", {}).get("out", False))
+    is_drained = may_be_out or seen.get("drained", plan.get("turn", {}).get("out", False))
     return weight_of(_claims(plan, seen), Verb(plan["verb"]), is_drained=is_drained)
 
 

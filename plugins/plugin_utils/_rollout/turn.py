@@ -70,8 +70,9 @@ class Turn:
     def abandon(self, why: str, status: Status = Status.FAILED) -> None:
         """End the turn with no further word to the host. Its record lets the next run go on."""
         why = f"Its soak could not be judged. {why}" if self._state.soak else why
-        self._state.seen.update({"status": status, "msg": why})
-        self._close()
+        state = self._state
+        state.seen.update({"status": status, "msg": why})
+        self._close(may_be_out=not state.soak and bool(state.order.held or state.drained or state.draining))
 
     def _take_stage(self, stage: Stage) -> None:
         if late := self._queueing.why_late(stage):
@@ -217,10 +218,10 @@ class Turn:
         else:
             self._close()
 
-    def _close(self) -> None:
+    def _close(self, *, may_be_out: bool = False) -> None:
         state, plan, soak, window = self._state, self._plan, self._state.soak, self._ledger.require_window()
         seen = closing.after_rollback(state.failure, state.seen) if state.failure else state.seen
-        proved, stays_out = closing.proved(plan, seen), closing.stays_out(plan, seen)
+        proved, stays_out = closing.proved(plan, seen), closing.stays_out(plan, seen, may_be_out=may_be_out)
         status, halts = seen["status"], closing.halts_rollout(plan, seen)
         bars = closing.bars_others(self._name, plan, seen, window.places[self._name])
         if soak:

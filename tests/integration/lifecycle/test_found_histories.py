@@ -150,3 +150,21 @@ def test_the_drain_of_the_role_outlasts_a_power_down_and_a_maintenance(stage):
 
     stage.run("gpu_drain", {"drain_state": "resumed"})
     assert stage.at_slurm.takes_jobs
+
+
+def test_a_node_that_another_run_has_taken_from_a_repair_keeps_its_place_in_the_budget(stage):
+    world = stage.world
+    for node in world.gpu_nodes:
+        hosts.fall_sick(world, node, "recovery", 0)
+    repair = world.start("repair", CONSENT | {"batch_size": "1"})
+    while world.at_slurm(world.nodes["n1"]).takes_jobs:
+        world.advance(repair, moves=1)
+    maintenance = world.start("maintain", world.task_files, limit=["n1"])
+    while not any("tasks before begin" in line for line in world.story):
+        assert not maintenance.is_over, "\n".join(world.story)
+        world.advance(maintenance, moves=1)
+
+    world.advance(repair)
+
+    assert [repair.outcomes[node.name]["status"] for node in world.gpu_nodes] == ["failed", *["not_started"] * 2]
+    assert not world.judge.violations, "\n".join(world.story)
