@@ -61,6 +61,8 @@ class Known:
     # A run has acted on it and not ended well, and the run that has certainly failed on it.
     has_open_change: bool = False
     failed_in: Any = None
+    # The gpu_reboot role has not seen its reboot through. A setup finishes that as a part of its own change.
+    has_open_reboot: bool = False
     undo: Undo | None = None
     # The operator's task files that a change has begun and not got through, and the run that is in one.
     owed_tasks: set = field(default_factory=set)
@@ -226,13 +228,15 @@ class Ghost:
         known.disturbed_at = moment if action in INTERRUPTING else known.disturbed_at
         visit.saw_it_clear &= action not in ("reboot", "tasks")
         if run.kind == "setup" and not visit.acts:
-            is_certain = not known.has_open_change and known.changed_by_hand_at < visit.engine_began_at
+            goes_on = known.has_open_change or known.has_open_reboot
+            is_certain = not goes_on and known.changed_by_hand_at < visit.engine_began_at
             known.undo = Undo(run, before) if is_certain else None
         if known.undo and known.undo.run is run:
             known.undo.parts |= {(PARTS[action], gpu)} if action in PARTS else set()
         elif run.kind != "rollback":
             known.undo = None
         known.has_open_change |= run.kind in HEIRS
+        known.has_open_reboot |= (run.kind, action) == ("gpu_reboot", "reboot")
         is_on_trial = run.kind == "setup" and "soak_seconds" in run.variables
         known.trial = (
             Trial(run, {*map(PARTS.get, [*visit.acts, action])} - {None}, self._world.now) if is_on_trial else None
@@ -287,6 +291,7 @@ class Ghost:
         if run.kind in ("setup", "maintain") and status == "failed" and has_disturbed and can_record and is_certain:
             known.failed_in = run
         known.has_open_change &= not (run.kind in HEIRS and status == "changed")
+        known.has_open_reboot &= not (run.kind in (*HEIRS, "gpu_reboot") and status == "changed")
         known.is_unrecorded &= not (run.kind == "monitor" and status != "unknown" and can_record)
         has_claimed = (run.kind, status) == ("repair", "held") or (run.kind == "monitor" and visit.took_it_out)
         if has_claimed and can_record and not known.may_be_held:
