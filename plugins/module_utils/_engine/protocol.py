@@ -182,6 +182,8 @@ class HostPlan(Outcome, total=False):
     hold: str | None
     # That is for a hold which it does not have yet.
     new_hold: bool
+    # The hold is for a sickness on which a repair cannot even begin.
+    is_beyond_repair: bool
     gpus_missing: bool
     export: dict[str, object]
     # What its scheduler may call it, if that is to be asked.

@@ -27,6 +27,10 @@ def weight_of(claims: Collection[ShownClaim], verb: Verb, *, is_drained: bool) -
     return "uses_up" if kinds or is_drained else None
 
 
+def weight_of_new_hold(plan: HostPlan) -> Weight:
+    return "uses_up" if plan.get("is_beyond_repair") else "leaves_room"
+
+
 def already_out(plans: Plans, verb: Verb) -> dict[str, Weight]:
     weights = {
         name: weight_of(plan.get("claims", ()), verb, is_drained=plan.get("turn", {}).get("out", False))

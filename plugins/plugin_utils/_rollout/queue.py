@@ -54,7 +54,7 @@ def arrange(
     verdicts.update({name: {"status": Status.REFUSED, "msg": why} for name, why in refusals.items()})
     # A hold waits for nothing, and no other host stops it.
     holds = {name: Place([], out=True) for name, plan in plans.items() if plan.get("hold") and name not in refusals}
-    out.update({name: "leaves_room" for name in new_holds if name in holds})
+    out.update({name: budget.weight_of_new_hold(plans[name]) for name in new_holds if name in holds})
     work = {
         name: plan
         for name, plan in plans.items()

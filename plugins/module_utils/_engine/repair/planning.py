@@ -199,6 +199,7 @@ def _describe_taking_out(session: Session, declared: Declared, result: HostPlan,
             matching_record(session.machine, drain)
             hold = holds.sickness or Hold(reason_for(failed), "health", 0)
             result.update({"hold": holds.adding(hold).label, "new_hold": not holds, "sick": True})
+            result["is_beyond_repair"] = True
             plan = Plan(() if holds.sickness else (hold_step(hold.reason),))
             status = Status.WOULD_CHANGE if plan.steps else Status.HELD
             return with_plan(session, result, plan, status, f"{explained(failed)} It cannot be repaired: {error}")
