@@ -175,7 +175,8 @@ def test_a_sick_node_whose_record_bars_its_repair_uses_up_the_budget(stage):
     first, second, _well = world.gpu_nodes
     for node in (first, second):
         hosts.fall_sick(world, node, "recovery", 0)
-    (first.root / "var/lib/gpufleet/change.json").write_text("{}")
+    (records := first.root / "var/lib/gpufleet").mkdir(exist_ok=True, parents=True)
+    (records / "change.json").write_text("{}")
 
     repair = world.advance(world.start("repair", CONSENT | {"batch_size": "1"}))
 

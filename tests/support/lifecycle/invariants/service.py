@@ -20,6 +20,8 @@ def at_taking_out(scene):
             yield 5, "more nodes drain themselves than the budget allows"
         return
     own = [each for each in scene.others if each.known.taken_out_by is run and not _had_claim(each)]
+    # One that took no jobs before the run has not been taken out by it, whoever's drain it has now.
+    own = [each for each in own if not (each.known.out_since and each.known.out_since < course.began_at)]
     earlier = [each for each in scene.others if each.node in course.out_before and each.known.taken_out_by]
     # A run counts the hosts that it could read.
     earlier = [each for each in earlier if each.is_alone and each.is_readable and not each.known.is_unrecorded]
