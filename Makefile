@@ -30,7 +30,7 @@ check: setup ## Run ruff, mypy and the quick tests
 test: setup-tests ## Run every check, and test every feature; ONLY="sanity xe9680" picks stages
 	@.venv/bin/python scripts/suite.py $(ONLY)
 
-test-all: setup-tests ## Add the further distributions, old cores and full sweeps
+test-all: setup-tests ## Add the further distributions, old cores, full sweeps and rarer cases
 	@.venv/bin/python scripts/suite.py --scope=all $(ONLY)
 
 test-exhaustive: setup-tests ## Run only what test-all adds to test
