@@ -1,6 +1,7 @@
 ---
 - name: Plan every host
-  hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') }}"
+  # After one filter here, Ansible need not load its filters anew for every host and task.
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'chosen') | list }}"
   gather_facts: false
   any_errors_fatal: false
   become: true

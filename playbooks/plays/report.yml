@@ -1,6 +1,7 @@
 ---
 - name: Judge the run
-  hosts: "{{ query('gpufleet.nvidia._hosts', 'planned') }}"
+  # After one filter here, Ansible need not load its filters anew for every task.
+  hosts: "{{ query('gpufleet.nvidia._hosts', 'planned') | list }}"
   strategy: ansible.builtin.linear
   gather_facts: false
   any_errors_fatal: false

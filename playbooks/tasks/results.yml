@@ -22,4 +22,6 @@
     loop_var: gpufleet_host
   delegate_to: "{{ gpufleet_host | string }}"
   delegate_facts: true
+  # Nothing here is secret. Otherwise Ansible would copy each host's facts several times for its callbacks.
+  no_log: true
   vars: *no_connection

@@ -34,6 +34,7 @@ class ActionModule(PlaybookAction):
             return self._ask_delegate()
         verb, check_mode, began = Verb(self._task.args["verb"]), bool(self._task.check_mode), self.ledger.began()
         changes_hosts = verb.changes_hosts
+        self.looks_for_core_first = verb is Verb.AUDIT  # A fleet that is only ever audited never gets a copy.
         try:
             if not (tags := self.chosen_tags()):
                 return self.stay_out()

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ansible import constants, errors
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils._host.model.core_names import CORE, RUNTIME_FOLDER
 from ..module_utils._host.model.errors import GpufleetError, Refused
 from ..module_utils._host.model.values import shown, structure
 from ..module_utils._variables import GROUPS, VARIABLES, value_of
@@ -38,6 +39,8 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
     """A subclass does its work in `act`. An error of the collection's own becomes a failed result with a status."""
 
     _supports_async = False
+    # Until a host has answered. Asking its shell costs a tenth of what a miss does.
+    looks_for_core_first = False
 
     @functools.cached_property
     def ledger(self) -> Ledger:
@@ -143,11 +146,8 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
         usual = self._connection.become
         self._connection.set_become_plugin(usual if become else None)
         try:
-            result = self.run_module("_core", arguments)
-        except errors.AnsibleConnectionFailure as error:
-            raise Lost(str(error).strip()) from None
-        except errors.AnsibleError as error:
-            raise GpufleetError(str(error)) from None
+            with _as_own_errors():
+                result = self.run_module("_core", arguments)
         finally:
             self._connection.set_become_plugin(usual)
         if "ansible_facts" in result:  # The interpreter that Ansible has discovered.
@@ -160,8 +160,11 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
 
     def lacks_core(self) -> bool:
         """A fleet's hosts are mostly alike, so one that has not answered yet is taken to be like the last that has."""
-        own = self.ledger.read("lacks_core", self._machine_name())
-        return bool(self.ledger.read("lacks_core") if own is None else own)
+        for key in (("lacks_core", self._machine_name()), ("lacks_core",)):
+            if (answer := self.ledger.read(*key)) is not None:
+                return bool(answer)
+        with _as_own_errors():
+            return self.looks_for_core_first and not self._exists(f"{RUNTIME_FOLDER}/{CORE}", sudoable=False)
 
     def note_lack_of_core(self, *, lacks: bool) -> None:
         if not self.ledger.has("lacks_core", self._machine_name()):
@@ -182,10 +185,14 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
 
     def has_file(self, path: str) -> bool:
         """Asks the host's shell, and so needs no Python there."""
-        self.require_controller()
         with contextlib.suppress(errors.AnsibleError):
-            return bool(self._low_level_execute_command(f'test -e "$GPUFLEET_ROOT"{shlex.quote(path)}')["rc"] == 0)
+            return self._exists(path, sudoable=True)
         return False
+
+    def _exists(self, path: str, *, sudoable: bool) -> bool:
+        self.require_controller()
+        command = f'test -e "$GPUFLEET_ROOT"{shlex.quote(path)}'
+        return bool(self._low_level_execute_command(command, sudoable=sudoable)["rc"] == 0)
 
     def say(self, line: str, prefix: str = "") -> None:
         Display().display("\n".join(wrapped(f"{prefix}{self.name} {fold_gpus(line)}", "    ")))
@@ -214,6 +221,16 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
             return os.path.abspath(path) if is_tasks else str(self._loader.get_real_file(os.path.abspath(path)))
         except errors.AnsibleError as error:
             raise Refused(f"gpu_{name} cannot be read: {error}") from None
+
+
+@contextlib.contextmanager
+def _as_own_errors() -> Iterator[None]:
+    try:
+        yield
+    except errors.AnsibleConnectionFailure as error:
+        raise Lost(str(error).strip()) from None
+    except errors.AnsibleError as error:
+        raise GpufleetError(str(error)) from None
 
 
 def _plain(value: object) -> Any:

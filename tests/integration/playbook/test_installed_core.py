@@ -149,12 +149,12 @@ def test_ansible_remembers_a_miss_from_the_plan_to_the_turn(fleet):
         assert (run.statuses, run.modules_run_on("a")) == ({"a": "changed"}, executions), run.output
 
 
-def test_one_miss_spares_the_hosts_that_follow_theirs(fleet):
+def test_an_audit_looks_for_the_first_hosts_copy_and_takes_the_others_to_be_like_the_last(fleet):
     hosts = fleet.light(*(f"{name}=lambda-h100-pcie" for name in "abcde"))
     assert converge(hosts[2], POWER)["status"] == "changed"
     run = run_playbook(fleet, "-vvv", "--forks=1", playbook="gpu_audit.yml")
     assert set(run.statuses.values()) == {"ok"}, run.output
-    assert [run.modules_run_on(host.name) for host in hosts] == [2, 1, 1, 2, 1]
+    assert [run.modules_run_on(host.name) for host in hosts] == [1, 1, 1, 2, 1]
 
 
 def test_a_copy_that_goes_away_does_not_reach_the_program_that_uses_it(fleet):
