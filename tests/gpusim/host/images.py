@@ -81,12 +81,14 @@ def with_packages(layers: list[Path], packages: tuple[str, ...]) -> list[Path]:
 
 def boot_loader() -> Path:
     """Only files, and no package, so that the layers of real packages need not rest on it."""
-    sources = "\n".join(map(_debian_source, (SUITE, grub.SCRIPTS_SUITE)))
-    script = f"echo '{sources}' >/etc/apt/sources.list\napt-get update --error-on=any\n{grub.download_script(SUITE)}"
-    script += "rm -rf /var/lib/apt/lists/*\n"
-    network = {Path(file): file for file in ("/etc/resolv.conf", "/etc/hosts")}
-    recipe = (base().name, grub.download_script(SUITE))
-    packages = cached("grub-packages", recipe, lambda upper: run_in_layer([base()], upper, script, network))
+
+    def download(upper: Path) -> None:
+        sources = "\n".join(map(_debian_source, (SUITE, grub.SCRIPTS_SUITE)))
+        script = f"echo '{sources}' >/etc/apt/sources.list\napt-get update --error-on=any\n"
+        script += f"{grub.download_script(SUITE)}rm -rf /var/lib/apt/lists/*\n"
+        run_in_layer([base()], upper, script, {Path(file): file for file in ("/etc/resolv.conf", "/etc/hosts")})
+
+    packages = cached("grub-packages", (base().name, grub.download_script(SUITE)), download)
     files = grub.tool_files(packages / "grub", SUITE)
     return cached("grub", files, lambda root: write_tree(root, files))
 
