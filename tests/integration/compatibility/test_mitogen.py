@@ -17,6 +17,7 @@ MITOGEN = {
 WANTED = {"gpu_mig_layout": [{"profiles": {"3g.40gb": 2}}]}
 
 
+@pytest.mark.exhaustive
 def test_an_audit_and_a_mig_change(fleet):
     fleet.light("a=lambda-h100-pcie", "b=lambda-h100-pcie", "bare=cpu-only")
 

@@ -126,6 +126,7 @@ def test_a_reboot_by_slurm_is_waited_for_and_is_not_cancelled(node, slurm, stage
     assert (slurm("resumed")["drained_by"], node.sh("scontrol show reservation")) == (None, NO_RESERVATION)
 
 
+@pytest.mark.exhaustive
 @BOTH
 def test_a_node_whose_slurmd_is_dead_is_not_resumed(node, slurm, stages):
     def resumed(**options):

@@ -48,6 +48,7 @@ def test_a_new_layout_keeps_the_node_ours_and_drained_until_slurm_has_it(fleet, 
     assert job.returncode == 0, job.stderr
 
 
+@pytest.mark.exhaustive
 def test_like_devices_in_other_places_need_a_restart_of_slurmd(fleet):
     node = SlurmNode(fleet, "generic,gpus=h100-80gb-sxm")
     node.host.run("sleep", 1)  # Slurm gives the start of slurmd in whole seconds.

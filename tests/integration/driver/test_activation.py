@@ -177,7 +177,9 @@ def test_module_options_wait_for_a_reboot_or_take_a_reload(boot):
     assert host.sh("apt-mark showhold") == ""
 
 
-@pytest.mark.parametrize(("fault", "bound", "os"), [("nouveau", "nouveau", "rocky"), ("nova", "NovaCore", "ubuntu")])
+@pytest.mark.parametrize(
+    ("fault", "bound", "os"), [("nouveau", "nouveau", "rocky"), further("nova", "NovaCore", "ubuntu")]
+)
 def test_a_rival_driver_is_named_blacklisted_and_gone_after_one_reboot(boot, fault, bound, os):
     host = boot(f"aws-g4dn,driver=none,os={os}")
     host.inject(fault)

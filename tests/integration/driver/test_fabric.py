@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.driver_hosts import HGX, service_verbs, summaries
+from support.sweeps import further
 
 pytestmark = pytest.mark.booted
 
@@ -43,7 +44,7 @@ def test_a_missing_manager_is_added_at_the_drivers_version(boot):
     )
 
 
-@pytest.mark.parametrize("gpus", ["h100-80gb-sxm*2", "gh200-96gb"])
+@pytest.mark.parametrize("gpus", ["h100-80gb-sxm*2", further("gh200-96gb")])
 def test_a_failed_unit_is_no_fault_where_there_is_no_switch(boot, gpus):
     host = boot(f"generic,gpus={gpus},driver=580.105.08,source=lambda")
     assert host.run("systemctl", "start", "nvidia-fabricmanager").returncode == 1

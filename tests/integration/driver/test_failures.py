@@ -134,7 +134,7 @@ def test_secure_boot_is_refused_by_name_unless_the_key_is_enrolled(boot):
     assert host.driver(version="580")["driver"]["status"] == "ok"
 
 
-@pytest.mark.parametrize("driver", ["580.105.08", "none"])
+@pytest.mark.parametrize("driver", ["580.105.08", further("none")])
 def test_an_interrupted_dpkg_is_finished(boot, driver):
     host = boot(f"aws-g4dn,driver={driver}")
     host.inject("half-configured")

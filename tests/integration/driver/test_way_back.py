@@ -56,6 +56,7 @@ def test_a_job_that_starts_during_the_change_leaves_the_host_its_old_driver(flee
     assert (converge(host, wanted)["status"], tools.loaded()) == ("changed", NEW)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("afterwards", [{"driver_version": OLD}, further({})])
 def test_a_run_killed_before_its_reboot_can_be_called_off(fleet, afterwards):
     tools = DriverHost(fleet, f"h=xe9680-h100,driver={OLD}")

@@ -6,7 +6,7 @@ import json
 import pytest
 from support.driver_hosts import DriverHost
 from support.mig import devices, modes, placed, query, split
-from support.sweeps import at_every_write
+from support.sweeps import at_every_write, further
 from support.turns import DIE, Scheduler, converge, dying_at, reboot, reboots
 
 pytestmark = pytest.mark.slow
@@ -47,7 +47,7 @@ def test_killed_at_every_write_beside_a_job(fleet, rebooted, step):
     assert nth > 15
 
 
-@pytest.mark.parametrize(("verb", "reconnects"), [("setup", False), ("setup", True), ("rollback", False)])
+@pytest.mark.parametrize(("verb", "reconnects"), [("setup", False), further("setup", True), ("rollback", False)])
 @at_every_write(11)
 def test_killed_at_every_write_with_a_drain_and_a_reboot(fleet, verb, reconnects, step):
     """If the controller lives on, the same run goes on. GPU 1 has a layout that was made by hand."""

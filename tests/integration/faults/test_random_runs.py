@@ -105,6 +105,7 @@ class World:
         return ended["status"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("seed", [1, further(2)])
 def test_no_job_is_lost_to_a_reboot_whenever_it_starts(fleet, seed):
     host = fleet.light("h=generic,gpus=h100-80gb-sxm*2")

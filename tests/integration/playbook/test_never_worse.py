@@ -5,6 +5,7 @@ import shutil
 import pytest
 from support.mig import modes, placed, query, split
 from support.modules import run_module
+from support.sweeps import further
 from support.turns import converge, reboot, reboots
 
 pytestmark = pytest.mark.slow
@@ -16,7 +17,7 @@ def summaries(outcome):
     return [f"{step['target']}: {step['summary']}" for step in outcome["steps"]]
 
 
-@pytest.mark.parametrize("daemon", ["slurmd", "kubelet", "sbatchd"])
+@pytest.mark.parametrize("daemon", ["slurmd", "kubelet", further("sbatchd")])
 def test_a_scheduler_without_a_drain_refuses_what_would_interrupt_it(fleet, daemon):
     host = fleet.light("h=lambda-h100-pcie")
     (host.root / "proc/77/fd").mkdir(parents=True)

@@ -38,6 +38,7 @@ def test_one_reboot_serves_driver_ecc_and_ampere_and_keeps_what_was_made_by_hand
     )
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("backend", sampled(BACKENDS, ["nvml"]))
 def test_a_change_that_its_reboot_drops_fails_and_gets_no_second_reboot_unless_told(fleet, backend):
     host = fleet.boot("h=aws-p4d")

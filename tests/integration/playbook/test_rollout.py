@@ -83,7 +83,7 @@ def test_a_window_that_forks_narrow_says_so_and_every_host_has_its_turn(fleet):
     assert "gpu_batch_size allows 5 at a time, and Ansible's forks only 2." in run.output
 
 
-@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("size", [further(1), 2])
 def test_idle_hosts_do_not_wait_for_a_first_host_with_a_process_on_its_gpu(fleet, size):
     busy, *idle = h100s(fleet, 4)
     busy.inject("busy", gpu=0, name="train")
@@ -93,7 +93,9 @@ def test_idle_hosts_do_not_wait_for_a_first_host_with_a_process_on_its_gpu(fleet
     assert re.search(r"h0 waits, with 2 min left: .*train", run.output)
 
 
-@pytest.mark.parametrize(("size", "delegate"), [(1, None), (2, None), further(1, "localhost"), further(2, "localhost")])
+@pytest.mark.parametrize(
+    ("size", "delegate"), [(1, None), further(2, None), further(1, "localhost"), further(2, "localhost")]
+)
 def test_idle_hosts_do_not_wait_for_a_first_host_with_a_long_job_in_its_scheduler(fleet, size, delegate):
     _busy, *idle = hosts = h100s(fleet, 4)
     schedulers = {host.name: Scheduler(host) for host in hosts}

@@ -3,6 +3,7 @@
 import pytest
 from support.mig import modes, placed, query, split
 from support.modules import run_module
+from support.sweeps import further
 from support.turns import CutOff, Scheduler, converge, reboot, reboots
 
 pytestmark = pytest.mark.slow
@@ -177,7 +178,7 @@ def test_a_setting_that_is_refused_at_boot_does_not_cost_the_others(fleet):
     assert (reboot(host).returncode, query(host, "power.limit")) == (1, ["300.00 W"])
 
 
-@pytest.mark.parametrize("changes", [1, 2])
+@pytest.mark.parametrize("changes", [further(1), 2])
 @pytest.mark.parametrize("spec", [H100, A100])
 def test_a_rollback_keeps_what_was_recorded_for_boot_though_the_last_boot_did_not_restore_it(fleet, spec, changes):
     host = fleet.light(spec)

@@ -160,6 +160,7 @@ def test_hosts_that_go_on_draining_use_up_the_window_of_every_run(fleet):
         }
 
 
+@pytest.mark.exhaustive
 @pytest.mark.booted
 @pytest.mark.parametrize("version", ["22.05", further("24.11")])
 def test_slurm_shows_the_reason_through_a_reboot_and_the_role_does_not_end_it(fleet, version):

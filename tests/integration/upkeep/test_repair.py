@@ -234,6 +234,7 @@ def test_a_fault_that_is_ignored_is_left_alone(fleet):
     assert repair(host, {"health_ignore": ["slowdown"]})["status"] == "ok"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("fault", ["ecc-errors", further("lost")])
 @at_every_write(9)
 def test_a_repair_that_is_cut_off_at_any_write_is_finished_by_the_next(fleet, fault, step):

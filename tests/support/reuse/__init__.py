@@ -16,6 +16,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import ansible
+import pynvml
 from gpusim.host.guest.paths import SHARED
 from support.pythons import PROJECT
 
@@ -58,9 +59,8 @@ def place_code(folder):
 @cache
 def _bytecode():
     file = _scratch() / f"bytecode.{sys.implementation.cache_tag}"
-    compiled = {
-        path.read_bytes(): marshal.dumps(SourceFileLoader("", str(path)).get_code("")) for path in _code().rglob("*.py")
-    }
+    sources = (*_code().rglob("*.py"), Path(pynvml.__file__))
+    compiled = {path.read_bytes(): marshal.dumps(SourceFileLoader("", str(path)).get_code("")) for path in sources}
     file.write_bytes(marshal.dumps(compiled))
     file.chmod(0o644)
     return file

@@ -31,7 +31,7 @@ def _look_up(path, source):
 
 
 def _compile_anything(source, filename, *arguments, **options):
-    is_of_core = isinstance(filename, str) and "/core.zip/" in filename
+    is_of_core = isinstance(filename, str) and filename.startswith("/usr/local/lib/gpufleet/")
     return (is_of_core and _look_up(filename, source)) or _built_in(source, filename, *arguments, **options)
 
 
