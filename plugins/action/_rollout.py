@@ -18,6 +18,7 @@ from ..plugin_utils._action import CoreAction
 from ..plugin_utils._link import Reply
 from ..plugin_utils._queueing import queue_hosts
 from ..plugin_utils._rollout.benchmark import compare
+from ..plugin_utils._rollout.budget import needs_no_place
 from ..plugin_utils._rollout.census import Censuses, own_node
 from ..plugin_utils._rollout.ending import choose_reporter, conclude, in_batches
 from ..plugin_utils._rollout.ledger import Ledger
@@ -64,7 +65,7 @@ class ActionModule(CoreAction):
         self._ledger.write(None, "asking")  # The report need not ask again.
         for name in judged:
             self._ledger.write(plans[name], "outcome", name)
-        queued = [name for name, place in window.places.items() if not (place.is_through or plans[name].get("hold"))]
+        queued = [name for name, each in window.places.items() if not (each.is_through or needs_no_place(plans[name]))]
         self._ledger.write({"hosts": queued, "limit": binding_limit(window)}, "pace")
         self._ledger.open_window(replace(window, places={}) if self._task.check_mode else window)
 

@@ -14,7 +14,7 @@ from ._link import Link, Reply
 NESTED = {"driver": "driver_", "drain": "drain_", "benchmark": "benchmark_", "handover": ""}
 _FLAT = ("ecc", "mig", "settings", "stack", "consent", "reboot", "rollout", "monitor", "platform", "access")
 _ON_THE_CONTROLLER = ("mig_parted_file", "mig_parted_label", "report_dir", "tasks_before", "tasks_after")
-_PRIVATE = ("turn", "hold", "new_hold", "case")
+_PRIVATE = ("turn", "hold", "new_hold", "may_be_out", "case")
 PLAN_OPTIONS = [row for group in _FLAT for row in GROUPS[group] if row.name not in _ON_THE_CONTROLLER]
 
 

@@ -24,7 +24,7 @@ from .._variables import Declared
 from .change.planning import ResourcePlans, plan_host, request_for, require_owed
 from .lifecycle.claims import note_claims, read_claims, word_of
 from .lifecycle.gate import Gate
-from .lifecycle.hold_file import load_holds, owes_resume
+from .lifecycle.hold_file import load_holds, may_be_out_unheld, owes_resume
 from .lifecycle.holding import describe_held, holds_to_end, why_not_released
 from .model.claims import explain
 from .model.kinds import kinds_of
@@ -93,6 +93,9 @@ def with_plan(session: Session, result: HostPlan, plan: Plan, status: Status, wh
     result["steps"] = [step.describe() for step in plan.steps]
     result["differences"] = list(map(asdict, plan.differences))
     result["provisional"] = plan.provisional
+    if status in (Status.REFUSED, Status.FAILED):
+        with contextlib.suppress(GpufleetError, OSError):  # The plan has its own error to tell.
+            result["may_be_out"] = may_be_out_unheld(session.machine)
     return result
 
 

@@ -182,8 +182,10 @@ class HostPlan(Outcome, total=False):
     hold: str | None
     # That is for a hold which it does not have yet.
     new_hold: bool
-    # The hold is for a sickness on which a repair cannot even begin.
+    # The hold is for a sickness on which a repair cannot even begin. It waits for its place as a repair would.
     is_beyond_repair: bool
+    # It could not be planned, and we have drained it or cannot read whether we have.
+    may_be_out: bool
     gpus_missing: bool
     export: dict[str, object]
     # What its scheduler may call it, if that is to be asked.

@@ -27,16 +27,20 @@ def weight_of(claims: Collection[ShownClaim], verb: Verb, *, is_drained: bool) -
     return "uses_up" if kinds or is_drained else None
 
 
-def weight_of_new_hold(plan: HostPlan) -> Weight:
-    return "uses_up" if plan.get("is_beyond_repair") else "leaves_room"
+def needs_no_place(plan: HostPlan) -> bool:
+    """A host that is held, or that the operator holds now, waits for nothing, and no other host stops it."""
+    return bool(plan.get("hold")) and not plan.get("is_beyond_repair")
 
 
 def already_out(plans: Plans, verb: Verb) -> dict[str, Weight]:
     weights = {
-        name: weight_of(plan.get("claims", ()), verb, is_drained=plan.get("turn", {}).get("out", False))
-        for name, plan in plans.items()
+        name: weight_of(plan.get("claims", ()), verb, is_drained=_was_drained(plan)) for name, plan in plans.items()
     }
     return {name: weight for name, weight in weights.items() if weight}
+
+
+def _was_drained(plan: HostPlan) -> bool:
+    return plan.get("turn", {}).get("out") or plan.get("may_be_out", False)
 
 
 def room_in(size: int, out: Collection[Weight]) -> int:

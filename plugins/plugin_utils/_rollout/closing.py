@@ -8,7 +8,7 @@ from ...module_utils._engine.protocol import AwaitReboot, HostPlan, Outcome, Sho
 from ...module_utils._host.model.status import Status
 from ...module_utils._host.model.verb import Verb
 from .._report.outcomes import NOTICE, notices
-from .budget import Weight, weight_of, weight_of_new_hold
+from .budget import Weight, weight_of
 from .canaries import not_passed
 from .window import Place, Verdict
 
@@ -70,7 +70,7 @@ def halts_rollout(plan: HostPlan, seen: TurnReply) -> bool:
 def stays_out(plan: HostPlan, seen: TurnReply, *, may_be_out: bool = False) -> Weight | None:
     """How it goes on counting against the budget. `may_be_out`: the turn broke off once it had begun to drain."""
     if plan.get("new_hold") and seen["status"] == Status.HELD:
-        return weight_of_new_hold(plan)
+        return "leaves_room"
     is_drained = may_be_out or seen.get("drained", plan.get("turn", {}).get("out", False))
     return weight_of(_claims(plan, seen), Verb(plan["verb"]), is_drained=is_drained)
 

@@ -52,9 +52,9 @@ def arrange(
         why = budget.why_holds_exceed(plans, new_holds, out) or capacity.why_holds_exceed(room, new_holds, out)
         refusals.update(budget.refuse_holds(why, new_holds, out, own_holds))
     verdicts.update({name: {"status": Status.REFUSED, "msg": why} for name, why in refusals.items()})
-    # A hold waits for nothing, and no other host stops it.
-    holds = {name: Place([], out=True) for name, plan in plans.items() if plan.get("hold") and name not in refusals}
-    out.update({name: budget.weight_of_new_hold(plans[name]) for name in new_holds if name in holds})
+    held = (name for name, plan in plans.items() if budget.needs_no_place(plan))
+    holds = {name: Place([], out=True) for name in held if name not in refusals}
+    out.update({name: "leaves_room" for name in new_holds if name in holds})
     work = {
         name: plan
         for name, plan in plans.items()

@@ -16,6 +16,7 @@ from ...module_utils._host.model.verb import Verb
 from .._draining import WaitNotice
 from .._link import RECONNECT, Link, NeedsOtherMachine, Reply
 from . import closing, timeline
+from .budget import needs_no_place
 from .drainer import Drainer
 from .ledger import Ledger
 from .queueing import Queueing
@@ -131,7 +132,8 @@ class Turn:
 
     def _start(self) -> None:
         if label := self._plan.get("hold"):
-            self._state.next = KeepOut(label)
+            if needs_no_place(self._plan) or self._queueing.goes_on("drain"):
+                self._state.next = KeepOut(label)
         elif self._plan["status"] != Status.WOULD_CHANGE:  # It only owes a soak.
             self._state.seen = {"status": self._plan["status"], "msg": self._plan["msg"]}
             self._begin_soak(self._ledger.require_window().kinds_to_soak(self._name, ()))
@@ -234,7 +236,7 @@ class Turn:
         timeline.note_end(state, time.time(), stays_out=bool(stays_out))
         outcome = closing.outcome_of_turn(plan, seen, state.warnings)
         self._ledger.write({**outcome, "timeline": state.timeline}, "outcome", self._name)
-        if status != Status.NOT_STARTED and not plan.get("hold"):
+        if status != Status.NOT_STARTED and not needs_no_place(plan):
             self._link.say(f"ends as {status}" + (". No other host will be started" * halts))
         with self._ledger.window() as window:
             window.end(self._name, proved=proved, halts=halts, stays_out=stays_out, bars=bars)

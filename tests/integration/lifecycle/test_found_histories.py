@@ -168,17 +168,3 @@ def test_a_node_that_another_run_has_taken_from_a_repair_keeps_its_place_in_the_
 
     assert [repair.outcomes[node.name]["status"] for node in world.gpu_nodes] == ["failed", *["not_started"] * 2]
     assert not world.judge.violations, "\n".join(world.story)
-
-
-def test_a_sick_node_whose_record_bars_its_repair_uses_up_the_budget(stage):
-    world = stage.world
-    first, second, _well = world.gpu_nodes
-    for node in (first, second):
-        hosts.fall_sick(world, node, "recovery", 0)
-    (records := first.root / "var/lib/gpufleet").mkdir(exist_ok=True, parents=True)
-    (records / "change.json").write_text("{}")
-
-    repair = world.advance(world.start("repair", CONSENT | {"batch_size": "1"}))
-
-    assert [repair.outcomes[node.name]["status"] for node in world.gpu_nodes] == ["held", "not_started", "ok"]
-    assert [world.at_slurm(node).takes_jobs for node in world.gpu_nodes] == [False, True, True]

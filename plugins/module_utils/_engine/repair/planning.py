@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ..._drain.model.wanted import parse_drain
-from ..._drain.system.record import matching_record
+from ..._drain.system.record import load_record, matching_record
 from ..._health.model.finding import Finding, explained, failures
 from ..._host import store
 from ..._host.hardware import identify_gpus
@@ -25,7 +25,7 @@ from ..._resources.mig.owners import runs_gpu_operator
 from ..._resources.reboot.resource import Reboot
 from ..._variables import Declared, prefixed
 from ..describing import with_plan
-from ..lifecycle.claims import note_claims, read_claims
+from ..lifecycle.claims import note_claims, read_claims, word_of
 from ..lifecycle.gate import Act, Gate
 from ..lifecycle.hold_file import load_holds
 from ..lifecycle.holding import (
@@ -43,7 +43,7 @@ from ..model.hold import Hold
 from ..model.record import ChangeRecord
 from ..model.sickness import reason_for
 from ..proof import judged_findings
-from ..protocol import HostPlan
+from ..protocol import HostPlan, TurnPlan
 from ..records import load_change, load_last_change
 from ..request import Request
 from ..restoring import is_mig_handed_over
@@ -156,8 +156,8 @@ def describe_repair(session: Session, declared: Declared) -> HostPlan:
         if held := describe_held(machine, declared, Verb.REPAIR):
             held["rollout"] = "none"
             return held
+        note_claims(result, claims := read_claims(machine), word_of(declared))
         request = Request(declared, (), Verb.REPAIR)
-        note_claims(result, claims := read_claims(machine), request.word)
         host = session.observe()
         diagnosis = diagnose(session, host, request)
         result.update({"host": summarize(host), "in_effect": request.in_effect(host)})
@@ -166,7 +166,8 @@ def describe_repair(session: Session, declared: Declared) -> HostPlan:
         plan.raise_if_blocked()
         halt, _last = store.load(machine, store.HALT), plan.steps and load_last_change(machine)
     except Damaged as error:
-        return _describe_taking_out(session, declared, result, error)
+        taking_out = _describe_taking_out(session, declared, result, error)
+        return taking_out or with_plan(session, result, Plan(), error.status, str(error))
     except GpufleetError as error:
         return with_plan(session, result, Plan(), error.status, str(error))
     holds, curable = load_holds(machine), bool(diagnosis.treatment.remedies)
@@ -178,29 +179,41 @@ def describe_repair(session: Session, declared: Declared) -> HostPlan:
         return with_plan(session, result, plan, *((Status.OK, "") if host.gpus else (Status.SKIPPED, "No NVIDIA GPU.")))
     result["rollout"] = "queued"
     result["turn"] = {
+        **_turn_of(host, is_out=bool(claims or load_record(machine))),
         "kinds": kinds_of_repair(diagnosis),
         "disturbing": ["repair"],
-        "busy": False,
-        "out": bool(claims),
         "stays_out": bool(diagnosis.failed) and not curable,
-        "boot_id": host.boot_id,
-        "stale": False,
         "halt": {"hosts": halt["hosts"], "steps": halt["steps"]} if halt else None,
     }
     why = explained(diagnosis.failed) if curable else diagnosis.verdict
     return with_plan(session, result, plan, Status.WOULD_CHANGE, why)
 
 
-def _describe_taking_out(session: Session, declared: Declared, result: HostPlan, error: Damaged) -> HostPlan:
+def _turn_of(host: Host, *, is_out: bool) -> TurnPlan:
+    """Of a host that is only taken out."""
+    turn: TurnPlan = {"kinds": [], "disturbing": [], "busy": False, "stale": False, "halt": None}
+    return {**turn, "out": is_out, "stays_out": True, "boot_id": host.boot_id}
+
+
+def _describe_taking_out(session: Session, declared: Declared, result: HostPlan, error: Damaged) -> HostPlan | None:
     """No repair can be made with a record that is damaged, but a sick host must not go on working for that."""
+    machine = session.machine
     with contextlib.suppress(Refused):  # The records of holds and of the drain cannot be done without.
-        drain, holds = parse_drain(prefixed(declared, "drain_")), load_holds(session.machine)
-        if drain and (failed := unfit_checks(session, declared)[1]):
-            matching_record(session.machine, drain)
-            hold = holds.sickness or Hold(reason_for(failed), "health", 0)
-            result.update({"hold": holds.adding(hold).label, "new_hold": not holds, "sick": True})
-            result["is_beyond_repair"] = True
-            plan = Plan(() if holds.sickness else (hold_step(hold.reason),))
-            status = Status.WOULD_CHANGE if plan.steps else Status.HELD
-            return with_plan(session, result, plan, status, f"{explained(failed)} It cannot be repaired: {error}")
-    return with_plan(session, result, Plan(), error.status, str(error))
+        if not (drain := parse_drain(prefixed(declared, "drain_"))):
+            return None
+        holds, is_drained = load_holds(machine), matching_record(machine, drain) is not None
+        if not (holds or is_drained):
+            # Whatever the damaged record held, the node takes jobs. So it needs room to leave, and uses up none.
+            result["claims"] = []
+        host, failed = unfit_checks(session, declared)
+        if not failed:
+            return None
+        if not holds:
+            in_effect, turn = Request(declared, (), Verb.REPAIR).in_effect(host), _turn_of(host, is_out=is_drained)
+            result.update({"is_beyond_repair": True, "rollout": "queued", "in_effect": in_effect, "turn": turn})
+        hold = holds.sickness or Hold(reason_for(failed), "health", 0)
+        result.update({"hold": holds.adding(hold).label, "sick": True})
+        plan = Plan(() if holds.sickness else (hold_step(hold.reason),))
+        status = Status.WOULD_CHANGE if plan.steps else Status.HELD
+        return with_plan(session, result, plan, status, f"{explained(failed)} It cannot be repaired: {error}")
+    return None
