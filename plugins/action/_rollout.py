@@ -74,7 +74,8 @@ class ActionModule(CoreAction):
         for name, member in roster.members.items():
             if (outcome := found[name]) and outcome["status"] != Status.SKIPPED:
                 where, moments = member.scheduler, outcome.get("timeline", {}).keys()
-                is_outdated = moments and (outcome.get("changed") or moments & {"draining", "out", "soaking"})
+                may_have_acted = outcome.get("changed") or outcome["status"] == Status.FAILED
+                is_outdated = moments and (may_have_acted or moments & {"draining", "out", "soaking"})
                 node = own_node(where, censuses.nodes(where)) if where and not is_outdated else None
                 outcome["service"] = service_of(outcome, node, has_scheduler=bool(where))
         for name in pace["hosts"]:

@@ -9,7 +9,8 @@ from dataclasses import asdict
 from .._drain.system.record import load_record
 from .._host import store
 from .._host.hardware import has_unnoted_gpus
-from .._host.model.errors import Damaged, GpufleetError
+from .._host.machine import Machine
+from .._host.model.errors import Damaged, GpufleetError, Refused
 from .._host.model.host import Host
 from .._host.model.plan import Plan
 from .._host.model.presence import why_gpus_are_missing
@@ -24,9 +25,9 @@ from .._variables import Declared
 from .change.planning import ResourcePlans, plan_host, request_for, require_owed
 from .lifecycle.claims import note_claims, read_claims, word_of
 from .lifecycle.gate import Gate
-from .lifecycle.hold_file import load_holds, may_be_out_unheld, owes_resume
+from .lifecycle.hold_file import load_holds, owes_resume
 from .lifecycle.holding import describe_held, holds_to_end, why_not_released
-from .model.claims import explain
+from .model.claims import NO_WORD, WORK, explain
 from .model.kinds import kinds_of
 from .model.record import ChangeRecord
 from .protocol import HostPlan, TurnPlan
@@ -95,8 +96,19 @@ def with_plan(session: Session, result: HostPlan, plan: Plan, status: Status, wh
     result["provisional"] = plan.provisional
     if status in (Status.REFUSED, Status.FAILED):
         with contextlib.suppress(GpufleetError, OSError):  # The plan has its own error to tell.
-            result["may_be_out"] = may_be_out_unheld(session.machine)
+            _note_standing(session.machine, result)
     return result
+
+
+def _note_standing(machine: Machine, result: HostPlan) -> None:
+    """A host that cannot be planned still counts against the rollout's limits, if it is out of service."""
+    try:
+        claims = [each for each in read_claims(machine) if each.kind not in WORK]
+        result["may_be_out"] = owes_resume(machine)
+    except Refused:  # A damaged record may hide a hold or a drain.
+        claims, result["may_be_out"] = [], True
+    if claims and "claims" not in result:
+        note_claims(result, claims, NO_WORD)
 
 
 def _why_held(session: Session, host: Host, request: Request, plan: Plan) -> str | None:

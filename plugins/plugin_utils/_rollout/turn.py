@@ -84,7 +84,7 @@ class Turn:
             self._soak()
         elif isinstance(stage, KeepOut):
             if self._drainer.keep_out(stage):
-                self._close()
+                self._close(may_be_out=not needs_no_place(self._plan))
         elif isinstance(stage, Stop):
             self._call_engine(stage.status, stage.why)
         elif isinstance(stage, Finish):

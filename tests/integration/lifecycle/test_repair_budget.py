@@ -2,6 +2,7 @@
 
 import pytest
 from support.lifecycle.moves import hosts
+from support.lifecycle.site import ByHost
 from support.sweeps import further
 
 pytestmark = pytest.mark.slow
@@ -77,3 +78,33 @@ def test_a_node_that_was_drained_and_could_not_be_held_counts_in_the_next_run_to
     world.advance(repair)
 
     assert run(world, CONSENT) == (["failed", "not_started", "not_started"], 1)
+
+
+def test_a_node_beyond_repair_keeps_its_place_when_slurm_falls_silent_after_its_drain(stage, monkeypatch):
+    world, answer, silent = stage.world, stage.world.slurm.run, set()
+
+    def timing_out(argv, now):
+        if "show" in argv and argv[-1] in silent:
+            silent.remove(argv[-1])
+            return 1, "", "slurm_load_node error: Socket timed out on send/recv operation\n"
+        silent.update(word.removeprefix("NodeName=") for word in argv if word.startswith("NodeName="))
+        return answer(argv, now)
+
+    make_sick(world, world.gpu_nodes)
+    for node in world.gpu_nodes:
+        damage(node, "change")
+    monkeypatch.setattr(world.slurm, "run", timing_out)
+
+    outcomes = world.advance(world.start("repair", CONSENT)).outcomes
+
+    assert [world.at_slurm(node).takes_jobs for node in world.gpu_nodes] == [False, True, True]
+    assert (outcomes["n1"]["status"], outcomes["n1"]["service"]["takes_jobs"]) == ("failed", None)
+
+
+def test_a_held_node_counts_though_its_variables_are_refused(stage):
+    world = stage.world
+    world.advance(world.start("setup", {"hold": "fan"}, limit=["n1"]))
+    make_sick(world, world.gpu_nodes[1:])
+
+    mistaken = {"batch_size": "2", "drain_node": ByHost(n1="n1.cluster")}
+    assert run(world, mistaken) == (["refused", "held", "not_started"], 2)

@@ -242,6 +242,17 @@ def test_a_damaged_record_keeps_no_sick_host_in_service(node, name):
     assert node.ends("repair", REPAIRING | {"hold": False}) == ("changed", [], False)
 
 
+def test_a_rejected_host_with_a_damaged_record_is_held_for_its_sickness_too(node):
+    (folder := node.host.root / "var/lib/gpufleet").mkdir(parents=True, exist_ok=True)
+    rejection = {"format": 1, "by": "acceptance", "reason": "slow", "since": 1.0}
+    (folder / "hold.json").write_text(json.dumps(rejection))
+    (folder / "halt.json").write_text("")
+    node.host.inject("ecc-errors", gpu=0)
+    status, claims, is_drained = node.ends("repair", REPAIRING)
+    assert (status, sorted(claims), is_drained) == ("held", ["rejection", "sickness"], True)
+    assert node.run("repair", REPAIRING)["steps"] == []
+
+
 def test_a_repair_does_not_return_a_host_that_its_reboot_has_cost_gpudirect(fleet):
     node = Node(fleet.light("h=xe9680-h100,driver=535.104.12"))
     node.host.inject("rdma-cards", kind="roce")

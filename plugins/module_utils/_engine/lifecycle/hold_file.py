@@ -49,15 +49,6 @@ def _read(entry: Mapping[str, Any]) -> Hold:
     return Hold(**{each.name: entry[each.name] for each in fields(Hold) if each.name in entry})
 
 
-def may_be_out_unheld(machine: Machine) -> bool:
-    """Whether we have drained the node with no hold to say why. A record that is damaged may hide either."""
-    try:
-        load_holds(machine)  # Only to see that it can be read.
-        return owes_resume(machine)
-    except Refused:
-        return True
-
-
 def owes_resume(machine: Machine) -> bool:
     """Whether a turn may have something to resume. Only the scheduler knows if the drain is still ours."""
     record = load_record(machine)

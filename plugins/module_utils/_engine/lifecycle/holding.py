@@ -115,10 +115,11 @@ def place_hold(session: Session, declared: Declared, verb: Verb) -> TurnReply:
         if holds != stored:
             save_holds(machine, holds)
             session.steps += [hold_step(hold.reason) for hold in holds if hold not in stored]
-        if verb is Verb.REPAIR and not holds:  # It has found the host sick, and can do no more than this.
+        if verb is Verb.REPAIR and not holds.only({Kind.HOLD, Kind.SICKNESS}):
+            # It has found the host sick, and can do no more than this.
             host, failed = unfit_checks(session, declared)
             settle_holds(machine, verb, NO_WORD, host, failed)
-            session.steps += [hold_step(hold.reason) for hold in load_holds(machine)]
+            session.steps += [hold_step(hold.reason) for hold in load_holds(machine) if hold not in holds]
         tell_monitor(session, declared)
         reply: TurnReply = {
             "steps": [step.describe() for step in session.steps],

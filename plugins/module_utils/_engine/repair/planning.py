@@ -206,6 +206,7 @@ def _describe_taking_out(session: Session, declared: Declared, result: HostPlan,
             # Whatever the damaged record held, the node takes jobs. So it needs room to leave, and uses up none.
             result["claims"] = []
         host, failed = unfit_checks(session, declared)
+        result["host"] = summarize(host)
         if not failed:
             return None
         if not holds:
