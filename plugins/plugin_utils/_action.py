@@ -39,7 +39,7 @@ class CoreAction(ActionBase, Link):  # type: ignore[misc]
     """A subclass does its work in `act`. An error of the collection's own becomes a failed result with a status."""
 
     _supports_async = False
-    # Until a host has answered. Asking its shell costs a tenth of what a miss does.
+    # Until a host has answered. Asking its shell costs far less than a miss does.
     looks_for_core_first = False
 
     @functools.cached_property
